@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Diagnostic;
-use crate::inspect::Fault;
+use crate::inspect::ReadError;
 use crate::model::{Arch, FileKind, Severity};
 use crate::toolkit::ToolError;
 
@@ -69,7 +69,7 @@ fn errors(diagnostics: &[Diagnostic]) -> String {
 
 // These conversions do not implement `From`, which would make them public.
 impl Error {
-    pub(super) fn input(error: &Fault) -> Self {
+    pub(super) fn input(error: &ReadError) -> Self {
         Self::Input(Box::new(Diagnostic::of(&error.to_diagnostic())))
     }
 

@@ -4,8 +4,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{Error, LinkOption, LinkResult, LinkResults, ObjectCode, Program, Toolkit};
 use crate::engine::{self, BuildOptions, BuildRequest};
-use crate::model::options::Setting;
-use crate::model::{Arch, Backend, Code};
+use crate::model::options::ToolOption;
+use crate::model::{Arch, Backend, DiagnosticCode};
 use crate::project::{LinkSet, SetInput};
 use crate::toolkit::nvfatbin;
 
@@ -51,7 +51,7 @@ impl Linker {
     /// Adds compiled code. From a fatbin or an object, the entry that best fits the target is used.
     #[must_use]
     pub fn code(self, code: ObjectCode) -> Self {
-        self.changed(|set| set.inputs.push(SetInput::held(code.file)))
+        self.changed(|set| set.inputs.push(SetInput::in_memory(code.file)))
     }
 
     /// Adds a source, which is compiled for each target with its own options on top of the link's.
@@ -59,9 +59,9 @@ impl Linker {
     pub fn program(self, program: Program) -> Self {
         let mut input = SetInput {
             options: program.options,
-            ..SetInput::held(program.file)
+            ..SetInput::in_memory(program.file)
         };
-        if let Some(held) = &mut input.held {
+        if let Some(held) = &mut input.memory {
             held.given_headers = program.headers;
         }
         self.changed(|set| set.inputs.push(input))
@@ -91,7 +91,7 @@ impl Linker {
     ///
     /// A switch takes `"true"` or `"false"`. An option that may be repeated gets one more value.
     pub fn option(mut self, name: &str, value: &str) -> Result<Self, Error> {
-        let added = self.set.options.add(Setting::all(), name, value);
+        let added = self.set.options.add(ToolOption::all(), name, value);
         added.map_err(Error::Option)?;
         Ok(self.changed(|_| {}))
     }
@@ -117,7 +117,11 @@ impl Linker {
             engine::build(&request, BuildOptions::default(), context).map_err(Error::tool)?;
         let result = LinkResult::of(&output, context).map_err(Error::tool)?;
         // These failures may be temporary, so they are not cached.
-        let transient = [Code::ToolCrashed, Code::ToolTimedOut, Code::MissingTool];
+        let transient = [
+            DiagnosticCode::ToolCrashed,
+            DiagnosticCode::ToolTimedOut,
+            DiagnosticCode::MissingTool,
+        ];
         let mut codes = output.diagnostics.iter().map(|d| d.code);
         if !codes.any(|code| transient.contains(&code)) {
             self.cache().insert(result.clone());

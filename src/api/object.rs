@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Diagnostic, Entry, Error, Function};
-use crate::inspect::{self, CodeFile, Depth, ParallelScan};
-use crate::model::{self, Cancel, Code, FileKind};
+use crate::inspect::{self, CodeFile, ParallelScan, SymbolDepth};
+use crate::model::{self, CancelToken, DiagnosticCode, FileKind};
 
 /// Where code comes from: a `Path`, or a pair of a name and bytes.
 ///
@@ -125,11 +125,13 @@ impl ObjectCode {
             }
             (_, FileKind::Source) => {
                 let what = "a source, which has to be given as a Program";
-                return Err(Error::input(&file.fault(inspect::Cause::Foreign(what))));
+                return Err(Error::input(
+                    &file.read_error(inspect::ReadErrorCause::Foreign(what)),
+                ));
             }
             _ => {}
         }
-        if let Some(error) = file.faults.first() {
+        if let Some(error) = file.read_errors.first() {
             return Err(Error::input(error));
         }
         Ok(Self {
@@ -164,7 +166,7 @@ impl ObjectCode {
     pub fn entry_bytes(&self, index: usize) -> Result<Vec<u8>, Error> {
         if index >= self.file.entries.len() {
             let message = format!("{} has no entry {index}", self.name);
-            let error = model::Diagnostic::error(Code::NoMatch, message);
+            let error = model::Diagnostic::error(DiagnosticCode::NoMatch, message);
             return Err(Error::Input(Box::new(Diagnostic::of(&error))));
         }
         let bytes = self.file.entry(index).bytes();
@@ -182,11 +184,11 @@ impl ObjectCode {
 
     /// Returns the functions of all entries, in file order. LTO-IR is opaque, and contributes none.
     pub fn functions(&self) -> Result<Vec<Function>, Error> {
-        let never = Cancel::default();
+        let never = CancelToken::default();
         let scan = ParallelScan::quiet(&never);
         let all: Vec<_> = (0..self.file.entries.len()).collect();
         let lists = scan.map(&self.file, &all, |entry, unpacker| {
-            let symbols = entry.symbols_with(unpacker, Depth::Spills)?;
+            let symbols = entry.symbols_with(unpacker, SymbolDepth::Spills)?;
             let functions = symbols.functions.iter();
             Ok(functions
                 .map(|f| Function::of(f, entry.arch))

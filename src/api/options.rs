@@ -148,7 +148,7 @@ impl LinkOption {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::options::{Options, Setting};
+    use crate::model::options::{OptionValues, ToolOption};
 
     #[test]
     fn every_option_of_the_command_line_has_a_type_that_it_accepts() {
@@ -168,14 +168,16 @@ mod tests {
             L::SplitCompile(0), L::SplitCompileExtended(2), L::JumpTableDensity(50), L::NvvmLatest(true),
             L::StackProtector(true), L::Relocatable(true), L::Time(true), L::Verbose(true),
         ];
-        let mut options = Options::default();
+        let mut options = OptionValues::default();
         for (name, value) in compiling.map(C::name_and_value) {
-            options.add(Setting::for_compiling(), name, &value).unwrap();
+            options
+                .add(ToolOption::for_compiling(), name, &value)
+                .unwrap();
         }
         for (name, value) in linking.map(L::name_and_value) {
-            options.add(Setting::all(), name, &value).unwrap();
+            options.add(ToolOption::all(), name, &value).unwrap();
         }
-        let untyped = Setting::all()
+        let untyped = ToolOption::all()
             .map(|setting| setting.name)
             .filter(|name| !options.has(name));
         assert_eq!(untyped.collect::<Vec<_>>(), ["instantiate"]);

@@ -5,15 +5,15 @@ use std::path::{Component, Path};
 use std::sync::Arc;
 
 use super::{CompileOption, Diagnostic, Error, ObjectCode, Toolkit};
-use crate::compile::{self, Compiled, Goal};
-use crate::engine::Machine;
+use crate::compile::{self, CompileGoal, CompiledSource};
+use crate::engine::SystemLookup;
 use crate::explain;
-use crate::inspect::{self, CodeFile, Fault};
-use crate::model::options::Setting;
-use crate::model::{Arch, FileKind, Options};
-use crate::project::{CompileCommand, GivenHeaders};
-use crate::toolkit::Context;
-use crate::toolkit::linker::Output;
+use crate::inspect::{self, CodeFile, ReadError};
+use crate::model::options::ToolOption;
+use crate::model::{Arch, FileKind, OptionValues};
+use crate::project::{CompileCommand, InMemoryHeaders};
+use crate::toolkit::ToolContext;
+use crate::toolkit::linker::OutputKind;
 
 /// CUDA C++ with its options. Compile it, or hand it to a [`Linker`](crate::Linker) as it is.
 ///
@@ -36,8 +36,8 @@ use crate::toolkit::linker::Output;
 #[derive(Clone)]
 pub struct Program {
     pub(crate) file: Arc<CodeFile>,
-    pub(crate) options: Options,
-    pub(crate) headers: GivenHeaders,
+    pub(crate) options: OptionValues,
+    pub(crate) headers: InMemoryHeaders,
 }
 
 impl Program {
@@ -62,8 +62,8 @@ impl Program {
     fn of(file: CodeFile) -> Self {
         Self {
             file: Arc::new(file),
-            options: Options::default(),
-            headers: GivenHeaders::new(),
+            options: OptionValues::default(),
+            headers: InMemoryHeaders::new(),
         }
     }
 
@@ -102,34 +102,39 @@ impl Program {
     ///
     /// A switch takes `"true"` or `"false"`. An option that may be repeated gets one more value.
     pub fn option(mut self, name: &str, value: &str) -> Result<Self, Error> {
-        let added = self.options.add(Setting::for_compiling(), name, value);
+        let added = self.options.add(ToolOption::for_compiling(), name, value);
         added.map_err(Error::Option)?;
         Ok(self)
     }
 
     /// Compiles to PTX.
     pub fn to_ptx(&self, toolkit: &Toolkit, arch: Arch) -> Result<ObjectCode, Error> {
-        self.to_code(toolkit, arch, Output::Ptx)
+        self.to_code(toolkit, arch, OutputKind::Ptx)
     }
 
     /// Compiles to LTO-IR. Before CUDA 12.9, nvcc wraps it in a fatbin.
     pub fn to_lto_ir(&self, toolkit: &Toolkit, arch: Arch) -> Result<ObjectCode, Error> {
-        self.to_code(toolkit, arch, Output::LtoIr)
+        self.to_code(toolkit, arch, OutputKind::LtoIr)
     }
 
     /// Compiles to a relocatable cubin.
     pub fn to_cubin(&self, toolkit: &Toolkit, arch: Arch) -> Result<ObjectCode, Error> {
-        self.to_code(toolkit, arch, Output::Cubin)
+        self.to_code(toolkit, arch, OutputKind::Cubin)
     }
 
-    fn to_code(&self, toolkit: &Toolkit, arch: Arch, output: Output) -> Result<ObjectCode, Error> {
+    fn to_code(
+        &self,
+        toolkit: &Toolkit,
+        arch: Arch,
+        output: OutputKind,
+    ) -> Result<ObjectCode, Error> {
         let compiled = self.compile(arch, output, toolkit.context());
         let compiled = compiled.map_err(|error| Error::input(&error))?;
         if let Some(bytes) = compiled.output {
             let extension = match output {
-                Output::Cubin => "cubin",
-                Output::Ptx => "ptx",
-                Output::LtoIr => "ltoir",
+                OutputKind::Cubin => "cubin",
+                OutputKind::Ptx => "ptx",
+                OutputKind::LtoIr => "ltoir",
             };
             let name = self.file.path.with_extension(extension);
             let mut code = ObjectCode::detect((name.display().to_string(), bytes))?;
@@ -137,7 +142,7 @@ impl Program {
             code.lowered = expressions.iter().cloned().zip(compiled.lowered).collect();
             return Ok(code);
         }
-        let diagnostics = explain::explain_compilation(&compiled, &Machine(toolkit.context()));
+        let diagnostics = explain::explain_compilation(&compiled, &SystemLookup(toolkit.context()));
         match compiled.failure {
             Some(failure) if !diagnostics.iter().any(|d| d.location.is_some()) => {
                 Err(Error::tool(failure))
@@ -150,16 +155,25 @@ impl Program {
         }
     }
 
-    fn compile(&self, arch: Arch, output: Output, context: Context) -> Result<Compiled, Fault> {
+    fn compile(
+        &self,
+        arch: Arch,
+        output: OutputKind,
+        context: ToolContext,
+    ) -> Result<CompiledSource, ReadError> {
         let linker = context.toolchain.nvjitlink().ok();
-        let goal = Goal {
+        let goal = CompileGoal {
             linker: linker.as_ref(),
-            ..Goal::new(arch, output)
+            ..CompileGoal::new(arch, output)
         };
-        let mut command = CompileCommand::lone(&self.file.path).overlaid(&self.options);
+        let mut command = CompileCommand::standalone(&self.file.path).overlaid(&self.options);
         command.given_headers.clone_from(&self.headers);
         let mut compiled = compile::compile(&self.file, &command, goal, context)?;
-        if let Some(text) = compiled.output.as_mut().filter(|_| output == Output::Ptx) {
+        if let Some(text) = compiled
+            .output
+            .as_mut()
+            .filter(|_| output == OutputKind::Ptx)
+        {
             text.pop_if(|last| *last == 0);
         }
         Ok(compiled)

@@ -48,7 +48,7 @@ impl Diagnostic {
         Self {
             severity: diagnostic.severity,
             code: diagnostic.code.slug().to_owned(),
-            message: diagnostic.placed_message(),
+            message: diagnostic.message_with_location(),
             notes: diagnostic.notes.clone(),
             help: diagnostic.help.clone(),
             input: input.map(|path| path.display().to_string()),
@@ -140,7 +140,7 @@ pub struct Function {
 }
 
 impl Function {
-    pub(super) fn of(function: &model::Function, arch: Arch) -> Self {
+    pub(super) fn of(function: &model::FunctionSymbol, arch: Arch) -> Self {
         let resources = &function.resources;
         Self {
             name: function.name.clone(),

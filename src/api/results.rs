@@ -17,8 +17,8 @@ use crate::format::MAX_ENTRY_SIZE;
 use crate::format::cubin::Cubin;
 use crate::model::Arch;
 use crate::store::{self, SaveError};
-use crate::toolkit::linker::Output;
-use crate::toolkit::{Context, ToolError};
+use crate::toolkit::linker::OutputKind;
+use crate::toolkit::{ToolContext, ToolError};
 
 const VERSION: u32 = 1;
 const INDEX: &str = "results.json";
@@ -46,10 +46,10 @@ struct Index<T> {
 }
 
 impl LinkResult {
-    pub(super) fn of(output: &BuildOutput, context: Context) -> Result<Self, ToolError> {
+    pub(super) fn of(output: &BuildOutput, context: ToolContext) -> Result<Self, ToolError> {
         let arch = output.arch;
         let product = output.product.as_deref();
-        let cubin = product.map(|_| output.plain(Output::Cubin, context));
+        let cubin = product.map(|_| output.user_code(OutputKind::Cubin, context));
         let functions = product.iter().flat_map(|product| &product.functions);
         Ok(Self(Arc::new(Record {
             arch,

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Diagnostic, Error};
-use crate::model::{self, Cancel, Code};
+use crate::model::{self, CancelToken, DiagnosticCode};
 use crate::store;
-use crate::toolkit::install::Installation;
-use crate::toolkit::{self, Choice, Context, Limits, Toolchain, packages};
+use crate::toolkit::install::ToolkitInstall;
+use crate::toolkit::{self, ToolContext, ToolLimits, Toolchain, ToolkitChoice, packages};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -53,7 +53,7 @@ pub fn isolate() {
 #[derive(Clone)]
 pub struct Toolkit {
     pub(crate) toolchain: Arc<Toolchain>,
-    pub(crate) limits: Limits,
+    pub(crate) limits: ToolLimits,
 }
 
 impl Toolkit {
@@ -66,10 +66,10 @@ impl Toolkit {
 
     /// Finds a toolkit by its root, conda prefix or pip target folder, or by a version like `12.4`.
     pub fn named(folder_or_version: impl AsRef<Path>) -> Result<Self, Error> {
-        let toolchain = Toolchain::find(&Choice::from(folder_or_version.as_ref()));
+        let toolchain = Toolchain::find(&ToolkitChoice::from(folder_or_version.as_ref()));
         Ok(Self {
             toolchain: Arc::new(toolchain.map_err(Error::tool)?),
-            limits: Limits::new(Cancel::default(), DEFAULT_TIMEOUT),
+            limits: ToolLimits::new(CancelToken::default(), DEFAULT_TIMEOUT),
         })
     }
 
@@ -78,14 +78,15 @@ impl Toolkit {
     /// This runs pip or uv, downloads up to 250 MB, and implies that you accept NVIDIA's licence.
     pub fn install(release: &str, folder: impl AsRef<Path>) -> Result<Self, Error> {
         let failure = |cause: &dyn fmt::Display| {
-            let diagnostic = model::Diagnostic::error(Code::MissingTool, cause.to_string());
+            let diagnostic =
+                model::Diagnostic::error(DiagnosticCode::MissingTool, cause.to_string());
             Error::Tool(Box::new(Diagnostic::of(&diagnostic)))
         };
         let release = packages::release(Some(release)).map_err(|error| failure(&error))?;
         let folder = std::path::absolute(folder).map_err(|error| failure(&error))?;
-        let installation = Installation::under(&folder, release);
+        let installation = ToolkitInstall::under(&folder, release);
         if !installation.is_complete() {
-            let installed = installation.run(&Cancel::default(), &|_| {});
+            let installed = installation.run(&CancelToken::default(), &|_| {});
             installed.map_err(|error| failure(&error))?;
         }
         Self::named(&installation.folder)
@@ -98,8 +99,8 @@ impl Toolkit {
         self
     }
 
-    pub(crate) fn context(&self) -> Context<'_> {
-        Context::quiet(&self.toolchain, &self.limits)
+    pub(crate) fn context(&self) -> ToolContext<'_> {
+        ToolContext::quiet(&self.toolchain, &self.limits)
     }
 }
 

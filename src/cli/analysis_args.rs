@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::inspect_args::CommonFileArgs;
-use crate::code::Search;
-use crate::engine::analysis::Launch;
+use crate::code::OpcodeSearch;
+use crate::engine::analysis::AssumedLaunch;
 use crate::engine::sweep::SweepAxis;
 use crate::model::Arch;
 
@@ -20,7 +20,7 @@ pub(super) struct LaunchArgs {
     shared: u32,
 }
 
-impl From<&LaunchArgs> for Launch {
+impl From<&LaunchArgs> for AssumedLaunch {
     fn from(&LaunchArgs { block, shared }: &LaunchArgs) -> Self {
         Self { block, shared }
     }
@@ -43,7 +43,7 @@ pub(super) struct AnalyzeArgs {
 #[derive(Args)]
 pub(super) struct GrepArgs {
     /// An opcode with any modifiers (LDG.128), a class (@tensor, @double, @spill), or several with commas
-    pub pattern: Search,
+    pub pattern: OpcodeSearch,
     /// Only code for this architecture; sm_90 includes sm_90a
     #[arg(long)]
     pub arch: Vec<Arch>,

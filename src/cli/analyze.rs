@@ -14,12 +14,12 @@ use super::result::{CommandResult, EarlyExit};
 use super::signals::InterruptListener;
 use super::stdout::{self, BufferedStdout};
 use crate::api::Toolkit;
-use crate::engine::analysis::{self, Launch, SourceTexts, Study};
+use crate::engine::analysis::{self, AssumedLaunch, FunctionAnalysis, SourceTexts};
 use crate::engine::inputs::InputUse;
 use crate::engine::{CodeRequirements, DeviceCode};
-use crate::inspect::{EntryRef, Fault};
-use crate::listing::{self, Page, Role};
-use crate::model::{Code, CodeKind, Diagnostic, Function, Severity, text};
+use crate::inspect::{EntryRef, ReadError};
+use crate::listing::{self, TextPage, TextRole};
+use crate::model::{CodeKind, Diagnostic, DiagnosticCode, FunctionSymbol, Severity, text};
 use crate::platform::parallel;
 
 /// With more functions than this, each gets a table row instead of a full report.
@@ -30,7 +30,7 @@ const MAX_FINDINGS: usize = 40;
 pub(super) fn run(arguments: &AnalyzeArgs) -> CommandResult {
     let required = CodeRequirements {
         architectures: &arguments.arch,
-        one_is_enough: true,
+        default_arch_only: true,
         machine_code: true,
         lines: true,
         ..CodeRequirements::default()
@@ -47,7 +47,7 @@ pub(super) fn run(arguments: &AnalyzeArgs) -> CommandResult {
     problems.extend(limitation_note(&analyses));
     let mut findings = findings(&analyses);
 
-    let launch = Launch::from(&arguments.launch);
+    let launch = AssumedLaunch::from(&arguments.launch);
     if arguments.common.json {
         let rows = analyses
             .iter()
@@ -61,7 +61,7 @@ pub(super) fn run(arguments: &AnalyzeArgs) -> CommandResult {
     if let hidden @ 1.. = findings.len().saturating_sub(MAX_FINDINGS) {
         findings.truncate(MAX_FINDINGS);
         let message = format!("{} are not shown", text::count(hidden, "more finding"));
-        let note = Diagnostic::new(Severity::Note, Code::NotAnalyzed, message);
+        let note = Diagnostic::new(Severity::Note, DiagnosticCode::NotAnalyzed, message);
         findings.push(note.help("narrow it down with --function or --arch, or add --json"));
     }
     opened.diagnostics.extend(findings);
@@ -79,7 +79,7 @@ fn locate(
     let is_chosen = |entry: &EntryRef| {
         entry.kind == CodeKind::Sass
             && is_selected(&arguments.arch, entry.arch)
-            && !entry.is_spare_copy()
+            && !entry.is_relocatable_copy()
     };
     let select = |file| opened_files::select_entries(file, is_chosen);
     let chosen: Vec<_> = opened.files.iter().map(select).collect();
@@ -88,11 +88,11 @@ fn locate(
     if let Some(wanted) = &arguments.function {
         let mut read_errors = Vec::new();
         let found = opened.find_functions(&chosen, wanted, &mut read_errors)?;
-        let matching: HashSet<_> = found.iter().flat_map(|found| &found.places).collect();
+        let matching: HashSet<_> = found.iter().flat_map(|found| &found.locations).collect();
         positions.retain(|position| matching.contains(position));
         let mangled = found.iter().map(|found| Arc::clone(&found.name.mangled));
         names = Some(mangled.collect());
-        let problems = read_errors.iter().map(Fault::to_diagnostic);
+        let problems = read_errors.iter().map(ReadError::to_diagnostic);
         opened.diagnostics.extend(problems);
     }
     if positions.is_empty() && !opened.has_errors() {
@@ -102,7 +102,7 @@ fn locate(
     Ok((positions, names))
 }
 
-type Analyses<'a> = Vec<(EntryRef<'a>, Study)>;
+type Analyses<'a> = Vec<(EntryRef<'a>, FunctionAnalysis)>;
 
 fn analyze_entries<'a>(
     entries: &[EntryRef<'a>],
@@ -110,9 +110,9 @@ fn analyze_entries<'a>(
     sources: &SourceTexts,
     toolkit: &Toolkit,
 ) -> Result<(Analyses<'a>, Vec<Diagnostic>), EarlyExit> {
-    let is_wanted = |function: &Function| match names {
+    let is_wanted = |function: &FunctionSymbol| match names {
         Some(names) => names.contains(function.name.as_str()),
-        None => analysis::is_users(function),
+        None => analysis::is_user_function(function),
     };
     let done = AtomicUsize::new(0);
     let total = text::number(entries.len());
@@ -121,7 +121,7 @@ fn analyze_entries<'a>(
             context.limits.cancel.check()?;
             let number = text::number(done.fetch_add(1, Ordering::Relaxed) + 1);
             context.stage(format!("analyzing entry {number} of {total}"));
-            analysis::study(&DeviceCode::of_entry(entry), &is_wanted, sources, context)
+            analysis::analyze_functions(&DeviceCode::of_entry(entry), &is_wanted, sources, context)
                 .map_err(|problem| problem.about(&entry.file.path))
         })
     })?;
@@ -156,7 +156,7 @@ fn limitation_note(analyses: &Analyses) -> Option<Diagnostic> {
     let note = |code, message| Diagnostic::new(Severity::Note, code, message);
     if analyses.iter().any(|(_, function)| function.is_debug) {
         let message = "code that was built with -G is not optimized, so it gets no findings";
-        return Some(note(Code::NotAnalyzed, message));
+        return Some(note(DiagnosticCode::NotAnalyzed, message));
     }
     let mut findings = analyses.iter().flat_map(|(_, function)| &function.findings);
     if findings.all(|found| found.diagnostic.location.is_some()) {
@@ -164,23 +164,23 @@ fn limitation_note(analyses: &Analyses) -> Option<Diagnostic> {
     }
     let message = "some findings have no source line, because the code has no line information";
     let help = "build it with -lineinfo, which changes no instruction";
-    Some(note(Code::NoSourceLines, message).help(help))
+    Some(note(DiagnosticCode::NoSourceLines, message).help(help))
 }
 
-fn page(analyses: &Analyses, launch: Launch, sources: &SourceTexts) -> Page {
-    let mut page = Page::new(stdout::name_width(0));
+fn page(analyses: &Analyses, launch: AssumedLaunch, sources: &SourceTexts) -> TextPage {
+    let mut page = TextPage::new(stdout::name_width(0));
     let all = analyses.iter().map(|(_, function)| function);
     if analyses.len() > MAX_REPORTS {
         listing::analysis::table(&mut page, all, launch);
-        page.gap();
+        page.blank_line();
         let hint = "--function NAME shows one function's loops, lines and occupancy.";
-        page.paragraph(Role::Faint, hint);
+        page.paragraph(TextRole::Faint, hint);
     } else {
         for function in all {
             listing::analysis::report(&mut page, function, launch, &|place| sources.line(place));
         }
-        page.gap();
+        page.blank_line();
     }
-    page.paragraph(Role::Faint, listing::analysis::STATIC_COUNTS);
+    page.paragraph(TextRole::Faint, listing::analysis::STATIC_COUNTS);
     page
 }

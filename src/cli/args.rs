@@ -12,10 +12,10 @@ use super::inspect_args::{
 };
 use super::link_args::{CompileArgs, LinkArgs, LinkingArgs, RunArgs};
 use super::tools::ToolArgs;
-use crate::engine::Emit;
-use crate::inspect::order::Column;
-use crate::inspect::size::Axis;
-use crate::model::{Arch, Backend, Reach};
+use crate::engine::EmitFormat;
+use crate::inspect::size::SizeAxis;
+use crate::inspect::sort::SortColumn;
+use crate::model::{Arch, Backend, TableWidth};
 
 /// A terminal workbench for CUDA device code. It shows the code that a project, a library or a
 /// running program really compiles to, and reports what is wrong or slow in it.
@@ -268,16 +268,16 @@ pub(super) struct ManArgs {
     pub output: Option<PathBuf>,
 }
 
-impl ValueEnum for Column {
+impl ValueEnum for SortColumn {
     fn value_variants<'a>() -> &'a [Self] {
-        static ALL: LazyLock<Vec<Column>> =
-            LazyLock::new(|| Column::within(Reach::NoTable).collect());
+        static ALL: LazyLock<Vec<SortColumn>> =
+            LazyLock::new(|| SortColumn::within(TableWidth::NoTable).collect());
         &ALL
     }
 
     fn to_possible_value(&self) -> Option<PossibleValue> {
         let aliases = match self {
-            Self::Figure(metric) => metric.names().to_vec(),
+            Self::Metric(metric) => metric.names().to_vec(),
             _ => Vec::new(),
         };
         Some(PossibleValue::new(self.slug()).aliases(aliases))
@@ -298,7 +298,7 @@ macro_rules! values_by {
     )*};
 }
 
-values_by!(Axis: slug, Backend: slug, Emit: extension);
+values_by!(SizeAxis: slug, Backend: slug, EmitFormat: extension);
 
 #[cfg(test)]
 mod tests {

@@ -8,9 +8,9 @@ use clap::Args;
 use super::option_args::OptionArgs;
 use super::tools::ToolArgs;
 use crate::engine::inputs::{InputOptions, InputUse};
-use crate::inspect::Search;
+use crate::inspect::LooseCodeSearch;
 use crate::model::Arch;
-use crate::project::{Overrides, nvcc};
+use crate::project::{LinkOverrides, nvcc};
 
 #[derive(Args)]
 #[command(next_help_heading = "Project options")]
@@ -60,7 +60,7 @@ impl BuildArgs {
         &self,
         usage: InputUse,
         tools: &ToolArgs,
-        overrides: Overrides,
+        overrides: LinkOverrides,
     ) -> InputOptions {
         InputOptions {
             usage,
@@ -73,7 +73,7 @@ impl BuildArgs {
             configuration: self.config.clone(),
             overrides,
             toolkit: tools.choice(),
-            search: Search::default(),
+            search: LooseCodeSearch::default(),
         }
     }
 }
@@ -91,10 +91,10 @@ pub(super) struct SourceArgs {
 
 impl SourceArgs {
     pub fn input_options(&self, usage: InputUse, arch: Option<Arch>) -> InputOptions {
-        let overrides = Overrides {
+        let overrides = LinkOverrides {
             arch,
             options: self.options.0.clone(),
-            ..Overrides::default()
+            ..LinkOverrides::default()
         };
         self.build.input_options(usage, &self.tools, overrides)
     }

@@ -5,16 +5,16 @@ use super::result::{CommandResult, CommandStatus};
 use super::stdout::BufferedStdout;
 use super::{json, messages};
 use crate::model::text;
-use crate::store::{self, CacheUse};
+use crate::store::{self, CacheUsage};
 
 pub(super) fn run(arguments: &CacheArgs) -> CommandResult {
     if arguments.clear {
-        let size = text::size(CacheUse::measure().size);
+        let size = text::size(CacheUsage::measure().size);
         store::clear_cache()?;
         messages::status(messages::GOOD, "cleared", format!(" {size}"));
     }
     if arguments.json {
-        json::print_field(&[], "cache", CacheUse::measure())?;
+        json::print_field(&[], "cache", CacheUsage::measure())?;
     } else {
         print()?;
     }
@@ -22,7 +22,7 @@ pub(super) fn run(arguments: &CacheArgs) -> CommandResult {
 }
 
 pub(super) fn print() -> std::io::Result<()> {
-    let cache = CacheUse::measure();
+    let cache = CacheUsage::measure();
     let size = text::size(cache.size);
     let limit = text::size(cache.limit);
     let mut out = BufferedStdout::new();

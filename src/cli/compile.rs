@@ -9,21 +9,21 @@ use super::result::{CommandResult, CommandStatus, EarlyExit};
 use super::signals::InterruptListener;
 use super::{json, link, messages};
 use crate::engine::inputs::{self, InputUse, ResolvedInput, ResolvedInputs};
-use crate::engine::{self, BuildOptions, BuildRequest, Emit};
+use crate::engine::{self, BuildOptions, BuildRequest, EmitFormat};
 use crate::inspect::CodeFile;
-use crate::model::{Code, Diagnostic, text};
-use crate::project::Mode;
+use crate::model::{Diagnostic, DiagnosticCode, text};
+use crate::project::CompileMode;
 use crate::store;
 
 pub(super) fn run(arguments: &CompileArgs) -> CommandResult {
     let destination = arguments.output.as_deref();
     let file = destination.filter(|path| !inputs::is_dash(path));
     let by_name = match file.filter(|file| file.extension().is_some()) {
-        Some(file) => Emit::for_path(file),
-        None => Some(Emit::Ptx),
+        Some(file) => EmitFormat::for_path(file),
+        None => Some(EmitFormat::Ptx),
     };
     let emit = arguments.emit.or(by_name);
-    let Some((emit, form)) = emit.zip(emit.and_then(Emit::compiler_output)) else {
+    let Some((emit, form)) = emit.zip(emit.and_then(EmitFormat::compiler_output)) else {
         return Err(EarlyExit::usage(
             "compile can only produce LTO-IR, PTX or a cubin",
             "end the name in .ltoir, .ptx or .cubin, or choose one with --emit; \
@@ -33,7 +33,7 @@ pub(super) fn run(arguments: &CompileArgs) -> CommandResult {
     link::check_destination(Some(emit), file, arguments.json)?;
     let (resolved, request) = request(arguments, emit)?;
     let mut commands = request.set.commands();
-    if emit == Emit::LtoIr && commands.any(|command| command.mode != Mode::Lto) {
+    if emit == EmitFormat::LtoIr && commands.any(|command| command.mode != CompileMode::Lto) {
         let source = request.set.inputs[0].path.display();
         let message = format!("the build generates no LTO-IR for {source}");
         let help = "ask for a .cubin or .ptx, or add --no-project";
@@ -43,7 +43,7 @@ pub(super) fn run(arguments: &CompileArgs) -> CommandResult {
     let toolkit = tools.find_toolkit(&resolved.toolkit, &InterruptListener::listen()?)?;
     let options = BuildOptions {
         output: form,
-        is_for_reading: false,
+        is_for_analysis: false,
         ..BuildOptions::default()
     };
     let output = messages::with_stages(&toolkit, |context| {
@@ -51,7 +51,7 @@ pub(super) fn run(arguments: &CompileArgs) -> CommandResult {
     })??;
     let code = match output.compiled() {
         Some(compiled) => compiled.output.clone(),
-        None if output.is_successful() => Some(output.plain(form, toolkit.context())?),
+        None if output.is_successful() => Some(output.user_code(form, toolkit.context())?),
         None => None,
     };
     let code = code.as_deref();
@@ -91,10 +91,10 @@ pub(super) fn run(arguments: &CompileArgs) -> CommandResult {
         let size = text::size(code.len() as u64);
         let form = emit.extension();
         let place = file.map_or(String::new(), |file| format!(" in {}", file.display()));
-        let mode = output.mode().unwrap_or_default().words();
+        let mode = output.mode().unwrap_or_default().label();
         let details = format!(" {arch} · {mode} · {compiler} · {size} of {form}{place}");
         messages::status(messages::GOOD, "compiled", details);
-        if let Some(built) = &output.built {
+        if let Some(built) = &output.object_comparison {
             messages::status(Style::new(), "  ", built);
         }
     }
@@ -104,10 +104,10 @@ pub(super) fn run(arguments: &CompileArgs) -> CommandResult {
 /// Resolves the source to a request. A source without a build is compiled as relocatable code.
 fn request(
     arguments: &CompileArgs,
-    emit: Emit,
+    emit: EmitFormat,
 ) -> Result<(ResolvedInputs, BuildRequest), EarlyExit> {
     let sources = &arguments.sources;
-    let needs_machine_code = emit == Emit::Cubin;
+    let needs_machine_code = emit == EmitFormat::Cubin;
     let options =
         sources.input_options(InputUse::Inspection { needs_machine_code }, arguments.arch);
     let paths = sources.build.files(&arguments.source);
@@ -126,7 +126,7 @@ fn request(
         Some(ResolvedInput::Binary(file)) => {
             let file = file?;
             let message = format!("{} is {}, not a source", file.path.display(), file.kind);
-            let error = Diagnostic::error(Code::WrongFileType, message).about(&file.path);
+            let error = Diagnostic::error(DiagnosticCode::WrongFileType, message).about(&file.path);
             return Err(error.help("`fatscope link` takes compiled code").into());
         }
         None => {

@@ -7,10 +7,10 @@ use super::link::{self, OutputRequest};
 use super::result::CommandResult;
 use super::signals::InterruptListener;
 use super::{messages, open, setup};
-use crate::engine::Emit;
+use crate::engine::EmitFormat;
 use crate::project::is_cmake_folder;
 use crate::store::{self, SaveError};
-use crate::toolkit::{Choice, Toolchain, packages};
+use crate::toolkit::{Toolchain, ToolkitChoice, packages};
 
 macro_rules! demo_files {
     ($($name:literal),*) => { [$(($name, include_bytes!(concat!("../../assets/demo/", $name)))),*] };
@@ -52,7 +52,7 @@ pub(super) fn run(arguments: DemoArgs) -> CommandResult {
     let toolchain = Toolchain::find(&tools.choice())?;
     let lacks_tools = toolchain.nvjitlink().is_err() || toolchain.compiler().is_err();
     let mut installation = None;
-    if lacks_tools && tools.choice() == Choice::Newest {
+    if lacks_tools && tools.choice() == ToolkitChoice::Newest {
         let heading = "The demo needs NVIDIA's linker and compiler, and they were not found.";
         messages::status(messages::STRONG, heading, "\n");
         installation = setup::ask_to_install(&packages::RELEASES[0], arguments.yes)?;
@@ -81,7 +81,7 @@ pub(super) fn run(arguments: DemoArgs) -> CommandResult {
         "the demo is in {dir}; with no terminal, it is linked once\n"
     ));
     let request = OutputRequest {
-        emit: Some(Emit::Ptx),
+        emit: Some(EmitFormat::Ptx),
         ..OutputRequest::default()
     };
     let (_, build) = arguments.linking.resolve(&inputs)?;

@@ -13,15 +13,15 @@ use super::stdout::{self, BufferedStdout};
 use super::{json, messages, open};
 use crate::api::Toolkit;
 use crate::engine::CodeRequirements;
-use crate::engine::compare::{Comparison, Snapshot, Wish};
+use crate::engine::compare::{CodeComparison, CodeSnapshot, DiffFilter};
 use crate::engine::inputs::{self, InputUse, ResolvedInput, ResolvedInputs};
 use crate::inspect::CodeFile;
-use crate::listing::{Page, diff, markdown};
-use crate::model::{Code, CodeKind, Diagnostic, FileKind, Severity, text};
+use crate::listing::{TextPage, diff, markdown};
+use crate::model::{CodeKind, Diagnostic, DiagnosticCode, FileKind, Severity, text};
 use crate::project::SetInput;
 use crate::store;
-use crate::toolkit::{Context, Toolchain};
-use crate::workbench::Start;
+use crate::toolkit::{ToolContext, Toolchain};
+use crate::workbench::StartupOptions;
 
 /// The number of leading bytes that are read to detect a snapshot.
 const SNAPSHOT_HEADER_SIZE: usize = 256;
@@ -32,7 +32,7 @@ const SAMPLE_LINES: usize = 8;
 
 enum Side {
     Code(Arc<CodeFile>),
-    Snapshot(Snapshot),
+    Snapshot(CodeSnapshot),
 }
 
 impl Side {
@@ -58,7 +58,7 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
         let help = "name the old file, and the new file or its nvcc command";
         return Err(EarlyExit::usage("diff takes two files", help));
     }
-    let filter = Wish {
+    let filter = DiffFilter {
         arch: arguments.arch,
         kind: (arguments.ptx.then_some(CodeKind::Ptx)).or(arguments.sass.then_some(CodeKind::Sass)),
     };
@@ -103,7 +103,7 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
     };
     let diffed = messages::with_stages(&toolkit, |context| match arguments.json {
         true => comparison.count_lines(arguments.top == 0, context),
-        false => comparison.draw(shown, context),
+        false => comparison.compute_diffs(shown, context),
     })?;
     // A failed line diff is only a warning, because the verdicts do not depend on it.
     diagnostics.extend(diffed.err().map(|problem| Diagnostic {
@@ -112,7 +112,7 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
     }));
     let mut verdicts = Vec::new();
     for rule in &arguments.fail_on {
-        let breaches = rule.breaches(&comparison);
+        let breaches = rule.violations(&comparison);
         diagnostics.extend(rule.verdict(&comparison, &breaches));
         verdicts.push((rule, breaches));
     }
@@ -143,10 +143,11 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
 fn is_snapshot(path: &Path) -> bool {
     if !inputs::is_dash(path) {
         return store::read_start(path, SNAPSHOT_HEADER_SIZE as u64)
-            .is_ok_and(|start| Snapshot::is_start(&start));
+            .is_ok_and(|start| CodeSnapshot::has_signature(&start));
     }
-    inputs::standard_input()
-        .is_ok_and(|bytes| Snapshot::is_start(&bytes[..bytes.len().min(SNAPSHOT_HEADER_SIZE)]))
+    inputs::standard_input().is_ok_and(|bytes| {
+        CodeSnapshot::has_signature(&bytes[..bytes.len().min(SNAPSHOT_HEADER_SIZE)])
+    })
 }
 
 fn read_snapshot(path: &Path) -> Result<Side, EarlyExit> {
@@ -154,10 +155,10 @@ fn read_snapshot(path: &Path) -> Result<Side, EarlyExit> {
         true => text::decode(&inputs::standard_input()?),
         false => store::read_text(path).map_err(|error| {
             let message = format!("cannot read {}: {error}", path.display());
-            Diagnostic::error(Code::UnreadableFile, message)
+            Diagnostic::error(DiagnosticCode::UnreadableFile, message)
         })?,
     };
-    Ok(Side::Snapshot(Snapshot::parse(path, &text)?))
+    Ok(Side::Snapshot(CodeSnapshot::parse(path, &text)?))
 }
 
 /// Opens one side. Returns `None` if an input gave no code, and adds the reason to the diagnostics.
@@ -176,29 +177,33 @@ fn open_side(
     let file = CodeFile::joined(std::mem::take(&mut opened.files));
     if is_complete && file.is_none() {
         let message = "a folder or recording to compare contains no device code";
-        return Err(Diagnostic::error(Code::NoMatch, message).into());
+        return Err(Diagnostic::error(DiagnosticCode::NoMatch, message).into());
     }
     Ok(file.filter(|_| is_complete).map(Arc::new).map(Side::Code))
 }
 
-fn compare(sides: [Side; 2], filter: Wish, context: Context) -> Result<Comparison, Diagnostic> {
+fn compare(
+    sides: [Side; 2],
+    filter: DiffFilter,
+    context: ToolContext,
+) -> Result<CodeComparison, Diagnostic> {
     if let [Side::Code(old), Side::Code(new)] = &sides {
-        return Comparison::new([old, new].map(Arc::clone), filter, context);
+        return CodeComparison::new([old, new].map(Arc::clone), filter, context);
     }
     let [old, new] = sides.map(|side| match side {
-        Side::Code(file) => Snapshot::of(file, filter, context),
+        Side::Code(file) => CodeSnapshot::of(file, filter, context),
         Side::Snapshot(snapshot) => Ok(snapshot),
     });
-    Comparison::of_snapshots([old?, new?], filter, context)
+    CodeComparison::of_snapshots([old?, new?], filter, context)
 }
 
-fn page(comparison: &Comparison, shown: &[usize], hidden: usize, is_full: bool) -> Page {
-    let mut page = Page::new(stdout::name_width(0));
+fn page(comparison: &CodeComparison, shown: &[usize], hidden: usize, is_full: bool) -> TextPage {
+    let mut page = TextPage::new(stdout::name_width(0));
     let [old, new] = comparison.files.each_ref().map(|file| file.path.display());
     page.heading(&format!("{old} against {new}"));
     diff::summary(&mut page, comparison, shown, hidden);
     let changes = shown.iter().map(|&index| &comparison.functions[index]);
-    let diffs = changes.clone().flat_map(|change| &change.drawing);
+    let diffs = changes.clone().flat_map(|change| &change.diff);
     let line_count: usize = diffs.map(|diff| diff.lines.len()).sum();
     let is_long = !is_full && shown.len() > 1 && line_count > MAX_TOTAL_LINES;
     let max_lines = if is_long { SAMPLE_LINES } else { usize::MAX };
@@ -212,7 +217,7 @@ fn page(comparison: &Comparison, shown: &[usize], hidden: usize, is_full: bool) 
 }
 
 /// Opens the workbench on the comparison.
-fn open_in_workbench(paths: &[PathBuf], filter: Wish, arguments: &DiffArgs) -> CommandResult {
+fn open_in_workbench(paths: &[PathBuf], filter: DiffFilter, arguments: &DiffArgs) -> CommandResult {
     let refuse = |help| {
         Err(EarlyExit::usage(
             "--open compares two binaries on disk",
@@ -240,11 +245,11 @@ fn open_in_workbench(paths: &[PathBuf], filter: Wish, arguments: &DiffArgs) -> C
         toolkit: arguments.sources.tools.choice(),
         ..ResolvedInputs::default()
     };
-    let start = Start {
+    let start = StartupOptions {
         inputs,
         diff: Some(filter),
         timeout: arguments.sources.tools.timeout,
-        ..Start::default()
+        ..StartupOptions::default()
     };
     open::show(start, None, &InterruptListener::listen()?)
 }

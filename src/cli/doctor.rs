@@ -10,16 +10,16 @@ use super::result::{CommandResult, CommandStatus};
 use super::stdout::BufferedStdout;
 use super::{json, messages};
 use crate::engine::environment;
-use crate::model::{Cancel, text};
-use crate::store::CacheUse;
-use crate::toolkit::{Choice, Library, Limits, Toolchain, ToolkitFolder};
+use crate::model::{CancelToken, text};
+use crate::store::CacheUsage;
+use crate::toolkit::{ToolLimits, Toolchain, ToolkitChoice, ToolkitFolder, VersionedTool};
 
 pub(super) fn run(arguments: &DoctorArgs) -> CommandResult {
-    let limits = Limits::new(Cancel::default(), arguments.tools.timeout);
+    let limits = ToolLimits::new(CancelToken::default(), arguments.tools.timeout);
     // If --toolkit is invalid, the other toolkits are still listed, so that the user can pick one.
     let (toolchain, choice_error) = match Toolchain::find(&arguments.tools.choice()) {
         Ok(toolchain) => (toolchain, None),
-        Err(error) => (Toolchain::find(&Choice::Newest)?, Some(error)),
+        Err(error) => (Toolchain::find(&ToolkitChoice::Newest)?, Some(error)),
     };
     let in_use = toolchain.primary().filter(|_| choice_error.is_none());
     let describe = |toolkit| describe(toolkit, in_use == Some(toolkit), &limits);
@@ -60,17 +60,17 @@ fn body<'a>(toolkits: Vec<ToolkitJson<'a>>) -> DoctorJson<'a> {
             newest_ptx: driver.newest_ptx(),
         }),
         gpus: gpus.collect(),
-        cache: CacheUse::measure(),
+        cache: CacheUsage::measure(),
     }
 }
 
-fn describe<'a>(toolkit: &'a ToolkitFolder, in_use: bool, limits: &Limits) -> ToolkitJson<'a> {
+fn describe<'a>(toolkit: &'a ToolkitFolder, in_use: bool, limits: &ToolLimits) -> ToolkitJson<'a> {
     let part = |name, path: Option<&'a Path>, version| ComponentJson {
         name,
         version,
         path: path.map(json::path),
     };
-    let library = |name, library: &'a Option<Library>| {
+    let library = |name, library: &'a Option<VersionedTool>| {
         let path = library.as_ref().map(|library| &*library.path);
         part(name, path, library.as_ref().map(|library| library.version))
     };

@@ -7,8 +7,8 @@ use super::opened_files::OpenedFiles;
 use super::result::CommandResult;
 use super::signals::InterruptListener;
 use super::stdout::BufferedStdout;
-use crate::inspect::extract::{self, Namer};
-use crate::model::{Cancelled, Code, Diagnostic};
+use crate::inspect::extract::{self, EntryNamer};
+use crate::model::{Cancelled, Diagnostic, DiagnosticCode};
 
 pub(super) fn run(arguments: &ExtractArgs) -> CommandResult {
     let mut opened = OpenedFiles::open(&arguments.common, arguments.filter.requirements())?;
@@ -17,7 +17,7 @@ pub(super) fn run(arguments: &ExtractArgs) -> CommandResult {
     let chosen: Vec<_> = opened.files.iter().map(select).collect();
     let mut written = Vec::new();
     let mut problems = Vec::new();
-    let mut namer = Namer::default();
+    let mut namer = EntryNamer::default();
     opened.with_progress(&chosen, |scan| {
         for (place, (file, entries)) in opened.files.iter().zip(&chosen).enumerate() {
             let results =
@@ -26,7 +26,8 @@ pub(super) fn run(arguments: &ExtractArgs) -> CommandResult {
                 match result {
                     Ok(path) => written.push(((place, entry), path.display().to_string())),
                     // A full disk would otherwise be reported once per entry.
-                    Err(problem) if problem.code == Code::CannotWrite && problems.len() >= 3 => {}
+                    Err(problem)
+                        if problem.code == DiagnosticCode::CannotWrite && problems.len() >= 3 => {}
                     Err(problem) => problems.push(problem),
                 }
             }
@@ -35,7 +36,7 @@ pub(super) fn run(arguments: &ExtractArgs) -> CommandResult {
     })?;
     opened.diagnostics.extend(problems);
     if written.is_empty() && !opened.has_errors() {
-        let error = Diagnostic::error(Code::NoMatch, "there is no such entry to extract");
+        let error = Diagnostic::error(DiagnosticCode::NoMatch, "there is no such entry to extract");
         let help = "`fatscope list FILE` shows the entries";
         opened.diagnostics.push(error.help(help));
     }

@@ -12,11 +12,11 @@ use super::opened_files::OpenedFiles;
 use super::result::CommandResult;
 use super::stdout::{self, BufferedStdout};
 use crate::engine::CodeRequirements;
-use crate::inspect::index::{Index, Words};
-use crate::inspect::order::Column;
-use crate::inspect::{CodeFile, Depth};
+use crate::inspect::index::{FunctionIndex, WordFilter};
+use crate::inspect::sort::SortColumn;
+use crate::inspect::{CodeFile, SymbolDepth};
 use crate::listing::table;
-use crate::model::{Code, CodeKind, name, text};
+use crate::model::{CodeKind, DiagnosticCode, name, text};
 
 /// Spills are counted without `--spills` if the entries total at most this many bytes.
 const MAX_SIZE_FOR_SPILLS: u64 = 1 << 30;
@@ -24,7 +24,7 @@ const MAX_SIZE_FOR_SPILLS: u64 = 1 << 30;
 /// The rows of one file that pass the filters, in display order.
 struct SelectedRows<'a> {
     file: &'a CodeFile,
-    index: &'a Index,
+    index: &'a FunctionIndex,
     functions: Vec<u32>,
     variables: Vec<u32>,
     /// Whether each name in the index matches `--match`.
@@ -37,10 +37,10 @@ pub(super) fn run(arguments: &FunctionsArgs) -> CommandResult {
         ..arguments.filter.requirements()
     };
     let mut opened = OpenedFiles::open(&arguments.common, required)?;
-    let words = Words::new(arguments.name_filter.as_deref().unwrap_or_default());
+    let words = WordFilter::new(arguments.name_filter.as_deref().unwrap_or_default());
     let select = |file: &CodeFile| {
         let mut entries = arguments.filter.select(file);
-        entries.retain(|&entry| words.allow(file.entries[entry].arch));
+        entries.retain(|&entry| words.allows_arch(file.entries[entry].arch));
         entries
     };
     let mut total_size = 0;
@@ -52,21 +52,22 @@ pub(super) fn run(arguments: &FunctionsArgs) -> CommandResult {
         }
     }
     let wants_spills = arguments.spills
-        || matches!(arguments.sort, Some(Column::Figure(metric)) if metric.key.starts_with("spill"));
+        || matches!(arguments.sort, Some(SortColumn::Metric(metric)) if metric.key.starts_with("spill"));
     let depth = match arguments.variables {
-        true => Depth::Everything,
-        false if wants_spills || total_size <= MAX_SIZE_FOR_SPILLS => Depth::Spills,
-        false => Depth::Figures,
+        true => SymbolDepth::Everything,
+        false if wants_spills || total_size <= MAX_SIZE_FOR_SPILLS => SymbolDepth::Spills,
+        false => SymbolDepth::Resources,
     };
-    let indices = opened.index(select, depth, |name| _ = name.readable())?;
+    let indices = opened.index(select, depth, |name| _ = name.demangled())?;
     let mut resources = indices
         .iter()
         .flat_map(|index| &index.rows)
         .map(|row| &row.resources);
-    if depth == Depth::Figures && resources.any(|r| r.spills.is_none() && r.frame > Some(0)) {
+    if depth == SymbolDepth::Resources && resources.any(|r| r.spills.is_none() && r.frame > Some(0))
+    {
         let message = "to save time, the spills of some functions were not counted";
         let help = "add --spills, or narrow it down with --arch";
-        opened.add_note(Code::SpillsNotCounted, message, help);
+        opened.add_note(DiagnosticCode::SpillsNotCounted, message, help);
     }
     opened.note_opaque_entries(opaque_entries);
 
@@ -92,8 +93,13 @@ pub(super) fn run(arguments: &FunctionsArgs) -> CommandResult {
 }
 
 impl<'a> SelectedRows<'a> {
-    fn new(file: &'a CodeFile, index: &'a Index, words: &Words, arguments: &FunctionsArgs) -> Self {
-        let name_matches: Vec<bool> = index.names.par_iter().map(|n| words.are_in(n)).collect();
+    fn new(
+        file: &'a CodeFile,
+        index: &'a FunctionIndex,
+        words: &WordFilter,
+        arguments: &FunctionsArgs,
+    ) -> Self {
+        let name_matches: Vec<bool> = index.names.par_iter().map(|n| words.matches(n)).collect();
         let mut functions: Vec<u32> = (0..index.rows.len() as u32)
             .filter(|&row_index| name_matches[index.rows[row_index as usize].name as usize])
             .collect();
@@ -119,7 +125,7 @@ impl<'a> SelectedRows<'a> {
             let entry = self.file.entry(row.entry as usize);
             let function = json::FunctionJson::new(
                 &name.mangled,
-                name.readable().into(),
+                name.demangled().into(),
                 (row.kernel, row.linkage),
                 &row.resources,
                 entry.arch,
@@ -135,7 +141,7 @@ impl<'a> SelectedRows<'a> {
             let entry = self.file.entry(row.entry as usize);
             let variable = VariableJson {
                 name: &name.mangled,
-                demangled: name.readable(),
+                demangled: name.demangled(),
                 defined: row.linkage.is_some(),
                 linkage: row.linkage.map(|linkage| linkage.slug()),
                 space: row.variable.map(|(space, _)| space.slug()),
@@ -159,7 +165,7 @@ impl<'a> SelectedRows<'a> {
         // Many rows share a name, so each is shortened once.
         let names = index.names.par_iter().zip(&self.name_matches);
         let short_names: Vec<String> = names
-            .map(|(name, &is_wanted)| if is_wanted { name.readable() } else { "" })
+            .map(|(name, &is_wanted)| if is_wanted { name.demangled() } else { "" })
             .map(|name| name::shorten(name, width))
             .collect();
         let name = |id: u32, _| short_names[id as usize].clone();

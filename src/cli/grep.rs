@@ -12,11 +12,11 @@ use super::result::CommandResult;
 use super::signals::InterruptListener;
 use super::stdout::{self, BufferedStdout};
 use crate::engine::CodeRequirements;
-use crate::engine::grep::{self, Hit, Query};
-use crate::inspect::index::Words;
-use crate::inspect::{CodeFile, EntryRef, Fault};
-use crate::listing::Table;
-use crate::model::{Code, CodeKind, Diagnostic, Severity, name, text};
+use crate::engine::grep::{self, GrepHit, GrepQuery};
+use crate::inspect::index::WordFilter;
+use crate::inspect::{CodeFile, EntryRef, ReadError};
+use crate::listing::TableBuilder;
+use crate::model::{CodeKind, Diagnostic, DiagnosticCode, Severity, name, text};
 
 pub(super) fn run(arguments: &GrepArgs) -> CommandResult {
     let required = CodeRequirements {
@@ -28,18 +28,20 @@ pub(super) fn run(arguments: &GrepArgs) -> CommandResult {
     let mut opened = OpenedFiles::open(&arguments.common, required)?;
     let tools = &arguments.common.sources.tools;
     let toolkit = tools.find_toolkit(&opened.toolkit, &InterruptListener::listen()?)?;
-    let words = Words::new(arguments.name_filter.as_deref().unwrap_or_default());
+    let words = WordFilter::new(arguments.name_filter.as_deref().unwrap_or_default());
     let kind = if arguments.ptx {
         CodeKind::Ptx
     } else {
         CodeKind::Sass
     };
-    let query = Query {
+    let query = GrepQuery {
         search: &arguments.pattern,
         words: &words,
     };
     let is_chosen = |entry: &EntryRef| {
-        entry.kind == kind && is_selected(&arguments.arch, entry.arch) && words.allow(entry.arch)
+        entry.kind == kind
+            && is_selected(&arguments.arch, entry.arch)
+            && words.allows_arch(entry.arch)
     };
 
     let mut found = Vec::new();
@@ -51,8 +53,8 @@ pub(super) fn run(arguments: &GrepArgs) -> CommandResult {
         let hits = messages::with_stages(&toolkit, |context| {
             grep::grep(file, &entries, query, context)
         })??;
-        problems.extend(hits.faults.iter().map(Fault::to_diagnostic));
-        unmarked += hits.unmarked;
+        problems.extend(hits.read_errors.iter().map(ReadError::to_diagnostic));
+        unmarked += hits.without_spill_marks;
         has_code |= !entries.is_empty();
         found.push((file, hits.hits));
     }
@@ -64,14 +66,14 @@ pub(super) fn run(arguments: &GrepArgs) -> CommandResult {
         && let Some(unknown) = arguments.pattern.unknown_mnemonics().next()
     {
         let message = format!("`{unknown}` is not a SASS opcode that fatscope knows");
-        let note = Diagnostic::new(Severity::Note, Code::NoMatch, message);
+        let note = Diagnostic::new(Severity::Note, DiagnosticCode::NoMatch, message);
         problems.push(note.help("an opcode must match in full; add --ptx to search the PTX"));
     }
     if unmarked > 0 {
         let functions = text::count(unmarked, "function");
         let message =
             format!("{functions} with a stack have no spill records, which need ptxas 12.9");
-        let note = Diagnostic::new(Severity::Note, Code::SpillsNotCounted, message);
+        let note = Diagnostic::new(Severity::Note, DiagnosticCode::SpillsNotCounted, message);
         problems.push(note.help("search for STL,LDL, which also finds local arrays"));
     }
     opened.diagnostics.extend(problems);
@@ -104,14 +106,14 @@ pub(super) fn run(arguments: &GrepArgs) -> CommandResult {
 fn print(
     out: &mut BufferedStdout,
     file: &CodeFile,
-    hits: &mut [Hit],
+    hits: &mut [GrepHit],
     width: usize,
 ) -> std::io::Result<()> {
     hits.sort_by_key(|hit| std::cmp::Reverse(hit.count));
     let total = text::count(hits.iter().map(|hit| hit.count).sum(), "instruction");
     let functions = text::count(hits.len(), "function");
     out.heading(&format!("{}: {total} in {functions}", file.path.display()))?;
-    let table = Table::new(hits)
+    let table = TableBuilder::new(hits)
         .number("count", |hit| hit.count)
         .number("#", |hit| hit.entry + 1)
         .text("member", |hit| {

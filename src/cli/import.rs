@@ -6,13 +6,13 @@ use super::result::{CommandResult, CommandStatus, EarlyExit};
 use super::{json, messages};
 use crate::model::{Diagnostic, text};
 use crate::project::{LinkSet, Project, set_file};
-use crate::toolkit::{Context, Limits, Toolchain};
+use crate::toolkit::{ToolContext, ToolLimits, Toolchain};
 use crate::{engine, explain};
 
 pub(super) fn run(arguments: &ImportArgs) -> CommandResult {
     let toolchain = Toolchain::find(&arguments.tools.choice())?;
-    let limits = Limits::none();
-    let context = Context::quiet(&toolchain, &limits);
+    let limits = ToolLimits::none();
+    let context = ToolContext::quiet(&toolchain, &limits);
     let project = match (&arguments.build, &arguments.command[..]) {
         (Some(folder), []) => Project::open(folder, arguments.config.as_deref())?,
         (None, words @ [_, ..]) => Project::pasted(words)?,

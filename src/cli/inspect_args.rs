@@ -7,9 +7,9 @@ use clap::Args;
 use super::build_args::SourceArgs;
 use super::opened_files::select_entries;
 use crate::engine::CodeRequirements;
-use crate::engine::compare::Rule;
-use crate::inspect::order::Column;
-use crate::inspect::size::Axis;
+use crate::engine::compare::RegressionRule;
+use crate::inspect::size::SizeAxis;
+use crate::inspect::sort::SortColumn;
 use crate::inspect::{CodeFile, EntryRef};
 use crate::model::{Arch, CodeKind};
 
@@ -92,7 +92,7 @@ pub(super) struct FunctionsArgs {
     pub name_filter: Option<String>,
     /// Sort by this column; numbers sort largest first [default: file order]
     #[arg(long, value_name = "COLUMN")]
-    pub sort: Option<Column>,
+    pub sort: Option<SortColumn>,
     /// List variables and undefined symbols instead
     #[arg(long, conflicts_with = "sort")]
     pub variables: bool,
@@ -130,7 +130,7 @@ pub(super) struct ShowArgs {
 pub(super) struct SizeArgs {
     /// Group by this [default: arch, kind, member, family, function]
     #[arg(long, value_name = "AXIS", value_delimiter = ',')]
-    pub by: Vec<Axis>,
+    pub by: Vec<SizeAxis>,
     /// Rows to show of each grouping before the rest are summed; 0 shows all
     #[arg(long, value_name = "N", default_value_t = 20)]
     pub top: usize,
@@ -177,7 +177,7 @@ pub(super) struct DiffArgs {
         value_delimiter = ',',
         conflicts_with = "open"
     )]
-    pub fail_on: Vec<Rule>,
+    pub fail_on: Vec<RegressionRule>,
     /// Print a comment for a pull request
     #[arg(long, conflicts_with_all = ["json", "open"])]
     pub markdown: bool,

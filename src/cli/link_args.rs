@@ -11,10 +11,10 @@ use super::resolve::resolve;
 use super::result::EarlyExit;
 use super::tools::{ToolArgs, parse_seconds};
 use crate::engine::inputs::{InputOptions, InputUse, ResolvedInputs};
-use crate::engine::launch::Argument;
-use crate::engine::{BuildRequest, Emit};
+use crate::engine::launch::KernelArgument;
+use crate::engine::{BuildRequest, EmitFormat};
 use crate::model::{Arch, Backend};
-use crate::project::Overrides;
+use crate::project::LinkOverrides;
 
 #[derive(Args)]
 pub(super) struct CompileArgs {
@@ -26,7 +26,7 @@ pub(super) struct CompileArgs {
     pub output: Option<PathBuf>,
     /// ltoir, ptx or cubin; relocatable, unless the build says otherwise [default: by the extension of -o, else ptx]
     #[arg(long, ignore_case = true, hide_possible_values = true)]
-    pub emit: Option<Emit>,
+    pub emit: Option<EmitFormat>,
     /// The GPU to compile for [default: this machine's, else the build's newest or sm_90]
     #[arg(long)]
     pub arch: Option<Arch>,
@@ -45,7 +45,7 @@ pub(super) struct LinkArgs {
     pub inputs: Vec<PathBuf>,
     /// What to produce [default: by the extension of -o, else ptx]
     #[arg(long, ignore_case = true)]
-    pub emit: Option<Emit>,
+    pub emit: Option<EmitFormat>,
     /// Write to this file instead of standard output
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -76,7 +76,7 @@ pub(super) struct RunArgs {
     pub kernel: Option<String>,
     /// One per parameter, in order: a value (i32:5) or a buffer (f32[256], f32[256]:0.., f32[]:1,2)
     #[arg(short, long = "arg", value_name = "TYPE:VALUE")]
-    pub arguments: Vec<Argument>,
+    pub arguments: Vec<KernelArgument>,
     /// Blocks in the grid
     #[arg(long, value_name = "X[,Y[,Z]]", default_value = "1", value_parser = parse_extents)]
     pub grid: [u32; 3],
@@ -147,8 +147,8 @@ impl LinkingArgs {
         all
     }
 
-    pub fn overrides(&self) -> Overrides {
-        Overrides {
+    pub fn overrides(&self) -> LinkOverrides {
+        LinkOverrides {
             arch: self.arch.first().copied(),
             backend: self.linker,
             lto: (self.lto || self.no_lto).then_some(self.lto),

@@ -10,7 +10,7 @@ use super::recording;
 use super::result::CommandResult;
 use super::stdout::BufferedStdout;
 use crate::inspect::{CodeFile, EntryRef};
-use crate::listing::Table;
+use crate::listing::TableBuilder;
 use crate::model::{Compression, FileKind, text};
 use crate::recording::{Recording, is_recording};
 
@@ -71,11 +71,13 @@ fn print_file(out: &mut BufferedStdout, file: &CodeFile, rows: &[Row]) -> std::i
     let path = file.path.display();
     let size = text::size(file.size);
     out.heading(&format!("{path}: {}, {size}, {content}", file.kind))?;
-    let table = Table::new(rows)
+    let table = TableBuilder::new(rows)
         .number("#", |(entry, _)| entry.index + 1)
         .text("kind", |(entry, _)| entry.kind)
         .text("arch", |(entry, _)| entry.arch)
-        .text("stage", |(entry, relocatable)| entry.stage(*relocatable))
+        .text("stage", |(entry, relocatable)| {
+            entry.relocation_label(*relocatable)
+        })
         .number("size", |(entry, _)| text::size(entry.size()))
         .number("stored", |(entry, _)| match entry.payload.compression {
             Compression::None => String::new(),

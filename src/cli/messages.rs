@@ -10,8 +10,8 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::api::Toolkit;
 use crate::model::text::{printable, printable_lines};
-use crate::model::{Cancelled, Diagnostic, Location, Severity};
-use crate::toolkit::{Context, Progress};
+use crate::model::{Cancelled, Diagnostic, DiagnosticLocation, Severity};
+use crate::toolkit::{ToolContext, ToolProgress};
 
 pub(super) const STRONG: Style = Style::new().bold();
 pub(super) const FAINT: Style = Style::new().dimmed();
@@ -69,7 +69,7 @@ fn group(diagnostic: &Diagnostic) -> Group<'_> {
     group
 }
 
-fn with_location<'a>(group: Group<'a>, location: &Location) -> Group<'a> {
+fn with_location<'a>(group: Group<'a>, location: &DiagnosticLocation) -> Group<'a> {
     let path = printable(&location.path.to_string_lossy()).into_owned();
     let Some(text) = &location.text else {
         return group.element(Origin::path(path).line(location.line));
@@ -96,15 +96,15 @@ pub(super) fn spinner() -> ProgressBar {
 /// Runs `work` under a spinner that names its stages.
 pub(super) fn with_stages<T>(
     toolkit: &Toolkit,
-    work: impl FnOnce(Context) -> T,
+    work: impl FnOnce(ToolContext) -> T,
 ) -> Result<T, Cancelled> {
     let spinner = spinner();
     let observer = |progress| {
-        if let Progress::Stage(stage) = progress {
+        if let ToolProgress::Stage(stage) = progress {
             spinner.set_message(printable(&stage).into_owned());
         }
     };
-    let result = work(Context {
+    let result = work(ToolContext {
         observer: &observer,
         ..toolkit.context()
     });

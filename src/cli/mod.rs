@@ -45,7 +45,7 @@ use std::process::ExitCode;
 use anstyle::Style;
 use clap::{CommandFactory, FromArgMatches};
 
-use crate::model::{Code, Diagnostic, text};
+use crate::model::{Diagnostic, DiagnosticCode, text};
 use crate::{api, platform, store, toolkit};
 use args::{CliArgs, CliCommand};
 use result::{CommandResult, CommandStatus, EarlyExit};
@@ -102,7 +102,7 @@ fn report_usage_error(error: &clap::Error, wants_json: bool) -> ExitCode {
         let first = rendered.split("\n\n").next().unwrap_or_default();
         let message = first.trim_start_matches("error: ");
         let _ = json::print(
-            &[Diagnostic::error(Code::Usage, message)],
+            &[Diagnostic::error(DiagnosticCode::Usage, message)],
             json::EmptyJson {},
         );
     }

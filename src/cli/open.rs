@@ -12,11 +12,11 @@ use super::signals::InterruptListener;
 use super::{messages, recording};
 use crate::engine::inputs::{self, InputUse, resolve_inputs};
 use crate::inspect;
-use crate::model::{Code, Diagnostic};
+use crate::model::{Diagnostic, DiagnosticCode};
 use crate::recording::{Recording, is_recording};
-use crate::toolkit::{Choice, Toolchain};
+use crate::toolkit::{Toolchain, ToolkitChoice};
 use crate::tui;
-use crate::workbench::Start;
+use crate::workbench::StartupOptions;
 
 pub(super) fn run(arguments: WorkbenchArgs) -> CommandResult {
     let WorkbenchArgs { paths, linking } = &arguments;
@@ -76,14 +76,17 @@ pub(super) fn workbench(
     interrupt: &InterruptListener,
 ) -> CommandResult {
     let toolkit = linking.tools.choice();
-    if matches!(toolkit, Choice::Folder(_) | Choice::Version(_)) {
+    if matches!(
+        toolkit,
+        ToolkitChoice::Folder(_) | ToolkitChoice::Version(_)
+    ) {
         Toolchain::find(&toolkit)?;
     }
     let options = linking.input_options(InputUse::Workbench);
-    let start = Start {
+    let start = StartupOptions {
         inputs: resolve_inputs(&linking.build.files(paths), &options)?,
         overrides: options.overrides,
-        compared: linking.architectures(),
+        architectures: linking.architectures(),
         diff: None,
         timeout: linking.tools.timeout,
     };
@@ -91,11 +94,15 @@ pub(super) fn workbench(
 }
 
 pub(super) fn show(
-    start: Start,
+    start: StartupOptions,
     greeting: Option<String>,
     interrupt: &InterruptListener,
 ) -> CommandResult {
-    tui::run(start, greeting, &interrupt.signals)
-        .map_err(|error| Diagnostic::error(Code::Usage, format!("the terminal failed: {error}")))?;
+    tui::run(start, greeting, &interrupt.signals).map_err(|error| {
+        Diagnostic::error(
+            DiagnosticCode::Usage,
+            format!("the terminal failed: {error}"),
+        )
+    })?;
     Ok(CommandStatus::Success)
 }

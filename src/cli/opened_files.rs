@@ -12,10 +12,12 @@ use super::signals::InterruptListener;
 use super::tools::ToolArgs;
 use crate::engine::inputs::{InputUse, ResolvedInput, ResolvedInputs};
 use crate::engine::{BuildRequest, CodeRequirements, build_binary};
-use crate::inspect::index::{Index, Name, Request};
-use crate::inspect::{CodeFile, Depth, EntryRef, Fault, ParallelScan, Search, find};
-use crate::model::{Arch, Cancel, Cancelled, Code, Diagnostic, Severity, text};
-use crate::toolkit::Choice;
+use crate::inspect::index::{FunctionIndex, IndexRequest, SymbolName};
+use crate::inspect::{
+    CodeFile, EntryRef, LooseCodeSearch, ParallelScan, ReadError, SymbolDepth, find,
+};
+use crate::model::{Arch, CancelToken, Cancelled, Diagnostic, DiagnosticCode, Severity, text};
+use crate::toolkit::ToolkitChoice;
 
 /// Fewer bytes than this are read too quickly for a progress bar to be useful.
 const MIN_SIZE_FOR_PROGRESS: u64 = 64 << 20;
@@ -27,9 +29,9 @@ pub(super) type EntryPosition = (usize, usize);
 pub(super) struct OpenedFiles {
     pub files: Vec<CodeFile>,
     pub diagnostics: Vec<Diagnostic>,
-    pub cancel: Cancel,
+    pub cancel: CancelToken,
     /// The toolkit that the user chose, or else the one that a source's build uses.
-    pub toolkit: Choice,
+    pub toolkit: ToolkitChoice,
 }
 
 impl OpenedFiles {
@@ -48,7 +50,7 @@ impl OpenedFiles {
         let sources = &common.sources;
         let mut options = sources.input_options(usage, required.architectures.first().copied());
         if common.deep {
-            options.search = Search::Everywhere;
+            options.search = LooseCodeSearch::Everywhere;
         }
         let mut resolved = resolve(&sources.build.files(&common.files), &options)?;
         let mut opened = Self::new(&mut resolved);
@@ -58,11 +60,11 @@ impl OpenedFiles {
             opened = Self::open_for(common, InputUse::Analysis { may_link: false }, required)?;
             let message = "these files do not link together, so each is analyzed by itself";
             let help = "`fatscope link` shows the reason";
-            opened.add_note(Code::NotAnalyzed, message, help);
+            opened.add_note(DiagnosticCode::NotAnalyzed, message, help);
         }
         if opened.files.is_empty() && opened.diagnostics.is_empty() {
             let message = "none of the files contains compiled device code";
-            let note = Diagnostic::new(Severity::Note, Code::HostOnlyInput, message);
+            let note = Diagnostic::new(Severity::Note, DiagnosticCode::HostOnlyInput, message);
             opened.diagnostics.push(note);
         }
         Ok(opened)
@@ -73,7 +75,7 @@ impl OpenedFiles {
         Self {
             files: Vec::new(),
             diagnostics: std::mem::take(&mut resolved.notes),
-            cancel: Cancel::default(),
+            cancel: CancelToken::default(),
             toolkit: resolved.toolkit.clone(),
         }
     }
@@ -90,7 +92,7 @@ impl OpenedFiles {
         for input in inputs {
             let file = match input {
                 ResolvedInput::Binary(Ok(file)) => {
-                    let read_errors = file.faults.iter().map(Fault::to_diagnostic);
+                    let read_errors = file.read_errors.iter().map(ReadError::to_diagnostic);
                     self.diagnostics.extend(read_errors);
                     Some(file)
                 }
@@ -127,7 +129,7 @@ impl OpenedFiles {
             let name = path.display();
             let message = format!("{name} is a source, and there is no toolkit to compile it with");
             let help = "run `fatscope setup`, or name its build with --project";
-            self.add_note(Code::MissingTool, &message, help);
+            self.add_note(DiagnosticCode::MissingTool, &message, help);
             return Ok(Some(CodeFile::source(path, Vec::new())));
         }
         let (binary, diagnostics) = messages::with_stages(&toolkit, |context| {
@@ -159,23 +161,23 @@ impl OpenedFiles {
     pub fn index(
         &mut self,
         select: impl Fn(&CodeFile) -> Vec<usize>,
-        depth: Depth,
-        prepare: fn(&Name),
-    ) -> Result<Vec<Index>, EarlyExit> {
+        depth: SymbolDepth,
+        prepare: fn(&SymbolName),
+    ) -> Result<Vec<FunctionIndex>, EarlyExit> {
         let chosen: Vec<Vec<usize>> = self.files.iter().map(select).collect();
-        let indices: Vec<Index> = self.with_progress(&chosen, |scan| {
+        let indices: Vec<FunctionIndex> = self.with_progress(&chosen, |scan| {
             let indices = zip(&self.files, chosen.clone()).map(|(file, entries)| {
-                let request = Request {
+                let request = IndexRequest {
                     entries,
                     depth,
                     prepare,
                     snapshots: None,
                 };
-                Index::build(file, request, scan)
+                FunctionIndex::build(file, request, scan)
             });
             indices.collect::<Result<_, _>>()
         })?;
-        let read_errors = indices.iter().flat_map(|index| &index.faults);
+        let read_errors = indices.iter().flat_map(|index| &index.read_errors);
         self.diagnostics
             .extend(read_errors.map(|error| error.to_diagnostic()));
         Ok(indices)
@@ -186,8 +188,8 @@ impl OpenedFiles {
         &self,
         chosen: &[Vec<usize>],
         name: &str,
-        read_errors: &mut Vec<Fault>,
-    ) -> Result<Vec<find::Match>, Cancelled> {
+        read_errors: &mut Vec<ReadError>,
+    ) -> Result<Vec<find::FunctionMatch>, Cancelled> {
         let files: Vec<_> = zip(&self.files, chosen.to_vec()).collect();
         self.with_progress(chosen, |scan| {
             find::functions(&files, name, scan, read_errors)
@@ -202,7 +204,7 @@ impl OpenedFiles {
         self.diagnostics.iter().any(Diagnostic::is_error)
     }
 
-    pub fn add_note(&mut self, code: Code, message: &str, help: &str) {
+    pub fn add_note(&mut self, code: DiagnosticCode, message: &str, help: &str) {
         let note = Diagnostic::new(Severity::Note, code, message);
         self.diagnostics.push(note.help(help));
     }
@@ -213,7 +215,7 @@ impl OpenedFiles {
             let entries = text::count(count, "opaque entry");
             let message = format!("{entries} (LTO-IR or Tile IR) could not be inspected");
             let help = "`fatscope show FILE --entry N --ptx` converts LTO-IR to PTX with nvJitLink";
-            self.add_note(Code::OpaqueEntries, &message, help);
+            self.add_note(DiagnosticCode::OpaqueEntries, &message, help);
         }
     }
 
@@ -238,7 +240,7 @@ impl OpenedFiles {
                 "`fatscope list FILE` shows the entries",
             ),
         };
-        let diagnostic = Diagnostic::error(Code::NoMatch, message).help(help);
+        let diagnostic = Diagnostic::error(DiagnosticCode::NoMatch, message).help(help);
         let entries = self.files.iter().flat_map(|file| &file.entries);
         let present: BTreeSet<_> = entries.map(|entry| (entry.kind, entry.arch)).collect();
         if present.is_empty() {

@@ -2,21 +2,21 @@
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
-use crate::model::Options;
-use crate::model::options::{COMPILER_OPTIONS, Setting, Takes};
+use crate::model::OptionValues;
+use crate::model::options::{COMPILER_OPTIONS, OptionValueKind, ToolOption};
 
 /// The flags for all options if `LINKS` is true, and otherwise for those that affect compiling.
-pub(super) struct OptionArgs<const LINKS: bool>(pub Options);
+pub(super) struct OptionArgs<const LINKS: bool>(pub OptionValues);
 
 impl<const LINKS: bool> OptionArgs<LINKS> {
-    fn settings() -> Vec<&'static Setting> {
+    fn settings() -> Vec<&'static ToolOption> {
         match LINKS {
-            true => Setting::all().collect(),
-            false => Setting::for_compiling().collect(),
+            true => ToolOption::all().collect(),
+            false => ToolOption::for_compiling().collect(),
         }
     }
 
-    fn argument(setting: &'static Setting) -> Arg {
+    fn argument(setting: &'static ToolOption) -> Arg {
         let is_compiler_option = COMPILER_OPTIONS
             .iter()
             .any(|option| option.name == setting.name);
@@ -33,10 +33,10 @@ impl<const LINKS: bool> OptionArgs<LINKS> {
             .clone()
             .value_parser(|value: &str| setting.parse(value));
         match setting.takes {
-            Takes::Nothing => argument.action(ArgAction::SetTrue),
-            Takes::Number => with_value.value_name("N"),
-            Takes::OneOf(choices) => with_value.value_name(choices.join("|")),
-            Takes::Words(name) => with_value
+            OptionValueKind::Nothing => argument.action(ArgAction::SetTrue),
+            OptionValueKind::Number => with_value.value_name("N"),
+            OptionValueKind::OneOf(choices) => with_value.value_name(choices.join("|")),
+            OptionValueKind::List(name) => with_value
                 .value_name(name)
                 .action(ArgAction::Append)
                 .allow_hyphen_values(true),
@@ -56,7 +56,7 @@ impl<const LINKS: bool> Args for OptionArgs<LINKS> {
 
 impl<const LINKS: bool> FromArgMatches for OptionArgs<LINKS> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let mut options = Self(Options::default());
+        let mut options = Self(OptionValues::default());
         options.update_from_arg_matches(matches)?;
         Ok(options)
     }
@@ -64,8 +64,8 @@ impl<const LINKS: bool> FromArgMatches for OptionArgs<LINKS> {
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
         for setting in Self::settings() {
             let values = match setting.takes {
-                Takes::Nothing if matches.get_flag(setting.name) => vec![String::new()],
-                Takes::Nothing => Vec::new(),
+                OptionValueKind::Nothing if matches.get_flag(setting.name) => vec![String::new()],
+                OptionValueKind::Nothing => Vec::new(),
                 _ => {
                     let values = matches.get_many(setting.name).unwrap_or_default();
                     values.cloned().collect()

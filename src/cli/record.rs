@@ -13,13 +13,15 @@ use super::result::{CommandResult, CommandStatus, EarlyExit};
 use super::signals::InterruptListener;
 use super::{messages, replay};
 use crate::listing;
-use crate::model::{Code, Diagnostic, text};
+use crate::model::{Diagnostic, DiagnosticCode, text};
 use crate::platform::SignalRelay;
-use crate::project::{Ending, Tool};
-use crate::recording::{Kind, Recording, Survey, Writer, has_static_nvjitlink, journal_of};
+use crate::project::{RecordedStatus, RecordedTool};
+use crate::recording::{
+    JobKind, Recording, RecordingSurvey, RecordingWriter, has_static_nvjitlink, journal_path,
+};
 use crate::store::SaveError;
-use crate::toolkit::recorder::Recorder;
-use crate::toolkit::{Choice, Toolchain};
+use crate::toolkit::recorder::RecorderLibrary;
+use crate::toolkit::{Toolchain, ToolkitChoice};
 
 /// The time between reads of the journal while the program runs.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -34,7 +36,7 @@ pub(super) fn run(arguments: &RecordArgs) -> CommandResult {
     let (mut writer, status, written) = match (&arguments.from, arguments.command.split_first()) {
         (Some(old), _) => {
             let program = Recording::open(old)?.program;
-            let writer = Writer::create(&folder, &program, Some(&journal_of(old)))?;
+            let writer = RecordingWriter::create(&folder, &program, Some(&journal_path(old)))?;
             (writer, 0, Ok(()))
         }
         (None, Some((program, args))) => run_and_record(&folder, program, args)?,
@@ -47,7 +49,8 @@ pub(super) fn run(arguments: &RecordArgs) -> CommandResult {
         Ok(()) => writer.remove_journal(),
         Err(error) if arguments.from.is_some() => return Err(error.into()),
         Err(error) => {
-            let warning = Diagnostic::warning(Code::IncompleteRecording, error.to_string());
+            let warning =
+                Diagnostic::warning(DiagnosticCode::IncompleteRecording, error.to_string());
             messages::report(&[warning.note("the program kept running, and was not affected")]);
         }
     }
@@ -64,18 +67,18 @@ fn run_and_record(
     folder: &Path,
     program: &OsString,
     args: &[OsString],
-) -> Result<(Writer, u8, Result<(), SaveError>), EarlyExit> {
-    let recorder =
-        Recorder::install().map_err(|error| Diagnostic::error(Code::Usage, error.to_string()))?;
+) -> Result<(RecordingWriter, u8, Result<(), SaveError>), EarlyExit> {
+    let recorder = RecorderLibrary::install()
+        .map_err(|error| Diagnostic::error(DiagnosticCode::Usage, error.to_string()))?;
     let relay = SignalRelay::new()?;
     let name = Path::new(program).file_name().unwrap_or_default();
-    let mut writer = Writer::create(folder, &name.to_string_lossy(), None)?;
-    let child = match recorder.start(program, args, &journal_of(folder)) {
+    let mut writer = RecordingWriter::create(folder, &name.to_string_lossy(), None)?;
+    let child = match recorder.start(program, args, &journal_path(folder)) {
         Ok(child) => child,
         Err(error) => {
             writer.discard();
             let message = format!("cannot run {}: {error}", program.display());
-            messages::report(&[Diagnostic::error(Code::Usage, message)]);
+            messages::report(&[Diagnostic::error(DiagnosticCode::Usage, message)]);
             let is_missing = error.kind() == io::ErrorKind::NotFound;
             let status = if is_missing { 127 } else { 126 };
             return Err(EarlyExit::Reported(CommandStatus::Program(status)));
@@ -96,13 +99,23 @@ fn run_and_record(
     Ok((writer, status?, written))
 }
 
-fn print_summary(recording: &Recording, survey: &Survey, status: u8, arguments: &RecordArgs) {
+fn print_summary(
+    recording: &Recording,
+    survey: &RecordingSurvey,
+    status: u8,
+    arguments: &RecordArgs,
+) {
     let rows = recording.rows();
     let entries = rows.iter().map(|row| &recording.entries[row.entry]);
     // Libraries probe the compiler, so a failed compile matters only if the program failed too.
     let failures: Vec<_> = entries
-        .filter(|entry| matches!(entry.status, Ending::Failed | Ending::Crashed))
-        .filter(|entry| entry.set.is_some() && (entry.kind == Kind::Link || status != 0))
+        .filter(|entry| {
+            matches!(
+                entry.status,
+                RecordedStatus::Failed | RecordedStatus::Crashed
+            )
+        })
+        .filter(|entry| entry.set.is_some() && (entry.kind == JobKind::Link || status != 0))
         .collect();
     if !failures.is_empty()
         && let Ok(interrupt) = InterruptListener::listen()
@@ -115,7 +128,7 @@ fn print_summary(recording: &Recording, survey: &Survey, status: u8, arguments: 
             messages::status(messages::BAD, "\nfatscope:", details);
             let linker = entry
                 .version
-                .filter(|_| entry.tool == Tool::NvJitLink && arguments.from.is_none())
+                .filter(|_| entry.tool == RecordedTool::NvJitLink && arguments.from.is_none())
                 .and_then(|version| survey.linkers.get(&version));
             let choice = toolkit_for(tools.choice().or_preferring(entry.version), linker);
             let output = tools
@@ -134,10 +147,14 @@ fn print_summary(recording: &Recording, survey: &Survey, status: u8, arguments: 
         let records = text::count(survey.torn_records, "record");
         let message =
             format!("{records} of the journal could not be read, so some jobs may lack inputs");
-        let warning = Diagnostic::warning(Code::IncompleteRecording, message);
+        let warning = Diagnostic::warning(DiagnosticCode::IncompleteRecording, message);
         messages::report(&[warning.note("a full disk or a killed process can truncate a record")]);
     }
-    if recording.entries.iter().all(|job| job.kind == Kind::Load) {
+    if recording
+        .entries
+        .iter()
+        .all(|job| job.kind == JobKind::Load)
+    {
         messages::report(&[explain_empty_recording(recording, survey)]);
     }
     let summary = listing::recording::summary(recording, &rows);
@@ -152,20 +169,23 @@ fn print_summary(recording: &Recording, survey: &Survey, status: u8, arguments: 
 }
 
 /// Falls back to the linker that the recorded program loaded, if its release is not installed.
-fn toolkit_for(choice: Choice, loaded_linker: Option<&String>) -> Choice {
-    let Choice::Preferring(release) = choice else {
+fn toolkit_for(choice: ToolkitChoice, loaded_linker: Option<&String>) -> ToolkitChoice {
+    let ToolkitChoice::Preferring(release) = choice else {
         return choice;
     };
     let is_installed = Toolchain::find(&choice)
         .is_ok_and(|found| found.nvjitlink().is_ok_and(|l| l.version == release));
     let root = loaded_linker.and_then(|library| Path::new(library).ancestors().nth(2));
-    root.map(|root| Choice::Folder(root.to_owned()))
+    root.map(|root| ToolkitChoice::Folder(root.to_owned()))
         .filter(|folder| !is_installed && Toolchain::find(folder).is_ok())
         .unwrap_or(choice)
 }
 
-fn explain_empty_recording(recording: &Recording, survey: &Survey) -> Diagnostic {
-    let warning = Diagnostic::warning(Code::NothingRecorded, "no compile and no link was recorded");
+fn explain_empty_recording(recording: &Recording, survey: &RecordingSurvey) -> Diagnostic {
+    let warning = Diagnostic::warning(
+        DiagnosticCode::NothingRecorded,
+        "no compile and no link was recorded",
+    );
     let caches = "if its cache was warm, point CUPY_CACHE_DIR, TRITON_CACHE_DIR, \
                   TORCHINDUCTOR_CACHE_DIR or NUMBA_CACHE_DIR at an empty folder";
     let this_program = std::env::current_exe().ok();

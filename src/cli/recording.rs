@@ -9,17 +9,17 @@ use super::stdout::BufferedStdout;
 use super::{json, messages};
 use crate::engine::inputs::OpenedSet;
 use crate::listing::recording::{summary, table};
-use crate::model::{Code, Diagnostic};
+use crate::model::{Diagnostic, DiagnosticCode};
 use crate::project::SetInput;
-use crate::recording::{Entry, Recording};
+use crate::recording::{JobEntry, Recording};
 use crate::tui;
-use crate::workbench::Start;
+use crate::workbench::StartupOptions;
 
 #[derive(Serialize)]
 struct RecordingJson<'a> {
     program: &'a str,
     running: bool,
-    jobs: &'a [Entry],
+    jobs: &'a [JobEntry],
 }
 
 pub(super) fn print(recording: &Recording, as_json: bool) -> CommandResult {
@@ -46,16 +46,17 @@ pub(super) fn print(recording: &Recording, as_json: bool) -> CommandResult {
 }
 
 pub(super) fn browse(recording: Recording, linking: &LinkingArgs) -> CommandResult {
-    let open = |recording: &Recording, entry: &Entry| {
-        let mut start = Start {
+    let open = |recording: &Recording, entry: &JobEntry| {
+        let mut start = StartupOptions {
             overrides: linking.overrides(),
             timeout: linking.tools.timeout,
-            ..Start::default()
+            ..StartupOptions::default()
         };
         start.inputs.toolkit = linking.tools.choice();
         match (recording.path(&entry.set), recording.path(&entry.output)) {
             (Some(path), _) => {
-                let opened = OpenedSet::open(path).map_err(|problem| problem.placed_message())?;
+                let opened =
+                    OpenedSet::open(path).map_err(|problem| problem.message_with_location())?;
                 start.inputs.set_file = Some(opened);
             }
             (None, Some(path)) => start.inputs.files.push((SetInput::new(path), Some(false))),
@@ -70,7 +71,13 @@ pub(super) fn browse(recording: Recording, linking: &LinkingArgs) -> CommandResu
         }
         Ok(start)
     };
-    tui::run_recording(recording, &open, &InterruptListener::listen()?.signals)
-        .map_err(|error| Diagnostic::error(Code::Usage, format!("the terminal failed: {error}")))?;
+    tui::run_recording(recording, &open, &InterruptListener::listen()?.signals).map_err(
+        |error| {
+            Diagnostic::error(
+                DiagnosticCode::Usage,
+                format!("the terminal failed: {error}"),
+            )
+        },
+    )?;
     Ok(CommandStatus::Success)
 }

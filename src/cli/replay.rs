@@ -11,13 +11,13 @@ use super::result::{CommandResult, CommandStatus};
 use super::signals::InterruptListener;
 use super::stdout::BufferedStdout;
 use super::{json, messages};
-use crate::engine::{self, BuildOutput, BuildRequest, Replay};
-use crate::listing::Table;
-use crate::model::{Code, Diagnostic, text};
+use crate::engine::{self, BuildOutput, BuildRequest, ReplayVerdict};
+use crate::listing::TableBuilder;
+use crate::model::{Diagnostic, DiagnosticCode, text};
 use crate::platform::parallel;
 use crate::project::set_file;
 use crate::recording::Recording;
-use crate::toolkit::Context;
+use crate::toolkit::ToolContext;
 
 #[derive(Serialize)]
 struct ReplayedJobJson<'a> {
@@ -26,7 +26,7 @@ struct ReplayedJobJson<'a> {
     replay: &'static str,
 }
 
-pub(super) fn replay_set(set: &Path, context: Context) -> Result<BuildOutput, Diagnostic> {
+pub(super) fn replay_set(set: &Path, context: ToolContext) -> Result<BuildOutput, Diagnostic> {
     let request = BuildRequest::link(set_file::load(set)?);
     Ok(engine::build(&request, Default::default(), context)?)
 }
@@ -56,16 +56,18 @@ pub(super) fn run(arguments: &ReplayArgs) -> CommandResult {
             Err(problem) => (None, vec![problem]),
         };
         bar.inc(1);
-        problems.retain(|diagnostic| replay.is_none() || diagnostic.code == Code::ReplayDiffers);
+        problems.retain(|diagnostic| {
+            replay.is_none() || diagnostic.code == DiagnosticCode::ReplayDiffers
+        });
         for diagnostic in &mut problems {
             diagnostic.message = format!("{}: {}", path.display(), diagnostic.message);
         }
-        Some((replay.unwrap_or(Replay::Differs), problems))
+        Some((replay.unwrap_or(ReplayVerdict::Differs), problems))
     });
     drop(bar);
     interrupt.cancel.check()?;
 
-    let (replays, problems): (Vec<Replay>, Vec<_>) = results.into_iter().flatten().unzip();
+    let (replays, problems): (Vec<ReplayVerdict>, Vec<_>) = results.into_iter().flatten().unzip();
     let diagnostics = [recording.notes.clone(), problems.concat()].concat();
     let rows: Vec<_> = entries.iter().zip(&replays).collect();
     if arguments.json {
@@ -77,11 +79,11 @@ pub(super) fn run(arguments: &ReplayArgs) -> CommandResult {
         json::print_field(&diagnostics, "jobs", json::StreamedArray(jobs))?;
     } else {
         let mut out = BufferedStdout::new();
-        let table = Table::new(&rows)
+        let table = TableBuilder::new(&rows)
             .text("set", |((_, set), _)| set)
-            .text("replay", |(_, replay)| replay.words());
+            .text("replay", |(_, replay)| replay.description());
         out.table(table, 0)?;
-        let mut counts = BTreeMap::<Replay, usize>::new();
+        let mut counts = BTreeMap::<ReplayVerdict, usize>::new();
         for &replay in &replays {
             *counts.entry(replay).or_default() += 1;
         }
@@ -94,5 +96,5 @@ pub(super) fn run(arguments: &ReplayArgs) -> CommandResult {
         out.finish()?;
     }
     messages::report(&diagnostics);
-    Ok(CommandStatus::of(&diagnostics).fail_if(replays.contains(&Replay::Differs)))
+    Ok(CommandStatus::of(&diagnostics).fail_if(replays.contains(&ReplayVerdict::Differs)))
 }

@@ -7,7 +7,7 @@ use super::messages;
 use super::result::EarlyExit;
 use crate::engine::inputs::{ChosenProject, InputOptions, ResolvedInputs, resolve_inputs};
 use crate::model::text::printable;
-use crate::project::{Review, choice_note};
+use crate::project::{TrustReview, choice_note};
 
 /// Resolves the inputs, and fails if their build is not trusted. The notes name the build used.
 pub(super) fn resolve(
@@ -36,7 +36,7 @@ pub(super) fn resolve(
 
 const NO_PROJECT_HELP: &str = "--no-project compiles a source by itself, without its build's flags";
 
-fn ask_for_trust(chosen: &ChosenProject, review: &Review) -> Result<(), EarlyExit> {
+fn ask_for_trust(chosen: &ChosenProject, review: &TrustReview) -> Result<(), EarlyExit> {
     let project = &chosen.project;
     let mut refusal = review.refusal(project);
     if chosen.was_found {

@@ -1,7 +1,7 @@
 //! How a command ends, and the exit status that goes with it.
 
-use crate::inspect::Fault;
-use crate::model::{Cancelled, Code, Diagnostic};
+use crate::inspect::ReadError;
+use crate::model::{Cancelled, Diagnostic, DiagnosticCode};
 use crate::project::ProjectError;
 use crate::store::SaveError;
 use crate::toolkit::ToolError;
@@ -40,13 +40,13 @@ impl CommandStatus {
     pub fn of(diagnostics: &[Diagnostic]) -> Self {
         let errors = diagnostics.iter().filter(|d| d.is_error());
         let statuses = errors.map(|error| match error.code {
-            Code::Usage
-            | Code::AmbiguousName
-            | Code::WrongArguments
-            | Code::MissingTool
-            | Code::UntrustedProject
-            | Code::NoGpu
-            | Code::CannotWrite => Self::UsageOrMissingTool,
+            DiagnosticCode::Usage
+            | DiagnosticCode::AmbiguousName
+            | DiagnosticCode::WrongArguments
+            | DiagnosticCode::MissingTool
+            | DiagnosticCode::UntrustedProject
+            | DiagnosticCode::NoGpu
+            | DiagnosticCode::CannotWrite => Self::UsageOrMissingTool,
             _ => Self::Failure,
         });
         statuses.max().unwrap_or(Self::Success)
@@ -67,7 +67,9 @@ pub(super) type CommandResult = Result<CommandStatus, EarlyExit>;
 
 impl EarlyExit {
     pub fn usage(message: impl Into<String>, help: &str) -> Self {
-        Diagnostic::error(Code::Usage, message).help(help).into()
+        Diagnostic::error(DiagnosticCode::Usage, message)
+            .help(help)
+            .into()
     }
 }
 
@@ -77,8 +79,8 @@ impl From<Diagnostic> for EarlyExit {
     }
 }
 
-impl From<Fault> for EarlyExit {
-    fn from(error: Fault) -> Self {
+impl From<ReadError> for EarlyExit {
+    fn from(error: ReadError) -> Self {
         error.to_diagnostic().into()
     }
 }
@@ -117,6 +119,6 @@ impl From<std::io::Error> for EarlyExit {
             return Self::ClosedPipe;
         }
         let message = format!("cannot write the output: {error}");
-        Diagnostic::error(Code::CannotWrite, message).into()
+        Diagnostic::error(DiagnosticCode::CannotWrite, message).into()
     }
 }

@@ -8,7 +8,7 @@ use super::result::{CommandResult, CommandStatus, EarlyExit};
 use super::signals::InterruptListener;
 use super::stdout::{self, BufferedStdout};
 use super::{json, link, messages};
-use crate::engine::launch::{self, Kernel, Ran};
+use crate::engine::launch::{self, KernelRun, LaunchableKernel};
 use crate::engine::{environment, inputs};
 use crate::inspect::CodeFile;
 use crate::model::{Diagnostic, LaunchShape, name, text};
@@ -28,7 +28,7 @@ pub(super) fn run(arguments: &RunArgs) -> CommandResult {
         Ok(ran) => ran,
         Err(EarlyExit::Problem(problem)) => {
             diagnostics.push(*problem);
-            Ran::default()
+            KernelRun::default()
         }
         Err(stop) => return Err(stop),
     };
@@ -67,9 +67,9 @@ pub(super) fn run(arguments: &RunArgs) -> CommandResult {
 
 fn link_and_launch(
     arguments: &RunArgs,
-    found: &mut Option<Kernel>,
+    found: &mut Option<LaunchableKernel>,
     diagnostics: &mut Vec<Diagnostic>,
-) -> Result<Ran, EarlyExit> {
+) -> Result<KernelRun, EarlyExit> {
     let (resolved, request) = arguments.linking.resolve(&arguments.inputs)?;
     diagnostics.extend(resolved.notes);
     let tools = &arguments.linking.tools;
@@ -77,18 +77,18 @@ fn link_and_launch(
     let wanted = arguments.kernel.as_deref();
     let context = toolkit.context();
     let kernel = if let Some(file) = linked_binary(&request.set) {
-        if let Some(error) = file.faults.first() {
+        if let Some(error) = file.read_errors.first() {
             return Err(error.to_diagnostic().into());
         }
         let gpu = environment::find_driver()?.gpu.arch;
-        Kernel::in_file(&file, wanted, request.set.arch.unwrap_or(gpu), context)
+        LaunchableKernel::in_file(&file, wanted, request.set.arch.unwrap_or(gpu), context)
     } else {
         let output = link::build_with_spinner(&request, &toolkit)?;
         diagnostics.extend(output.diagnostics.iter().cloned());
         let Some(product) = &output.product else {
-            return Ok(Ran::default());
+            return Ok(KernelRun::default());
         };
-        Kernel::in_link(&output, product, wanted, context)
+        LaunchableKernel::in_link(&output, product, wanted, context)
     };
     toolkit.limits.cancel.check()?;
     let shape = LaunchShape {
@@ -106,7 +106,7 @@ fn link_and_launch(
 /// Returns the set's only input, if it is non-relocatable code that needs no link.
 fn linked_binary(set: &LinkSet) -> Option<CodeFile> {
     let input = set.only_input()?;
-    let path = match input.held {
+    let path = match input.memory {
         Some(_) => "-".as_ref(),
         None => input.path.as_path(),
     };
@@ -114,7 +114,7 @@ fn linked_binary(set: &LinkSet) -> Option<CodeFile> {
     (!file.entries.is_empty() && !file.is_linkable()).then_some(file)
 }
 
-fn print_buffers(ran: &Ran, max_values: usize) -> io::Result<()> {
+fn print_buffers(ran: &KernelRun, max_values: usize) -> io::Result<()> {
     let mut out = BufferedStdout::new();
     for (index, buffer) in &ran.buffers {
         out.heading(&format!("argument {index}: {buffer}"))?;

@@ -6,15 +6,15 @@ use super::args::SetupArgs;
 use super::messages::{self, confirm};
 use super::result::{CommandResult, CommandStatus, EarlyExit};
 use super::signals::InterruptListener;
-use crate::model::{Code, Diagnostic};
-use crate::toolkit::install::{self, InstallError, Installation, Progress};
-use crate::toolkit::packages::{self, Release};
+use crate::model::{Diagnostic, DiagnosticCode};
+use crate::toolkit::install::{self, InstallError, InstallProgress, ToolkitInstall};
+use crate::toolkit::packages::{self, PinnedRelease};
 
 pub(super) fn run(arguments: &SetupArgs) -> CommandResult {
     let help = "for another release, install it yourself and use --toolkit DIR";
     let release = packages::release(arguments.cuda.as_deref())
         .map_err(|error| EarlyExit::usage(error.to_string(), help))?;
-    let existing = Installation::of(release)?;
+    let existing = ToolkitInstall::of(release)?;
     if existing.is_complete() {
         let place = format!(" is installed already, in {}", existing.folder.display());
         messages::status(messages::GOOD, &format!("CUDA {}", release.version), place);
@@ -30,10 +30,10 @@ pub(super) fn run(arguments: &SetupArgs) -> CommandResult {
 
 /// Describes the installation, and asks for consent. Returns `None` if the user declines.
 pub(super) fn ask_to_install(
-    release: &'static Release,
+    release: &'static PinnedRelease,
     yes: bool,
-) -> Result<Option<Installation>, EarlyExit> {
-    let installation = Installation::of(release)?;
+) -> Result<Option<ToolkitInstall>, EarlyExit> {
+    let installation = ToolkitInstall::of(release)?;
     let installer = install::installer_name().ok_or(InstallError::NoInstaller)?;
     let download = release.download_mb;
     let size = format!(
@@ -58,7 +58,7 @@ pub(super) fn ask_to_install(
 }
 
 pub(super) fn install(
-    installation: &Installation,
+    installation: &ToolkitInstall,
     interrupt: &InterruptListener,
 ) -> Result<(), EarlyExit> {
     let total = installation.total_bytes();
@@ -67,8 +67,10 @@ pub(super) fn install(
         messages::status(Style::new(), "Installing; this takes about a minute", "");
     }
     let result = installation.run(&interrupt.cancel, &|progress| match progress {
-        Progress::Waiting => bar.set_message("Waiting for another fatscope that is installing it"),
-        Progress::Bytes(bytes) => {
+        InstallProgress::Waiting => {
+            bar.set_message("Waiting for another fatscope that is installing it")
+        }
+        InstallProgress::Bytes(bytes) => {
             let is_downloading = bytes < installation.release.download_mb * 1_000_000;
             bar.set_message(if is_downloading {
                 "Downloading"
@@ -95,7 +97,10 @@ impl From<InstallError> for EarlyExit {
         };
         let message = error.to_string();
         let mut lines = message.lines().map(str::to_owned);
-        let mut diagnostic = Diagnostic::error(Code::MissingTool, lines.next().unwrap_or_default());
+        let mut diagnostic = Diagnostic::error(
+            DiagnosticCode::MissingTool,
+            lines.next().unwrap_or_default(),
+        );
         diagnostic.notes.extend(lines);
         diagnostic.help(help).into()
     }

@@ -12,11 +12,11 @@ use super::result::{CommandResult, EarlyExit};
 use super::signals::InterruptListener;
 use crate::engine::analysis::SourceTexts;
 use crate::engine::{CodeRequirements, DeviceCode};
-use crate::inspect::find::Match;
-use crate::inspect::{EntryRef, Fault, Purpose, choose};
+use crate::inspect::find::FunctionMatch;
+use crate::inspect::{EntryPurpose, EntryRef, ReadError, choose};
 use crate::listing;
-use crate::model::{Arch, Code, CodeKind, Diagnostic, Severity, name, text};
-use crate::toolkit::{Context, Toolchain};
+use crate::model::{Arch, CodeKind, Diagnostic, DiagnosticCode, Severity, name, text};
+use crate::toolkit::{ToolContext, Toolchain};
 
 /// The maximum number of candidates that are listed for an ambiguous name.
 const MAX_CANDIDATES: usize = 30;
@@ -26,7 +26,7 @@ pub(super) fn run(arguments: &ShowArgs) -> CommandResult {
     let tools = &arguments.common.sources.tools;
     let filtered = arguments.filter.requirements();
     let required = CodeRequirements {
-        one_is_enough: arguments.filter.entry.is_empty(),
+        default_arch_only: arguments.filter.entry.is_empty(),
         ptx: arguments.ptx || filtered.ptx,
         machine_code: !arguments.ptx && !filtered.ptx,
         lines: arguments.source,
@@ -51,10 +51,10 @@ pub(super) fn run(arguments: &ShowArgs) -> CommandResult {
     opened.cancel = interrupt.cancel.clone();
     let limits = interrupt.limits(tools.timeout);
 
-    let context = Context::quiet(&toolchain, &limits);
+    let context = ToolContext::quiet(&toolchain, &limits);
     let mut read_errors = Vec::new();
     let (function, places) = locate(&opened, arguments, &toolchain, &mut read_errors)?;
-    let mut problems: Vec<Diagnostic> = read_errors.iter().map(Fault::to_diagnostic).collect();
+    let mut problems: Vec<Diagnostic> = read_errors.iter().map(ReadError::to_diagnostic).collect();
     let function = function.as_deref();
     let mut shown = Vec::new();
     let mut without_ptx = 0;
@@ -123,7 +123,11 @@ fn finish(
     opened.finish()
 }
 
-fn code(entry: EntryRef, function: Option<&str>, context: Context) -> Result<String, Diagnostic> {
+fn code(
+    entry: EntryRef,
+    function: Option<&str>,
+    context: ToolContext,
+) -> Result<String, Diagnostic> {
     let message = format!("working on {}", text::printable(&entry.label()));
     let _spinner = (entry.kind != CodeKind::Ptx).then(|| messages::spinner().with_message(message));
     DeviceCode::of_entry(entry).readable_text(function, context)
@@ -132,21 +136,23 @@ fn code(entry: EntryRef, function: Option<&str>, context: Context) -> Result<Str
 fn with_source(
     entry: EntryRef,
     function: Option<&str>,
-    context: Context,
+    context: ToolContext,
     notes: &mut Vec<Diagnostic>,
 ) -> Result<String, Diagnostic> {
     let code = DeviceCode::of_entry(entry);
     let mut routines = code.routines(&code.select(function)?, context)?;
     let sources = SourceTexts::default();
     for routine in &mut routines {
-        sources.keep_to_the_users(routine);
+        sources.trim_toolkit_lines(routine);
     }
     let mut instructions = routines.iter().flat_map(|routine| &routine.instructions);
-    if instructions.all(|instruction| instruction.places.is_empty())
-        && notes.iter().all(|note| note.code != Code::NoSourceLines)
+    if instructions.all(|instruction| instruction.source_lines.is_empty())
+        && notes
+            .iter()
+            .all(|note| note.code != DiagnosticCode::NoSourceLines)
     {
         let message = "this code has no line information";
-        let note = Diagnostic::new(Severity::Note, Code::NoSourceLines, message);
+        let note = Diagnostic::new(Severity::Note, DiagnosticCode::NoSourceLines, message);
         notes.push(note.help("build it with -lineinfo, which changes no instruction"));
     }
     let listing = listing::interleaved(&routines, &|place| sources.line(place));
@@ -158,7 +164,7 @@ fn locate(
     opened: &OpenedFiles,
     arguments: &ShowArgs,
     toolchain: &Toolchain,
-    read_errors: &mut Vec<Fault>,
+    read_errors: &mut Vec<ReadError>,
 ) -> Result<(Option<String>, Vec<EntryPosition>), EarlyExit> {
     let kinds: &[CodeKind] = match (arguments.ptx, arguments.sass || arguments.source) {
         (true, _) => &[CodeKind::Ptx, CodeKind::LtoIr, CodeKind::Sass],
@@ -210,15 +216,15 @@ fn locate(
     Err(problem.into())
 }
 
-fn architectures(opened: &OpenedFiles, candidate: &Match) -> BTreeSet<Arch> {
-    let places = candidate.places.iter();
+fn architectures(opened: &OpenedFiles, candidate: &FunctionMatch) -> BTreeSet<Arch> {
+    let places = candidate.locations.iter();
     places.map(|&place| opened.entry(place).arch).collect()
 }
 
 /// Picks the entry to show, and prints a note if the function has other architectures too.
 fn newest_entry(
     opened: &OpenedFiles,
-    candidate: &Match,
+    candidate: &FunctionMatch,
     kind: CodeKind,
     named: Option<Arch>,
 ) -> EntryPosition {
@@ -227,19 +233,25 @@ fn newest_entry(
         let all = text::list(&all, 12);
         messages::note(format!("showing the newest of {all}; --arch picks another"));
     }
-    let mut entries = candidate.places.iter().map(|&place| opened.entry(place));
-    let best = choose(entries.clone(), Purpose::Show(kind, named));
+    let mut entries = candidate.locations.iter().map(|&place| opened.entry(place));
+    let best = choose(entries.clone(), EntryPurpose::Show(kind, named));
     let place =
         best.and_then(|best| entries.position(|entry| std::ptr::eq(entry.entry, best.entry)));
-    candidate.places[place.unwrap_or(0)]
+    candidate.locations[place.unwrap_or(0)]
 }
 
-fn ambiguous_name_error(opened: &OpenedFiles, wanted: &str, candidates: &[Match]) -> Diagnostic {
+fn ambiguous_name_error(
+    opened: &OpenedFiles,
+    wanted: &str,
+    candidates: &[FunctionMatch],
+) -> Diagnostic {
     let count = text::count(candidates.len(), "function");
-    let mut diagnostic =
-        Diagnostic::error(Code::AmbiguousName, format!("{count} match `{wanted}`"));
+    let mut diagnostic = Diagnostic::error(
+        DiagnosticCode::AmbiguousName,
+        format!("{count} match `{wanted}`"),
+    );
     for candidate in candidates.iter().take(MAX_CANDIDATES) {
-        let readable = name::shorten(candidate.name.readable(), 200);
+        let readable = name::shorten(candidate.name.demangled(), 200);
         let archs = text::list(architectures(opened, candidate), 3);
         let mangled = &candidate.name.mangled;
         diagnostic = diagnostic.note(format!("{readable}  [{archs}]  {mangled}"));

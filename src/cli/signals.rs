@@ -5,30 +5,30 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 
-use crate::model::Cancel;
-use crate::platform::{Stop, signal};
-use crate::toolkit::Limits;
+use crate::model::CancelToken;
+use crate::platform::{StopSignal, signal};
+use crate::toolkit::ToolLimits;
 
 /// The time after which the process is ended by force, for example if it is blocked on a full pipe.
 const GRACE_PERIOD: Duration = Duration::from_secs(5);
 
 /// Turns signals into a cancellation, so that children are killed and scratch files are removed.
 pub(super) struct InterruptListener {
-    pub cancel: Cancel,
-    pub signals: Receiver<Stop>,
+    pub cancel: CancelToken,
+    pub signals: Receiver<StopSignal>,
 }
 
 impl InterruptListener {
     pub fn listen() -> std::io::Result<Self> {
         let (sender, signals) = crossbeam_channel::unbounded();
-        let cancel = Cancel::default();
+        let cancel = CancelToken::default();
         let flag = cancel.clone();
         let mut last_interrupt: Option<Instant> = None;
         signal::on_stop(move |stop| {
             flag.cancel();
             let _ = sender.send(stop);
             // A child editor's Ctrl-C reaches us too, so only two in quick succession end us.
-            if stop != Stop::Interrupt {
+            if stop != StopSignal::Interrupt {
                 thread::sleep(GRACE_PERIOD);
             } else if last_interrupt
                 .replace(Instant::now())
@@ -36,12 +36,12 @@ impl InterruptListener {
             {
                 return;
             }
-            signal::obey(stop);
+            signal::exit_as_signalled(stop);
         })?;
         Ok(Self { cancel, signals })
     }
 
-    pub fn limits(&self, timeout: Duration) -> Limits {
-        Limits::new(self.cancel.clone(), timeout)
+    pub fn limits(&self, timeout: Duration) -> ToolLimits {
+        ToolLimits::new(self.cancel.clone(), timeout)
     }
 }

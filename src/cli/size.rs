@@ -7,20 +7,20 @@ use super::opened_files::{self, OpenedFiles};
 use super::result::CommandResult;
 use super::stdout::{self, BufferedStdout};
 use crate::engine::CodeRequirements;
-use crate::inspect::index::Index;
-use crate::inspect::repeats::{self, Repeat, Twins};
-use crate::inspect::size::{self, Axis, Group};
-use crate::inspect::{CodeFile, Depth};
-use crate::listing::{Table, table};
+use crate::inspect::duplicates::{self, DuplicateEntries, RepeatedKernel};
+use crate::inspect::index::FunctionIndex;
+use crate::inspect::size::{self, SizeAxis, SizeGroup};
+use crate::inspect::{CodeFile, SymbolDepth};
+use crate::listing::{TableBuilder, table};
 use crate::model::{name, text};
 
 const BAR_WIDTH: usize = 20;
-const DEFAULT_AXES: [Axis; 5] = [
-    Axis::Arch,
-    Axis::Kind,
-    Axis::Member,
-    Axis::Family,
-    Axis::Function,
+const DEFAULT_AXES: [SizeAxis; 5] = [
+    SizeAxis::Arch,
+    SizeAxis::Kind,
+    SizeAxis::Member,
+    SizeAxis::Family,
+    SizeAxis::Function,
 ];
 
 pub(super) fn run(arguments: &SizeArgs) -> CommandResult {
@@ -31,11 +31,14 @@ pub(super) fn run(arguments: &SizeArgs) -> CommandResult {
         &arguments.by
     };
     // The other axes need only the entries' headers, so nothing is indexed for them.
-    let needs_functions = axes
-        .iter()
-        .any(|axis| matches!(axis, Axis::Family | Axis::Function | Axis::Entry));
+    let needs_functions = axes.iter().any(|axis| {
+        matches!(
+            axis,
+            SizeAxis::Family | SizeAxis::Function | SizeAxis::Entry
+        )
+    });
     let select = |file: &CodeFile| opened_files::select_entries(file, |_| needs_functions);
-    let indices = opened.index(select, Depth::Figures, |name| _ = name.family())?;
+    let indices = opened.index(select, SymbolDepth::Resources, |name| _ = name.family())?;
 
     let files = opened.files.iter().zip(&indices);
     let reports = files.map(|(file, index)| SizeReport::new(file, index, axes, arguments.top));
@@ -54,16 +57,16 @@ pub(super) fn run(arguments: &SizeArgs) -> CommandResult {
 
 struct SizeReport<'a> {
     file: &'a CodeFile,
-    index: &'a Index,
+    index: &'a FunctionIndex,
     unpacked: u64,
-    groups: Vec<(Axis, Vec<Group>)>,
-    identical: Vec<Twins>,
-    repeated: Vec<Repeat>,
+    groups: Vec<(SizeAxis, Vec<SizeGroup>)>,
+    identical: Vec<DuplicateEntries>,
+    repeated: Vec<RepeatedKernel>,
 }
 
 impl<'a> SizeReport<'a> {
     /// Groups the bytes by each axis, and sums the groups after the `top` largest. 0 keeps all.
-    fn new(file: &'a CodeFile, index: &'a Index, axes: &[Axis], top: usize) -> Self {
+    fn new(file: &'a CodeFile, index: &'a FunctionIndex, axes: &[SizeAxis], top: usize) -> Self {
         let pieces = size::pieces(file, index);
         let all = size::select(&pieces, None, None);
         let mut by_axis = Vec::new();
@@ -71,7 +74,7 @@ impl<'a> SizeReport<'a> {
             let mut groups = size::group(file, index, &pieces, &all, axis);
             if top > 0 && groups.len().saturating_sub(1) > top {
                 let rest = groups.split_off(top);
-                groups.push(Group {
+                groups.push(SizeGroup {
                     label: format!("({} others)", text::number(rest.len())),
                     stored: rest.iter().map(|group| group.stored).sum(),
                     unpacked: rest.iter().map(|group| group.unpacked).sum(),
@@ -85,8 +88,8 @@ impl<'a> SizeReport<'a> {
             index,
             unpacked: pieces.iter().map(|piece| piece.unpacked).sum(),
             groups: by_axis,
-            identical: repeats::identical_entries(file),
-            repeated: repeats::repeated_kernels(file, index),
+            identical: duplicates::identical_entries(file),
+            repeated: duplicates::repeated_kernels(file, index),
         }
     }
 
@@ -105,7 +108,7 @@ impl<'a> SizeReport<'a> {
         });
         let repeated = self.repeated.iter().map(|repeat| RepeatedKernelJson {
             name: self.index.name(repeat.name).mangled.to_string(),
-            demangled: self.index.name(repeat.name).readable().to_owned(),
+            demangled: self.index.name(repeat.name).demangled().to_owned(),
             copies: repeat.copies,
             wasted: repeat.wasted,
         });
@@ -129,7 +132,7 @@ impl<'a> SizeReport<'a> {
         out.heading(&title)?;
         let width = stdout::name_width(50);
         for (axis, groups) in &self.groups {
-            if arguments.by.is_empty() && *axis == Axis::Member && groups.len() == 1 {
+            if arguments.by.is_empty() && *axis == SizeAxis::Member && groups.len() == 1 {
                 continue;
             }
             let all: Vec<u32> = (0..groups.len() as u32).collect();
@@ -146,11 +149,11 @@ impl<'a> SizeReport<'a> {
             let wasted = text::size(repeated.iter().map(|repeat| repeat.wasted).sum());
             let title =
                 format!("Repeated kernels: one copy each of {kernels} would save about {wasted}");
-            let table = Table::new(&repeated[..max_rows.min(repeated.len())])
+            let table = TableBuilder::new(&repeated[..max_rows.min(repeated.len())])
                 .number("wasted", |repeat| text::size(repeat.wasted))
                 .number("copies", |repeat| repeat.copies)
                 .name("kernel", |repeat, width| {
-                    name::shorten(index.name(repeat.name).readable(), width)
+                    name::shorten(index.name(repeat.name).demangled(), width)
                 });
             out.plain("")?;
             out.heading(&title)?;
@@ -160,7 +163,7 @@ impl<'a> SizeReport<'a> {
             let copies = text::number(identical.iter().map(|group| group.entries.len() - 1).sum());
             let wasted = text::size(identical.iter().map(|group| group.wasted).sum());
             let title = format!("Identical entries: {copies} could be removed to save {wasted}");
-            let table = Table::new(&identical[..max_rows.min(identical.len())])
+            let table = TableBuilder::new(&identical[..max_rows.min(identical.len())])
                 .number("wasted", |group| text::size(group.wasted))
                 .text("kind", |group| file.entries[group.entries[0]].kind)
                 .text("arch", |group| file.entries[group.entries[0]].arch)

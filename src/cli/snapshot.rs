@@ -8,10 +8,10 @@ use super::result::{CommandResult, CommandStatus};
 use super::signals::InterruptListener;
 use super::{json, messages};
 use crate::engine::CodeRequirements;
-use crate::engine::compare::{Snapshot, Wish};
+use crate::engine::compare::{CodeSnapshot, DiffFilter};
 use crate::engine::inputs;
 use crate::inspect::CodeFile;
-use crate::model::{Code, Diagnostic, text};
+use crate::model::{Diagnostic, DiagnosticCode, text};
 use crate::store;
 
 pub(super) fn run(arguments: &SnapshotArgs) -> CommandResult {
@@ -29,15 +29,15 @@ pub(super) fn run(arguments: &SnapshotArgs) -> CommandResult {
     // Nothing is written after an error, because an incomplete baseline would hide regressions.
     if CommandStatus::of(&opened.diagnostics) == CommandStatus::Success {
         let message = "there is no device code to take a snapshot of";
-        let file = file.ok_or_else(|| Diagnostic::error(Code::NoMatch, message))?;
+        let file = file.ok_or_else(|| Diagnostic::error(DiagnosticCode::NoMatch, message))?;
         let tools = &arguments.common.sources.tools;
         let toolkit = tools.find_toolkit(&opened.toolkit, &InterruptListener::listen()?)?;
-        let filter = Wish {
+        let filter = DiffFilter {
             arch: arguments.arch,
             kind: None,
         };
         let snapshot = messages::with_stages(&toolkit, |context| {
-            Snapshot::of(Arc::new(file), filter, context)
+            CodeSnapshot::of(Arc::new(file), filter, context)
         })??;
         match inputs::is_dash(&arguments.output) && !arguments.common.json {
             true => messages::print_code(snapshot.to_text().as_bytes())?,

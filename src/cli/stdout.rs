@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 use rayon::prelude::*;
 
 use super::messages::{FAINT, STRONG};
-use crate::listing::{Page, Role, Span, Table};
+use crate::listing::{TableBuilder, TextPage, TextRole, TextSpan};
 use crate::model::text::printable;
 
 const ROWS_PER_TASK: usize = 128;
@@ -41,7 +41,7 @@ impl BufferedStdout {
         self.line(Style::new(), text)
     }
 
-    pub fn page(page: Page) -> io::Result<()> {
+    pub fn page(page: TextPage) -> io::Result<()> {
         let mut out = Self::new();
         for spans in page.into_lines() {
             out.spans(&spans)?;
@@ -49,16 +49,16 @@ impl BufferedStdout {
         out.finish()
     }
 
-    fn spans(&mut self, spans: &[Span]) -> io::Result<()> {
+    fn spans(&mut self, spans: &[TextSpan]) -> io::Result<()> {
         for span in spans {
             let style = match span.role {
                 _ if !self.has_colour => Style::new(),
-                Role::Heading => STRONG,
-                Role::Faint => FAINT,
-                Role::Good => AnsiColor::Green.on_default(),
-                Role::Removed | Role::Error => AnsiColor::Red.on_default(),
-                Role::Warning => AnsiColor::Yellow.on_default(),
-                Role::Picked => Style::new().invert(),
+                TextRole::Heading => STRONG,
+                TextRole::Faint => FAINT,
+                TextRole::Good => AnsiColor::Green.on_default(),
+                TextRole::Removed | TextRole::Error => AnsiColor::Red.on_default(),
+                TextRole::Warning => AnsiColor::Yellow.on_default(),
+                TextRole::Highlighted => Style::new().invert(),
                 _ => Style::new(),
             };
             write!(self.writer, "{style}{}{style:#}", printable(&span.text))?;
@@ -67,7 +67,7 @@ impl BufferedStdout {
     }
 
     /// Prints a table. Cells are formatted twice, in parallel, to avoid keeping a copy of them all.
-    pub fn table<R: Sync>(&mut self, table: Table<R>, name_width: usize) -> io::Result<()> {
+    pub fn table<R: Sync>(&mut self, table: TableBuilder<R>, name_width: usize) -> io::Result<()> {
         let tasks: Vec<_> = (0..table.len())
             .step_by(ROWS_PER_TASK)
             .map(|start| start..table.len().min(start + ROWS_PER_TASK))

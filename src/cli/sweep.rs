@@ -8,11 +8,11 @@ use super::signals::InterruptListener;
 use super::stdout::{self, BufferedStdout};
 use super::{json, messages};
 use crate::engine::DeviceCode;
-use crate::engine::analysis::Launch;
+use crate::engine::analysis::AssumedLaunch;
 use crate::engine::inputs::{InputUse, ResolvedInput};
-use crate::engine::sweep::{self, Built, Variant};
-use crate::listing::{self, Page};
-use crate::model::{Code, Diagnostic, Severity};
+use crate::engine::sweep::{self, BuiltVariant, SweepVariant};
+use crate::listing::{self, TextPage};
+use crate::model::{Diagnostic, DiagnosticCode, Severity};
 
 pub(super) fn run(arguments: &SweepArgs) -> CommandResult {
     let sources = &arguments.common.sources;
@@ -46,17 +46,18 @@ pub(super) fn run(arguments: &SweepArgs) -> CommandResult {
         let help = "a macro can vary only if the source reads it, and leaves its own value to an \
                     `#ifndef`; `__launch_bounds__` wins over a register limit; no option changes \
                     an input that is SASS already";
-        diagnostics
-            .push(Diagnostic::new(Severity::Note, Code::OptionNotApplied, message).help(help));
+        diagnostics.push(
+            Diagnostic::new(Severity::Note, DiagnosticCode::OptionNotApplied, message).help(help),
+        );
     }
-    let launch = Launch::from(&arguments.launch);
+    let launch = AssumedLaunch::from(&arguments.launch);
     if arguments.common.json {
         let rows = variants
             .iter()
             .map(|variant| VariantJson::new(variant, launch));
         json::print_field(&diagnostics, "variants", json::StreamedArray(rows))?;
     } else {
-        let mut page = Page::new(stdout::name_width(0));
+        let mut page = TextPage::new(stdout::name_width(0));
         listing::analysis::sweep(&mut page, &variants, launch, None);
         if let Some([old, new]) = arguments.diff {
             let pair = [row(&variants, old)?, row(&variants, new)?];
@@ -64,7 +65,7 @@ pub(super) fn run(arguments: &SweepArgs) -> CommandResult {
                 messages::with_stages(&toolkit, |context| sweep::compare(pair, context))??;
             let [old, new] = [old, new].map(|row| variants[row].label());
             page.heading(&format!("{old} against {new}"));
-            listing::diff::of_link(&mut page, &comparison, &shown);
+            listing::diff::link_changes(&mut page, &comparison, &shown);
         }
         BufferedStdout::page(page)?;
     }
@@ -72,7 +73,7 @@ pub(super) fn run(arguments: &SweepArgs) -> CommandResult {
     Ok(CommandStatus::of(&diagnostics))
 }
 
-fn row(variants: &[Variant], index: usize) -> Result<&Built, EarlyExit> {
+fn row(variants: &[SweepVariant], index: usize) -> Result<&BuiltVariant, EarlyExit> {
     let Some(variant) = variants.get(index) else {
         let message = format!("the sweep has no row {}", index + 1);
         let help = format!("its rows are 1 to {}", variants.len());

@@ -8,7 +8,7 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 
 use super::signals::InterruptListener;
 use crate::api::Toolkit;
-use crate::toolkit::{Choice, ToolError, Toolchain};
+use crate::toolkit::{ToolError, Toolchain, ToolkitChoice};
 
 #[derive(Args)]
 pub(super) struct ToolArgs {
@@ -19,21 +19,21 @@ pub(super) struct ToolArgs {
         value_name = "DIR|VERSION",
         hide_env_values = true
     )]
-    #[arg(value_parser = OsStringValueParser::new().map(|word| Choice::from(word.as_ref())))]
-    toolkit: Option<Choice>,
+    #[arg(value_parser = OsStringValueParser::new().map(|word| ToolkitChoice::from(word.as_ref())))]
+    toolkit: Option<ToolkitChoice>,
     /// Give up on one of NVIDIA's tools after this long
     #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = parse_seconds)]
     pub timeout: Duration,
 }
 
 impl ToolArgs {
-    pub fn choice(&self) -> Choice {
+    pub fn choice(&self) -> ToolkitChoice {
         self.toolkit.clone().unwrap_or_default()
     }
 
     pub fn find_toolkit(
         &self,
-        choice: &Choice,
+        choice: &ToolkitChoice,
         interrupt: &InterruptListener,
     ) -> Result<Toolkit, ToolError> {
         Ok(Toolkit {

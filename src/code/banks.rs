@@ -2,15 +2,15 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::{Access, Instruction, Register, Routine};
-use crate::format::data::Datum;
+use super::{Instruction, Register, RegisterAccess, Routine};
+use crate::format::data::DataItem;
 
 /// An index register is traced back through at most this many instructions.
 const MAX_TRACE_DEPTH: usize = 6;
 const MAX_READ_SIZE: u64 = 16;
 
 /// Returns the indices of the data items that the routine can read without a relocation.
-pub(crate) fn read_from_banks(routine: &Routine, data: &[Datum]) -> Vec<usize> {
+pub(crate) fn read_from_banks(routine: &Routine, data: &[DataItem]) -> Vec<usize> {
     let mut reads = reads(routine);
     reads.sort_by_key(|(bank, bytes)| (*bank, *bytes.start(), *bytes.end()));
     reads.dedup();
@@ -84,7 +84,7 @@ fn sum(routine: &Routine, at: usize, operand_index: usize, text: &str, depth: us
 /// Bounds a register's value by the last instruction that wrote it in the same block.
 fn value_of(routine: &Routine, before: usize, register: Register, depth: usize) -> Bounds {
     let earlier = routine.block_at(before)?.instructions.start..before;
-    let writes = |&at: &usize| routine.instructions[at].accesses(register, Access::Write);
+    let writes = |&at: &usize| routine.instructions[at].accesses(register, RegisterAccess::Write);
     let at = earlier.rev().take(200).find(writes)?;
     let writer = &routine.instructions[at];
     let operand = |index| sum(routine, at, index, writer.operand(index), depth);

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Access, Instruction, Register, RegisterClass, Routine, flow};
+use super::{Instruction, Register, RegisterAccess, RegisterClass, Routine, flow};
 
 /// Liveness converges in a few passes on compiler output.
 const MAX_PASSES: usize = 200;
@@ -66,7 +66,7 @@ struct Call {
     overwritten: RegisterSet,
 }
 
-pub(crate) struct Values<'a> {
+pub(crate) struct DataFlow<'a> {
     pub routine: &'a Routine,
     predecessors: Vec<Vec<usize>>,
     /// The calls, keyed by instruction index.
@@ -75,7 +75,7 @@ pub(crate) struct Values<'a> {
     has_converged: bool,
 }
 
-impl<'a> Values<'a> {
+impl<'a> DataFlow<'a> {
     pub fn new(routine: &'a Routine) -> Self {
         let mut values = Self {
             routine,
@@ -135,7 +135,7 @@ impl<'a> Values<'a> {
             let mut live = self.live_out(index);
             for at in block.instructions.clone().rev() {
                 live = live_before(&instructions[at], live);
-                let written = RegisterSet::of(instructions[at].registers(Access::Write));
+                let written = RegisterSet::of(instructions[at].registers(RegisterAccess::Write));
                 counts[at] = live.with(written).with(always).general();
             }
         }
@@ -146,7 +146,7 @@ impl<'a> Values<'a> {
     pub fn results(&self, at: usize) -> Vec<Register> {
         let Some(call) = self.calls.get(&at) else {
             let instruction = &self.routine.instructions[at];
-            return instruction.registers(Access::Write).collect();
+            return instruction.registers(RegisterAccess::Write).collect();
         };
         let all = (0..255).map(general);
         all.filter(|&it| call.overwritten.has(it)).collect()
@@ -157,7 +157,7 @@ impl<'a> Values<'a> {
         let instruction = &self.routine.instructions[at];
         let writes = match instruction.is_call() {
             true => matches!(self.calls.get(&at), Some(call) if call.overwritten.has(register)),
-            false => instruction.accesses(register, Access::Write),
+            false => instruction.accesses(register, RegisterAccess::Write),
         };
         (writes, writes && !instruction.is_guarded())
     }
@@ -171,7 +171,7 @@ impl<'a> Values<'a> {
             Some(call) => may_be_passed && call.overwritten.has(register),
             None => may_be_passed && instruction.mnemonic() == "RET",
         };
-        is_passed || instruction.accesses(register, Access::Read)
+        is_passed || instruction.accesses(register, RegisterAccess::Read)
     }
 
     /// Returns the instructions whose result can reach instruction `at` in this register. Returns
@@ -253,18 +253,23 @@ impl<'a> Values<'a> {
     }
 
     /// Returns the writers and the readers of the value that instruction `at` has in this register.
-    pub fn life_of(&self, at: usize, register: Register, access: Access) -> [Vec<usize>; 2] {
+    pub fn def_use_chain(
+        &self,
+        at: usize,
+        register: Register,
+        access: RegisterAccess,
+    ) -> [Vec<usize>; 2] {
         let mut budget = self.routine.instructions.len() * 2;
         let writers = match access {
-            Access::Write => vec![at],
-            Access::Read => self.writers_within(at, register, budget).0,
+            RegisterAccess::Write => vec![at],
+            RegisterAccess::Read => self.writers_within(at, register, budget).0,
         };
         budget = MAX_VISITS.max(budget / writers.len().max(1));
         let readers = writers
             .iter()
             .filter_map(|&writer| self.readers_within(writer, register, budget))
             .flatten()
-            .chain((access == Access::Read).then_some(at))
+            .chain((access == RegisterAccess::Read).then_some(at))
             .collect();
         [writers, readers]
     }
@@ -272,12 +277,12 @@ impl<'a> Values<'a> {
 
 /// Returns the registers that are always written. A guarded write may leave the old value.
 fn overwritten(instruction: &Instruction) -> RegisterSet {
-    let written = instruction.registers(Access::Write);
+    let written = instruction.registers(RegisterAccess::Write);
     RegisterSet::of(written.filter(|_| !instruction.is_guarded()))
 }
 
 fn live_before(instruction: &Instruction, after: RegisterSet) -> RegisterSet {
-    let read = RegisterSet::of(instruction.registers(Access::Read));
+    let read = RegisterSet::of(instruction.registers(RegisterAccess::Read));
     after.without(overwritten(instruction)).with(read)
 }
 
@@ -295,7 +300,7 @@ fn calls(routine: &Routine) -> HashMap<usize, Call> {
         let overwritten = inner.map_or(by_convention, |start| {
             *known.entry(start).or_insert_with(|| {
                 let other = routine.instructions[routine.enclosing_function(start).1].iter();
-                RegisterSet::of(other.flat_map(|other| other.registers(Access::Write)))
+                RegisterSet::of(other.flat_map(|other| other.registers(RegisterAccess::Write)))
             })
         });
         let call = Call {

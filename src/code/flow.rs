@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
 
-use super::{Block, Instruction, Language, Loop, OperandTerm, Routine};
+use super::{BasicBlock, CodeLanguage, CodeLoop, Instruction, OperandTerm, Routine};
 
 /// No compiler nests loops deeper than this, and each level costs a pass over its blocks.
 const MAX_LOOP_DEPTH: usize = 64;
@@ -35,7 +35,7 @@ pub(super) fn build(routine: &mut Routine) {
     }
 }
 
-fn blocks(routine: &Routine) -> Vec<Block> {
+fn blocks(routine: &Routine) -> Vec<BasicBlock> {
     let instructions = &routine.instructions;
     let exits: Vec<_> = instructions.iter().map(|it| exit(routine, it)).collect();
     let mut starts = vec![0, exits.len()];
@@ -72,7 +72,7 @@ fn blocks(routine: &Routine) -> Vec<Block> {
             .collect();
         successors.sort_unstable();
         successors.dedup();
-        blocks.push(Block {
+        blocks.push(BasicBlock {
             instructions: bounds[0]..next,
             successors,
             innermost_loop: None,
@@ -84,7 +84,7 @@ fn blocks(routine: &Routine) -> Vec<Block> {
 fn exit(routine: &Routine, instruction: &Instruction) -> Option<BlockExit> {
     let is_guarded = instruction.is_guarded();
     let targets = || instruction.targets().collect();
-    if routine.language == Language::Ptx {
+    if routine.language == CodeLanguage::Ptx {
         return match instruction.mnemonic() {
             "bra" => Some((targets(), is_guarded)),
             // `brx` names a `.branchtargets` list, which holds its targets.
@@ -129,7 +129,7 @@ fn listed_targets(instruction: &Instruction) -> Vec<usize> {
     listed.filter_map(OperandTerm::target).collect()
 }
 
-pub(super) fn predecessors(blocks: &[Block]) -> Vec<Vec<usize>> {
+pub(super) fn predecessors(blocks: &[BasicBlock]) -> Vec<Vec<usize>> {
     let mut all = vec![Vec::new(); blocks.len()];
     for (from, block) in blocks.iter().enumerate() {
         for &to in &block.successors {
@@ -141,7 +141,7 @@ pub(super) fn predecessors(blocks: &[Block]) -> Vec<Vec<usize>> {
 
 /// Returns the reachable blocks in ascending order. This excludes the padding's branch to itself.
 fn reachable(routine: &Routine) -> Vec<usize> {
-    let starts_function = |block: &Block| {
+    let starts_function = |block: &BasicBlock| {
         let first = block.instructions.start;
         first == 0 || routine.starts_function(first)
     };
@@ -159,11 +159,11 @@ fn reachable(routine: &Routine) -> Vec<usize> {
 
 /// Finds the outermost loops among these blocks, last first, ignoring edges back to `header`.
 fn find_loops(
-    blocks: &[Block],
+    blocks: &[BasicBlock],
     subset: &[usize],
     header: Option<usize>,
     depth: usize,
-) -> Vec<Loop> {
+) -> Vec<CodeLoop> {
     let edges = subset
         .iter()
         .flat_map(|&from| blocks[from].successors.iter().map(move |&to| (from, to)));
@@ -173,7 +173,7 @@ fn find_loops(
     for mut blocks in kosaraju_scc(&graph) {
         if blocks.len() > 1 || graph.contains_edge(blocks[0], blocks[0]) {
             blocks.sort_unstable();
-            loops.push(Loop {
+            loops.push(CodeLoop {
                 header: blocks[0],
                 blocks,
                 depth,

@@ -15,11 +15,11 @@ pub(crate) mod sass;
 mod search;
 
 pub(crate) use banks::read_from_banks;
-pub(crate) use data_flow::Values;
-pub(crate) use opcodes::{Class, describe};
-pub(crate) use profile::{LoopProfile, Mix, Profile, Share};
+pub(crate) use data_flow::DataFlow;
+pub(crate) use opcodes::{OpcodeClass, describe_opcode};
+pub(crate) use profile::{InstructionMix, LineCost, LoopProfile, RoutineProfile};
 pub(crate) use routine::{
-    Access, Block, Instruction, Label, Language, Loop, Meaning, OperandTerm, Place, Register,
-    RegisterClass, Routine,
+    BasicBlock, CodeLabel, CodeLanguage, CodeLoop, CodeSourceLine, Instruction, OperandTerm,
+    Register, RegisterAccess, RegisterClass, Routine, TermMeaning,
 };
-pub(crate) use search::Search;
+pub(crate) use search::OpcodeSearch;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Class {
+pub(crate) enum OpcodeClass {
     Float,
     Double,
     Half,
@@ -25,7 +25,7 @@ pub(crate) enum Class {
     Other,
 }
 
-impl Class {
+impl OpcodeClass {
     /// Returns `Other` for an unknown opcode.
     pub fn of(mnemonic: &str) -> Self {
         look_up(mnemonic).map_or(Self::Other, |(class, ..)| class)
@@ -59,7 +59,7 @@ impl Class {
     }
 }
 
-pub(crate) fn describe(mnemonic: &str) -> Option<String> {
+pub(crate) fn describe_opcode(mnemonic: &str) -> Option<String> {
     let (_, description, is_uniform) = look_up(mnemonic)?;
     Some(match is_uniform {
         true => format!("{description}, once per warp"),
@@ -68,8 +68,8 @@ pub(crate) fn describe(mnemonic: &str) -> Option<String> {
 }
 
 /// Returns an opcode's class and description, and whether it is the uniform (`U`) variant.
-fn look_up(mnemonic: &str) -> Option<(Class, &'static str, bool)> {
-    static BY_NAME: LazyLock<HashMap<&str, (Class, &str)>> = LazyLock::new(|| {
+fn look_up(mnemonic: &str) -> Option<(OpcodeClass, &'static str, bool)> {
+    static BY_NAME: LazyLock<HashMap<&str, (OpcodeClass, &str)>> = LazyLock::new(|| {
         let mut by_name = HashMap::new();
         for (class, rows) in OPCODES {
             by_name.extend(rows.iter().map(|&(name, about)| (name, (class, about))));
@@ -83,8 +83,8 @@ fn look_up(mnemonic: &str) -> Option<(Class, &'static str, bool)> {
 }
 
 #[rustfmt::skip]
-static OPCODES: [(Class, &[(&str, &str)]); 18] = [
-    (Class::Float, &[
+static OPCODES: [(OpcodeClass, &[(&str, &str)]); 18] = [
+    (OpcodeClass::Float, &[
         ("FADD", "adds floats"),
         ("FMUL", "multiplies floats"),
         ("FFMA", "multiplies floats and adds a third"),
@@ -101,7 +101,7 @@ static OPCODES: [(Class, &[(&str, &str)]); 18] = [
         ("FSWZADD", "adds floats across a quad of threads"),
         ("RRO", "reduces the range before a special function"),
     ]),
-    (Class::Double, &[
+    (OpcodeClass::Double, &[
         ("DADD", "adds doubles"),
         ("DMUL", "multiplies doubles"),
         ("DFMA", "multiplies doubles and adds a third"),
@@ -109,7 +109,7 @@ static OPCODES: [(Class, &[(&str, &str)]); 18] = [
         ("DSET", "compares doubles into a register"),
         ("DMNMX", "takes the smaller or the larger double"),
     ]),
-    (Class::Half, &[
+    (OpcodeClass::Half, &[
         ("HADD2", "adds pairs of halves; also widens a half"),
         ("HMUL2", "multiplies pairs of halves"),
         ("HFMA2", "multiplies and adds pairs of halves; also loads a constant"),
@@ -119,10 +119,10 @@ static OPCODES: [(Class, &[(&str, &str)]); 18] = [
         ("FHADD", "adds a half to a float"),
         ("FHFMA", "multiplies halves and adds a float"),
     ]),
-    (Class::Special, &[
+    (OpcodeClass::Special, &[
         ("MUFU", "approximates a reciprocal, root, logarithm, power of 2, sine or cosine"),
     ]),
-    (Class::Tensor, &[
+    (OpcodeClass::Tensor, &[
         ("HMMA", "multiplies matrices of halves on the tensor cores"),
         ("IMMA", "multiplies matrices of integers on the tensor cores"),
         ("DMMA", "multiplies matrices of doubles on the tensor cores"),
@@ -138,7 +138,7 @@ static OPCODES: [(Class, &[(&str, &str)]); 18] = [
         ("UTCQMMA", "multiplies matrices of 8-bit floats into tensor memory"),
         ("UTCOMMA", "multiplies matrices of 4-bit floats into tensor memory"),
     ]),
-    (Class::Integer, &[
+    (OpcodeClass::Integer, &[
         ("IADD", "adds integers"),
         ("IADD3", "adds three integers"),
         ("VIADD", "adds integers"),
@@ -172,7 +172,7 @@ static OPCODES: [(Class, &[(&str, &str)]); 18] = [
         ("VABSDIFF", "takes the absolute difference of integers"),
         ("VABSDIFF4", "takes the absolute differences of four bytes"),
     ]),
-    (Class::Conversion, &[
+    (OpcodeClass::Conversion, &[
         ("F2F", "converts between sizes of float"),
         ("F2FP", "converts floats and packs them"),
         ("F2I", "converts a float to an integer"),
@@ -182,7 +182,7 @@ static OPCODES: [(Class, &[(&str, &str)]); 18] = [
         ("I2I", "converts between sizes of integer"),
         ("I2IP", "converts integers and packs them"),
     ]),
-    (Class::Move, &[
+    (OpcodeClass::Move, &[
         ("MOV", "copies a value"),
         ("MOVM", "transposes a small matrix across the warp"),
         ("SEL", "picks one of two values by a predicate"),
@@ -200,7 +200,7 @@ static OPCODES: [(Class, &[(&str, &str)]); 18] = [
         ("LEPC", "reads the program counter"),
         ("B2R", "reads a barrier's result"),
     ]),
-    (Class::Global, &[
+    (OpcodeClass::Global, &[
         ("LDG", "loads from global memory"),
         ("STG", "stores to global memory"),
         ("ATOMG", "changes global memory atomically"),
@@ -214,7 +214,7 @@ static OPCODES: [(Class, &[(&str, &str)]); 18] = [
         ("UBLKCP", "copies a block between global and shared memory"),
         ("CCTL", "prefetches, flushes or invalidates cache lines"),
     ]),
-    (Class::Shared, &[
+    (OpcodeClass::Shared, &[
         ("LDS", "loads from shared memory"),
         ("STS", "stores to shared memory"),
         ("ATOMS", "changes shared memory atomically"),
@@ -222,22 +222,22 @@ static OPCODES: [(Class, &[(&str, &str)]); 18] = [
         ("STSM", "stores matrices to shared memory"),
         ("STAS", "stores to another block's shared memory"),
     ]),
-    (Class::Local, &[
+    (OpcodeClass::Local, &[
         ("LDL", "loads from the thread's local memory"),
         ("STL", "stores to the thread's local memory"),
     ]),
-    (Class::Generic, &[
+    (OpcodeClass::Generic, &[
         ("LD", "loads through a pointer that may be global, shared or local"),
         ("ST", "stores through a pointer that may be global, shared or local"),
         ("ATOM", "changes memory atomically through a generic pointer"),
         ("QSPC", "queries the memory space of a pointer"),
     ]),
-    (Class::Constant, &[
+    (OpcodeClass::Constant, &[
         ("LDC", "loads a constant or a parameter"),
         ("ULDC", "loads a constant or a parameter for the whole warp"),
         ("LDCU", "loads a constant or a parameter for the whole warp"),
     ]),
-    (Class::Texture, &[
+    (OpcodeClass::Texture, &[
         ("TEX", "samples a texture"),
         ("TLD", "loads a texel"),
         ("TLD4", "gathers four texels"),
@@ -248,7 +248,7 @@ static OPCODES: [(Class, &[(&str, &str)]); 18] = [
         ("SURED", "changes a surface atomically"),
         ("SUATOM", "changes a surface atomically"),
     ]),
-    (Class::Warp, &[
+    (OpcodeClass::Warp, &[
         ("SHFL", "reads a register of another thread of the warp"),
         ("VOTE", "gathers a predicate across the warp"),
         ("VOTEU", "gathers a predicate across the warp"),
@@ -257,7 +257,7 @@ static OPCODES: [(Class, &[(&str, &str)]); 18] = [
         ("CREDUX", "reduces across the warp"),
         ("ELECT", "picks one thread of the warp"),
     ]),
-    (Class::Sync, &[
+    (OpcodeClass::Sync, &[
         ("BAR", "waits for, or signals, the block's other threads"),
         ("WARPSYNC", "waits for threads of the warp"),
         ("WARPGROUP", "orders the matrix work of four warps"),
@@ -272,7 +272,7 @@ static OPCODES: [(Class, &[(&str, &str)]); 18] = [
         ("UTCBAR", "signals when tensor work has ended"),
         ("NANOSLEEP", "sleeps"),
     ]),
-    (Class::Control, &[
+    (OpcodeClass::Control, &[
         ("BRA", "branches"),
         ("BRX", "branches through a table"),
         ("BRXU", "branches through a table"),
@@ -296,7 +296,7 @@ static OPCODES: [(Class, &[(&str, &str)]); 18] = [
         ("YIELD", "lets other threads of the warp run"),
         ("ENDCOLLECTIVE", "ends a warp-collective operation"),
     ]),
-    (Class::Other, &[
+    (OpcodeClass::Other, &[
         ("NOP", "does nothing"),
         ("LDTM", "loads from tensor memory"),
         ("STTM", "stores to tensor memory"),

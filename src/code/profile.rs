@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Class, Instruction, Loop, Place, Routine};
+use super::{CodeLoop, CodeSourceLine, Instruction, OpcodeClass, Routine};
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Mix {
+pub(crate) struct InstructionMix {
     pub instructions: usize,
     /// The count of each mnemonic, without modifiers.
     pub opcodes: BTreeMap<String, usize>,
@@ -20,41 +20,41 @@ pub(crate) struct LoopProfile {
     pub depth: usize,
     pub offset: u32,
     /// The source line of the loop's backward branch.
-    pub place: Option<Place>,
-    pub mix: Mix,
+    pub source_line: Option<CodeSourceLine>,
+    pub mix: InstructionMix,
     /// This is true for a loop in a slow path of the math library.
     pub is_cold: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Share {
+pub(crate) struct LineCost {
     pub instructions: usize,
     pub spill_bytes: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct LineProfile {
-    pub own: Share,
+    pub exclusive: LineCost,
     /// The cost of the line including the code that was inlined into it.
-    pub whole: Share,
+    pub inclusive: LineCost,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Peak {
+pub(crate) struct RegisterPeak {
     pub registers: u16,
     pub offset: u32,
-    pub place: Option<Place>,
+    pub source_line: Option<CodeSourceLine>,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Profile {
-    pub mix: Mix,
+pub(crate) struct RoutineProfile {
+    pub mix: InstructionMix,
     pub loops: Vec<LoopProfile>,
-    pub lines: BTreeMap<Place, LineProfile>,
-    pub peak: Option<Peak>,
+    pub lines: BTreeMap<CodeSourceLine, LineProfile>,
+    pub peak: Option<RegisterPeak>,
 }
 
-impl Mix {
+impl InstructionMix {
     pub fn of<'a>(instructions: impl Iterator<Item = &'a Instruction>) -> Self {
         let mut mix = Self::default();
         let mut opcodes: BTreeMap<&str, usize> = BTreeMap::new();
@@ -75,8 +75,12 @@ impl Mix {
         mix
     }
 
-    pub fn of_loop(routine: &Routine, cycle: &Loop) -> Self {
-        Self::of(routine.inside(cycle).map(|at| &routine.instructions[at]))
+    pub fn of_loop(routine: &Routine, cycle: &CodeLoop) -> Self {
+        Self::of(
+            routine
+                .loop_instructions(cycle)
+                .map(|at| &routine.instructions[at]),
+        )
     }
 
     pub fn count(&self, mnemonic: &str) -> usize {
@@ -88,10 +92,10 @@ impl Mix {
         ranked(self.opcodes.iter().map(|(name, &count)| (&**name, count)))
     }
 
-    pub fn by_class(&self) -> Vec<(Class, usize)> {
+    pub fn by_class(&self) -> Vec<(OpcodeClass, usize)> {
         let mut classes = BTreeMap::new();
         for (name, count) in &self.opcodes {
-            *classes.entry(Class::of(name)).or_default() += count;
+            *classes.entry(OpcodeClass::of(name)).or_default() += count;
         }
         ranked(classes)
     }
@@ -108,7 +112,7 @@ fn ranked<T>(counts: impl IntoIterator<Item = (T, usize)>) -> Vec<(T, usize)> {
     counts
 }
 
-impl Share {
+impl LineCost {
     pub fn add(&mut self, instruction: &Instruction) {
         self.instructions += 1;
         if instruction.is_spill {
@@ -117,25 +121,25 @@ impl Share {
     }
 }
 
-impl Profile {
+impl RoutineProfile {
     pub fn new(routine: &Routine, live: Option<&[u16]>, is_cold: &[bool]) -> Self {
-        let place_of = |at: usize| routine.instructions[at].places.first().cloned();
-        let describe = |cycle: &Loop| {
+        let place_of = |at: usize| routine.instructions[at].source_lines.first().cloned();
+        let describe = |cycle: &CodeLoop| {
             let header = routine.blocks[cycle.header].instructions.start;
             LoopProfile {
                 depth: cycle.depth,
                 offset: routine.instructions[header].offset,
-                place: place_of(routine.back_edge(cycle)),
-                mix: Mix::of_loop(routine, cycle),
+                source_line: place_of(routine.back_edge(cycle)),
+                mix: InstructionMix::of_loop(routine, cycle),
                 is_cold: is_cold[header],
             }
         };
         let peak = live.and_then(|live| {
             let at = (0..routine.body().len()).rev().max_by_key(|&at| live[at])?;
-            Some(Peak {
+            Some(RegisterPeak {
                 registers: live[at],
                 offset: routine.instructions[at].offset,
-                place: place_of(at),
+                source_line: place_of(at),
             })
         });
         // The trailing NOPs are only padding.
@@ -143,7 +147,7 @@ impl Profile {
         let last = instructions.rposition(|it| it.mnemonic() != "NOP");
         let end = last.map_or(0, |last| last + 1);
         Self {
-            mix: Mix::of(routine.instructions[..end].iter()),
+            mix: InstructionMix::of(routine.instructions[..end].iter()),
             loops: routine.loops.iter().map(describe).collect(),
             lines: lines(routine),
             peak,
@@ -157,20 +161,22 @@ impl Profile {
     }
 }
 
-fn lines(routine: &Routine) -> BTreeMap<Place, LineProfile> {
-    let mut lines = BTreeMap::<Place, LineProfile>::new();
+fn lines(routine: &Routine) -> BTreeMap<CodeSourceLine, LineProfile> {
+    let mut lines = BTreeMap::<CodeSourceLine, LineProfile>::new();
     let body = routine.body();
-    for run in body.chunk_by(|one, next| std::sync::Arc::ptr_eq(&one.places, &next.places)) {
-        let places = &run[0].places;
+    for run in
+        body.chunk_by(|one, next| std::sync::Arc::ptr_eq(&one.source_lines, &next.source_lines))
+    {
+        let places = &run[0].source_lines;
         for (level, place) in places.iter().enumerate() {
             if places[..level].contains(place) {
                 continue;
             }
             let line = lines.entry(place.clone()).or_default();
             for instruction in run {
-                line.whole.add(instruction);
+                line.inclusive.add(instruction);
                 if level == 0 {
-                    line.own.add(instruction);
+                    line.exclusive.add(instruction);
                 }
             }
         }

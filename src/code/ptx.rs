@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::{
-    Access, Instruction, Label, Language, Meaning, OperandTerm, Register, RegisterClass, Routine,
-    flow,
+    CodeLabel, CodeLanguage, Instruction, OperandTerm, Register, RegisterAccess, RegisterClass,
+    Routine, TermMeaning, flow,
 };
-use crate::format::data::{Content, Datum, Digest};
-use crate::format::ptx::{self, Lexer};
-use crate::model::{Function, name};
+use crate::format::data::{DataContent, DataItem, Digest};
+use crate::format::ptx::{self, PtxLexer};
+use crate::model::{FunctionSymbol, name};
 
 /// These directives end at the line's end, without a semicolon.
 const LINE_DIRECTIVES: [&str; 6] = [".loc", ".file", ".version", ".target", ".address_size", "#"];
@@ -18,14 +18,14 @@ const LOCAL_SPACES: [&str; 5] = [".param", ".local", ".shared", ".const", ".glob
 const WITHOUT_RESULT: [&str; 9] =
     ["bra", "brx", "bar", "barrier", "call", "nanosleep", "pmevent", "setmaxnreg", "stackrestore"];
 
-pub(crate) struct Module<'a> {
+pub(crate) struct PtxModule<'a> {
     text: &'a str,
-    pub functions: Vec<Function>,
-    pub data: Vec<Datum<'a>>,
+    pub functions: Vec<FunctionSymbol>,
+    pub data: Vec<DataItem<'a>>,
     by_name: HashMap<&'a str, usize>,
 }
 
-impl<'a> Module<'a> {
+impl<'a> PtxModule<'a> {
     pub fn new(text: &'a str) -> Self {
         let functions = ptx::symbols(text).functions;
         let starts = std::iter::once(0).chain(functions.iter().map(|function| function.extent.end));
@@ -51,11 +51,11 @@ impl<'a> Module<'a> {
         }
     }
 
-    pub fn text_of(&self, function: &Function) -> &'a str {
+    pub fn text_of(&self, function: &FunctionSymbol) -> &'a str {
         &self.text[function.extent.clone()]
     }
 
-    pub fn routine(&self, function: &Function) -> Routine {
+    pub fn routine(&self, function: &FunctionSymbol) -> Routine {
         let mut parser = RoutineParser::new(self.text_of(function), function);
         parser.read();
         parser.finish()
@@ -66,7 +66,7 @@ impl<'a> Module<'a> {
         let mut named = Vec::new();
         for instruction in &routine.instructions {
             for term in &instruction.terms {
-                if term.meaning == Meaning::Symbol {
+                if term.meaning == TermMeaning::Symbol {
                     named.extend(self.by_name.get(&instruction.text[term.range.clone()]));
                 }
             }
@@ -77,7 +77,7 @@ impl<'a> Module<'a> {
 
 /// Splits the text between two functions into statements.
 fn declarations(text: &str) -> Vec<&str> {
-    let mut tokens = Lexer::new(text);
+    let mut tokens = PtxLexer::new(text);
     let mut found = Vec::new();
     let mut start = None;
     while let Some(token) = tokens.next() {
@@ -100,7 +100,9 @@ fn declarations(text: &str) -> Vec<&str> {
 
 /// Returns `None` if the statement declares a function, or nothing.
 fn variable_names(statement: &str) -> Option<Vec<&str>> {
-    let head: Vec<_> = Lexer::new(statement).take_while(|&it| it != "=").collect();
+    let head: Vec<_> = PtxLexer::new(statement)
+        .take_while(|&it| it != "=")
+        .collect();
     let is_function = head.contains(&".func") || head.contains(&".entry");
     let mut names = head.clone();
     names.retain(|token| ptx::is_identifier(token));
@@ -111,10 +113,10 @@ fn variable_names(statement: &str) -> Option<Vec<&str>> {
     (!is_function && !names.is_empty()).then_some(names)
 }
 
-fn datum<'a>(statement: &'a str, own_name: &str, by_name: &HashMap<&str, usize>) -> Datum<'a> {
+fn datum<'a>(statement: &'a str, own_name: &str, by_name: &HashMap<&str, usize>) -> DataItem<'a> {
     let mut normalized = String::with_capacity(statement.len());
     let mut pointers = Vec::new();
-    for token in Lexer::new(statement) {
+    for token in PtxLexer::new(statement) {
         if ptx::is_identifier(token) {
             normalized += &name::stable(token);
             pointers.extend(by_name.get(token).filter(|_| token != own_name));
@@ -122,10 +124,10 @@ fn datum<'a>(statement: &'a str, own_name: &str, by_name: &HashMap<&str, usize>)
             normalized += token;
         }
     }
-    Datum {
+    DataItem {
         name: own_name.to_owned(),
-        is_variable: !name::is_made_up(own_name) && !statement.starts_with(".extern"),
-        content: Content::Declaration(statement),
+        is_variable: !name::is_compiler_generated(own_name) && !statement.starts_with(".extern"),
+        content: DataContent::Declaration(statement),
         digest: Digest::of(normalized),
         pointers,
         in_bank: None,
@@ -149,7 +151,7 @@ struct Scope<'a> {
 
 struct RoutineParser<'a> {
     text: &'a str,
-    tokens: Lexer<'a>,
+    tokens: PtxLexer<'a>,
     routine: Routine,
     scopes: Vec<Scope<'a>>,
     scope: usize,
@@ -158,12 +160,12 @@ struct RoutineParser<'a> {
 }
 
 impl<'a> RoutineParser<'a> {
-    fn new(text: &'a str, function: &Function) -> Self {
-        let mut routine = Routine::new(&function.name, Language::Ptx);
+    fn new(text: &'a str, function: &FunctionSymbol) -> Self {
+        let mut routine = Routine::new(&function.name, CodeLanguage::Ptx);
         routine.is_kernel = function.kernel;
         Self {
             text,
-            tokens: Lexer::new(text),
+            tokens: PtxLexer::new(text),
             routine,
             scopes: vec![Scope::default()],
             scope: 0,
@@ -218,7 +220,7 @@ impl<'a> RoutineParser<'a> {
         let at = self.routine.instructions.len();
         let scope = &mut self.scopes[self.scope];
         scope.names.insert(name, Binding::Label(at));
-        self.routine.labels.push(Label {
+        self.routine.labels.push(CodeLabel {
             name: name.to_owned(),
             at,
             starts_function: false,
@@ -282,7 +284,7 @@ impl<'a> RoutineParser<'a> {
             for range in names {
                 let name = &instruction.text[range.clone()];
                 let meaning = match look_up(&self.scopes, scope, name) {
-                    Some((_, Binding::Label(at))) => Meaning::Target(at),
+                    Some((_, Binding::Label(at))) => TermMeaning::Target(at),
                     Some((declaring_scope, Binding::Declared(kind))) => {
                         let number = *numbers
                             .entry((declaring_scope, name.to_owned()))
@@ -291,18 +293,18 @@ impl<'a> RoutineParser<'a> {
                                 declared.len() as u32 - 1
                             });
                         let access = match result {
-                            Some(result) if result.contains(&range.start) => Access::Write,
-                            _ => Access::Read,
+                            Some(result) if result.contains(&range.start) => RegisterAccess::Write,
+                            _ => RegisterAccess::Read,
                         };
                         let class = RegisterClass::Declared;
-                        Meaning::Register {
+                        TermMeaning::Register {
                             register: Register { class, number },
                             width: 1,
                             access,
                         }
                     }
-                    None if name == self.routine.name => Meaning::Target(0),
-                    None => Meaning::Symbol,
+                    None if name == self.routine.name => TermMeaning::Target(0),
+                    None => TermMeaning::Symbol,
                 };
                 instruction.terms.push(OperandTerm { range, meaning });
             }

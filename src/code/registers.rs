@@ -2,7 +2,7 @@
 //! range: `LDG.E.128 R4` also writes R5 to R7. A test checks these rules against nvdisasm's life
 //! ranges.
 
-use super::{Access, Instruction, Meaning, OperandTerm, Register, RegisterClass};
+use super::{Instruction, OperandTerm, Register, RegisterAccess, RegisterClass, TermMeaning};
 
 const PREFIXES: [(&str, RegisterClass); 5] = [
     ("R", RegisterClass::General),
@@ -21,10 +21,10 @@ pub(super) fn parse(word: &str, start: usize) -> Option<OperandTerm> {
     let (prefix, digits) = name.split_at(name.find(|letter: char| letter.is_ascii_digit())?);
     let &(_, class) = PREFIXES.iter().find(|(known, _)| *known == prefix)?;
     let number = digits.parse::<u8>().ok()?.into();
-    let meaning = Meaning::Register {
+    let meaning = TermMeaning::Register {
         register: Register { class, number },
         width: 1,
-        access: Access::Read,
+        access: RegisterAccess::Read,
     };
     let range = start..start + name.len();
     Some(OperandTerm { range, meaning })
@@ -41,7 +41,7 @@ pub(super) fn annotate(instruction: &mut Instruction) {
         else {
             continue;
         };
-        let Meaning::Register {
+        let TermMeaning::Register {
             register,
             width,
             access,
@@ -51,7 +51,7 @@ pub(super) fn annotate(instruction: &mut Instruction) {
         };
         let is_address = instruction.operand(position).contains('[');
         if position < results && !is_address {
-            *access = Access::Write;
+            *access = RegisterAccess::Write;
         }
         if register.holds_data() {
             let stated = match is_address {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Language {
+pub(crate) enum CodeLanguage {
     Sass,
     Ptx,
 }
@@ -14,24 +14,24 @@ pub(crate) enum Language {
 #[derive(Clone, Debug)]
 pub(crate) struct Routine {
     pub name: String,
-    pub language: Language,
+    pub language: CodeLanguage,
     pub is_kernel: bool,
     pub instructions: Vec<Instruction>,
     /// The number of trailing instructions that only pad the section: NOPs and a branch to itself.
     pub padding: usize,
     /// The labels, sorted by position.
-    pub labels: Vec<Label>,
+    pub labels: Vec<CodeLabel>,
     /// In PTX, the declared type of each register, indexed by its number.
     pub declared: Vec<String>,
     /// In SASS, the lines of the embedded PTX, each with the index of its first instruction.
-    pub ptx_lines: Vec<(usize, Place)>,
-    pub blocks: Vec<Block>,
+    pub ptx_lines: Vec<(usize, CodeSourceLine)>,
+    pub blocks: Vec<BasicBlock>,
     /// The loops, with each outer loop before its inner loops.
-    pub loops: Vec<Loop>,
+    pub loops: Vec<CodeLoop>,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Label {
+pub(crate) struct CodeLabel {
     pub name: String,
     /// The index of the instruction that follows the label.
     pub at: usize,
@@ -51,7 +51,7 @@ pub(crate) struct Instruction {
     /// The registers, labels and symbols in the operands, in text order.
     pub terms: Vec<OperandTerm>,
     /// The instruction's source line, followed by the call sites that it was inlined through.
-    pub places: Arc<[Place]>,
+    pub source_lines: Arc<[CodeSourceLine]>,
     /// This is true for code from a toolkit header, whose source lines may be missing.
     pub is_from_toolkit: bool,
     /// This is true if ptxas marked the instruction as a spill store or a spill load.
@@ -61,7 +61,7 @@ pub(crate) struct Instruction {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Place {
+pub(crate) struct CodeSourceLine {
     pub file: Arc<str>,
     pub line: usize,
 }
@@ -69,16 +69,16 @@ pub(crate) struct Place {
 #[derive(Clone, Debug)]
 pub(crate) struct OperandTerm {
     pub range: Range<usize>,
-    pub meaning: Meaning,
+    pub meaning: TermMeaning,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Meaning {
+pub(crate) enum TermMeaning {
     /// The term names `width` consecutive registers. An unknown width is set to its upper bound.
     Register {
         register: Register,
         width: u32,
-        access: Access,
+        access: RegisterAccess,
     },
     /// The term is a branch target, with this instruction index.
     Target(usize),
@@ -87,7 +87,7 @@ pub(crate) enum Meaning {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Access {
+pub(crate) enum RegisterAccess {
     Read,
     Write,
 }
@@ -111,7 +111,7 @@ pub(crate) enum RegisterClass {
 
 /// A basic block: instructions that always run from the first to the last.
 #[derive(Clone, Debug)]
-pub(crate) struct Block {
+pub(crate) struct BasicBlock {
     pub instructions: Range<usize>,
     pub successors: Vec<usize>,
     /// The index of the innermost loop that contains the block.
@@ -119,7 +119,7 @@ pub(crate) struct Block {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Loop {
+pub(crate) struct CodeLoop {
     /// The block through which control enters the loop.
     pub header: usize,
     /// The loop's blocks in ascending order, including those of inner loops.
@@ -129,7 +129,7 @@ pub(crate) struct Loop {
 }
 
 impl Routine {
-    pub(super) fn new(name: &str, language: Language) -> Self {
+    pub(super) fn new(name: &str, language: CodeLanguage) -> Self {
         Self {
             name: name.to_owned(),
             language,
@@ -150,7 +150,7 @@ impl Routine {
     }
 
     /// Returns the line of the embedded PTX that an instruction was compiled from.
-    pub fn ptx_line(&self, instruction: usize) -> Option<&Place> {
+    pub fn ptx_line(&self, instruction: usize) -> Option<&CodeSourceLine> {
         let lines = &self.ptx_lines;
         let after = lines.partition_point(|(first, _)| *first <= instruction);
         lines[..after].last().map(|(_, place)| place)
@@ -161,7 +161,7 @@ impl Routine {
             .partition_point(|block| block.instructions.end <= instruction)
     }
 
-    pub fn block_at(&self, instruction: usize) -> Option<&Block> {
+    pub fn block_at(&self, instruction: usize) -> Option<&BasicBlock> {
         self.blocks.get(self.block_index(instruction))
     }
 
@@ -183,30 +183,33 @@ impl Routine {
         }
     }
 
-    pub fn labels_at(&self, instruction: usize) -> &[Label] {
+    pub fn labels_at(&self, instruction: usize) -> &[CodeLabel] {
         let before = |at| self.labels.partition_point(|label| label.at < at);
         &self.labels[before(instruction)..before(instruction + 1)]
     }
 
-    pub fn loop_at(&self, instruction: usize) -> Option<&Loop> {
+    pub fn loop_at(&self, instruction: usize) -> Option<&CodeLoop> {
         self.loops.get(self.block_at(instruction)?.innermost_loop?)
     }
 
     /// Returns the last instruction that branches back to a loop's header.
-    pub fn back_edge(&self, cycle: &Loop) -> usize {
+    pub fn back_edge(&self, cycle: &CodeLoop) -> usize {
         let mut blocks = cycle.blocks.iter().map(|&block| &self.blocks[block]);
         let last = blocks.rfind(|block| block.successors.contains(&cycle.header));
         last.unwrap_or(&self.blocks[cycle.header]).instructions.end - 1
     }
 
     /// Returns the indices of a loop's instructions.
-    pub fn inside<'a>(&'a self, cycle: &'a Loop) -> impl Iterator<Item = usize> + Clone + 'a {
+    pub fn loop_instructions<'a>(
+        &'a self,
+        cycle: &'a CodeLoop,
+    ) -> impl Iterator<Item = usize> + Clone + 'a {
         let blocks = cycle.blocks.iter();
         blocks.flat_map(|&block| self.blocks[block].instructions.clone())
     }
 }
 
-impl Label {
+impl CodeLabel {
     /// Returns the function's name. One that only one kernel calls is labelled `$kernel$function`.
     pub fn function(&self) -> &str {
         match self.name.rsplit_once('$') {
@@ -279,17 +282,17 @@ impl Instruction {
     pub fn registers_in(&self, operand: usize) -> impl Iterator<Item = Register> {
         self.terms_of(operand)
             .filter_map(|term| match term.meaning {
-                Meaning::Register { register, .. } => Some(register),
+                TermMeaning::Register { register, .. } => Some(register),
                 _ => None,
             })
     }
 
-    pub fn accesses(&self, register: Register, access: Access) -> bool {
+    pub fn accesses(&self, register: Register, access: RegisterAccess) -> bool {
         self.registers(access).any(|other| other == register)
     }
 
     /// Returns every register that the instruction reads, or that it writes.
-    pub fn registers(&self, wanted: Access) -> impl Iterator<Item = Register> {
+    pub fn registers(&self, wanted: RegisterAccess) -> impl Iterator<Item = Register> {
         let terms = self.terms.iter();
         terms.flat_map(move |term| term.registers(wanted))
     }
@@ -333,14 +336,14 @@ impl Instruction {
 impl OperandTerm {
     pub fn target(&self) -> Option<usize> {
         match self.meaning {
-            Meaning::Target(target) => Some(target),
+            TermMeaning::Target(target) => Some(target),
             _ => None,
         }
     }
 
-    pub fn registers(&self, wanted: Access) -> impl Iterator<Item = Register> + use<> {
+    pub fn registers(&self, wanted: RegisterAccess) -> impl Iterator<Item = Register> + use<> {
         let run = match self.meaning {
-            Meaning::Register {
+            TermMeaning::Register {
                 register,
                 width,
                 access,

@@ -6,7 +6,10 @@ use std::sync::{Arc, LazyLock};
 
 use regex::{Regex, bytes};
 
-use super::{Instruction, Label, Language, Meaning, OperandTerm, Place, Routine, flow, registers};
+use super::{
+    CodeLabel, CodeLanguage, CodeSourceLine, Instruction, OperandTerm, Routine, TermMeaning, flow,
+    registers,
+};
 
 const SPILL_ANNOTATION: &str = "(*\"SpillRefill\"*)";
 /// nvdisasm names this section as the file of a PTX line.
@@ -29,7 +32,7 @@ pub(crate) fn parse(disassembly: &str) -> Vec<Routine> {
         {
             let name = section.trim_start().split(',').next().unwrap_or_default();
             let name = name.strip_prefix(".text.").unwrap_or(name);
-            routines.push(Routine::new(name, Language::Sass));
+            routines.push(Routine::new(name, CodeLanguage::Sass));
             places.current = Arc::default();
         }
         let Some(routine) = routines.last_mut() else {
@@ -37,17 +40,17 @@ pub(crate) fn parse(disassembly: &str) -> Vec<Routine> {
         };
         if let Some(comment) = line.strip_prefix("//##") {
             places.read(comment);
-            let is_ptx = |place: &mut Place| place.file.contains(EMBEDDED_PTX);
+            let is_ptx = |place: &mut CodeSourceLine| place.file.contains(EMBEDDED_PTX);
             if let Some(place) = places.pending.pop_if(is_ptx) {
                 routine.ptx_lines.push((routine.instructions.len(), place));
             }
         } else if let Some(mut instruction) = instruction(line) {
-            instruction.places = places.take();
+            instruction.source_lines = places.take();
             routine.instructions.push(instruction);
         } else if let Some(name) = line.strip_suffix(':')
             && !name.starts_with(".text.")
         {
-            routine.labels.push(Label {
+            routine.labels.push(CodeLabel {
                 name: name.to_owned(),
                 at: routine.instructions.len(),
                 starts_function: !name.starts_with('.'),
@@ -106,10 +109,10 @@ fn terms(instruction: &Instruction, labels: &HashMap<&str, usize>) -> Vec<Operan
         if !is_name {
             terms.extend(registers::parse(word, range.start));
         } else if let Some(&at) = labels.get(word.strip_prefix(".text.").unwrap_or(word)) {
-            let meaning = Meaning::Target(at);
+            let meaning = TermMeaning::Target(at);
             terms.push(OperandTerm { range, meaning });
         } else if !word.starts_with(|first: char| first.is_ascii_digit()) {
-            let meaning = Meaning::Symbol;
+            let meaning = TermMeaning::Symbol;
             terms.push(OperandTerm { range, meaning });
         }
     }
@@ -144,7 +147,7 @@ fn mark_return_addresses(instructions: &mut [Instruction]) {
         });
         if let Some(setter) = setter {
             let range = setter.operands[1].clone();
-            let meaning = Meaning::Target(after);
+            let meaning = TermMeaning::Target(after);
             setter.terms.push(OperandTerm { range, meaning });
         }
     }
@@ -160,8 +163,8 @@ fn padding(instructions: &[Instruction]) -> usize {
 /// Tracks the source lines in the `//##` comments, which apply until the next such comments.
 #[derive(Default)]
 struct LineTracker {
-    current: Arc<[Place]>,
-    pending: Vec<Place>,
+    current: Arc<[CodeSourceLine]>,
+    pending: Vec<CodeSourceLine>,
     files: HashMap<String, Arc<str>>,
 }
 
@@ -172,12 +175,12 @@ impl LineTracker {
             let file = self.files.entry(path.to_owned());
             let file = Arc::clone(file.or_insert_with(|| unescaped(path).into()));
             if let Ok(line) = line.parse() {
-                self.pending.push(Place { file, line });
+                self.pending.push(CodeSourceLine { file, line });
             }
         }
     }
 
-    fn take(&mut self) -> Arc<[Place]> {
+    fn take(&mut self) -> Arc<[CodeSourceLine]> {
         if !self.pending.is_empty() {
             // Each comment names a line and its call site, which the next comment repeats.
             self.pending.dedup();

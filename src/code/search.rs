@@ -2,22 +2,22 @@
 
 use std::str::FromStr;
 
-use super::{Class, Instruction};
+use super::{Instruction, OpcodeClass};
 use crate::model::text;
 
 /// A list of opcodes with modifiers, or of classes. An instruction must match any one of them.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Search(Vec<Alternative>);
+pub(crate) struct OpcodeSearch(Vec<Alternative>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Alternative {
     /// The instruction has this mnemonic and all of these modifiers.
     Opcode(String, Vec<String>),
-    Class(Class),
+    Class(OpcodeClass),
     Spill,
 }
 
-impl FromStr for Search {
+impl FromStr for OpcodeSearch {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -31,9 +31,9 @@ fn parse_alternative(word: &str) -> Result<Alternative, String> {
         if name.eq_ignore_ascii_case("spill") {
             return Ok(Alternative::Spill);
         }
-        let class = Class::all().find(|class| class.slug().eq_ignore_ascii_case(name));
+        let class = OpcodeClass::all().find(|class| class.slug().eq_ignore_ascii_case(name));
         return class.map(Alternative::Class).ok_or_else(|| {
-            let names = Class::all().map(Class::slug).chain(["spill"]);
+            let names = OpcodeClass::all().map(OpcodeClass::slug).chain(["spill"]);
             let names = names.map(|name| format!("@{name}"));
             format!("the classes are {}", text::list(names, usize::MAX))
         });
@@ -51,12 +51,12 @@ fn parse_alternative(word: &str) -> Result<Alternative, String> {
     Ok(Alternative::Opcode(mnemonic, parts.collect()))
 }
 
-impl Search {
+impl OpcodeSearch {
     /// Returns true if some instruction with this mnemonic could match by its text.
     pub fn may_match(&self, mnemonic: &str) -> bool {
         self.0.iter().any(|alternative| match alternative {
             Alternative::Opcode(other, _) => other.eq_ignore_ascii_case(mnemonic),
-            Alternative::Class(class) => Class::of(mnemonic) == *class,
+            Alternative::Class(class) => OpcodeClass::of(mnemonic) == *class,
             Alternative::Spill => false,
         })
     }
@@ -70,7 +70,7 @@ impl Search {
             Alternative::Opcode(mnemonic, modifiers) => {
                 mnemonic.eq_ignore_ascii_case(instruction.mnemonic()) && modifiers.iter().all(has)
             }
-            Alternative::Class(class) => Class::of(instruction.mnemonic()) == *class,
+            Alternative::Class(class) => OpcodeClass::of(instruction.mnemonic()) == *class,
             Alternative::Spill => instruction.is_spill,
         })
     }
@@ -89,9 +89,11 @@ impl Search {
     /// Returns the mnemonics in the search that are not known SASS opcodes.
     pub fn unknown_mnemonics(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter_map(|alternative| match alternative {
-            Alternative::Opcode(mnemonic, _) => super::describe(&mnemonic.to_ascii_uppercase())
-                .is_none()
-                .then_some(&**mnemonic),
+            Alternative::Opcode(mnemonic, _) => {
+                super::describe_opcode(&mnemonic.to_ascii_uppercase())
+                    .is_none()
+                    .then_some(&**mnemonic)
+            }
             _ => None,
         })
     }

@@ -1,17 +1,19 @@
 //! Compiles a source with the compiler and the arguments that a recorded program used.
 
 use super::run::CompileRun;
-use crate::project::{Mode, RecordedSource, Tool};
-use crate::toolkit::linker::Output;
-use crate::toolkit::{Compilation, Compiler, Context, Library, LinkerLibrary, ToolError, ptxas};
+use crate::project::{CompileMode, RecordedSource, RecordedTool};
+use crate::toolkit::linker::OutputKind;
+use crate::toolkit::{
+    CompilerOutput, LinkerLibrary, NvrtcCompiler, ToolContext, ToolError, VersionedTool, ptxas,
+};
 
 /// Returns the recorded release of NVRTC if it is installed and the linker can read its output, and
 /// otherwise the NVRTC that suits the linker.
 fn nvrtc_for(
     source: &RecordedSource,
     linker: Option<&LinkerLibrary>,
-    context: Context,
-) -> Result<Compiler, ToolError> {
+    context: ToolContext,
+) -> Result<NvrtcCompiler, ToolError> {
     let readable = source
         .version
         .filter(|&version| linker.is_none_or(|linker| version <= linker.version));
@@ -19,17 +21,23 @@ fn nvrtc_for(
     exact.map_or_else(|| context.toolchain.compiler_for(linker), Ok)
 }
 
-pub(crate) fn compiler_of(source: &RecordedSource, context: Context) -> Result<Library, ToolError> {
+pub(crate) fn recorded_compiler(
+    source: &RecordedSource,
+    context: ToolContext,
+) -> Result<VersionedTool, ToolError> {
     match source.tool {
-        Tool::Ptxas => ptxas::find(context.toolchain, source.version, context.limits),
+        RecordedTool::Ptxas => ptxas::find(context.toolchain, source.version, context.limits),
         _ => Ok(nvrtc_for(source, None, context)?.library),
     }
 }
 
 impl CompileRun<'_> {
     /// Compiles the source as the recorded program did. Returns the compiler's name and its result.
-    pub fn as_recorded(&self, source: &RecordedSource) -> Result<(String, Compilation), ToolError> {
-        if source.tool == Tool::Ptxas {
+    pub fn as_recorded(
+        &self,
+        source: &RecordedSource,
+    ) -> Result<(String, CompilerOutput), ToolError> {
+        if source.tool == RecordedTool::Ptxas {
             return self.with_ptxas(source.version);
         }
         let command = self.command;
@@ -43,12 +51,15 @@ impl CompileRun<'_> {
             words.push(format!("--pre-include={header}"));
         }
         let is_rdc = |word: &String| word.contains("rdc") || word.contains("relocatable");
-        if command.mode == Mode::Lto && goal.output != Output::LtoIr && !words.iter().any(is_rdc) {
+        if command.mode == CompileMode::Lto
+            && goal.output != OutputKind::LtoIr
+            && !words.iter().any(is_rdc)
+        {
             words.push("-rdc=true".to_owned());
         }
         // The recorded name ends up in the code, but added line information must name the file.
         let keeps_name =
-            source.code.is_some() && !adds_lines && !goal.is_for_reading && source.is_unedited();
+            source.code.is_some() && !adds_lines && !goal.is_for_analysis && source.is_unedited();
         let mut made = self.run_nvrtc(&compiler, words, keeps_name.then_some(&source.name))?;
         if keeps_name && !source.name.is_empty() {
             made.log = format!("\n{}", made.log)

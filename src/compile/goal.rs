@@ -2,39 +2,39 @@
 
 use std::path::PathBuf;
 
-use crate::model::{Arch, Options};
-use crate::project::Target;
+use crate::model::{Arch, OptionValues};
+use crate::project::GencodeTarget;
 use crate::toolkit::LinkerLibrary;
-use crate::toolkit::linker::Output;
+use crate::toolkit::linker::OutputKind;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Goal<'a> {
+pub(crate) struct CompileGoal<'a> {
     pub arch: Arch,
-    pub output: Output,
+    pub output: OutputKind,
     /// The linker that will read the output, if it is known.
     pub linker: Option<&'a LinkerLibrary>,
     /// The options of the link that will take the output.
-    pub link_options: Option<&'a Options>,
+    pub link_options: Option<&'a OptionValues>,
     /// Whether that link has other sources.
-    pub has_company: bool,
+    pub has_other_sources: bool,
     /// The targets to pack into a fatbin with the build's nvcc. Empty means one bare output.
-    pub packed: &'a [Target],
+    pub fatbin_targets: &'a [GencodeTarget],
     /// Whether to add line information and a spill report, which changes no instruction.
-    pub is_for_reading: bool,
-    pub held_headers: &'a [(PathBuf, String)],
+    pub is_for_analysis: bool,
+    pub header_overrides: &'a [(PathBuf, String)],
 }
 
-impl Goal<'_> {
-    pub fn new(arch: Arch, output: Output) -> Self {
+impl CompileGoal<'_> {
+    pub fn new(arch: Arch, output: OutputKind) -> Self {
         Self {
             arch,
             output,
             linker: None,
             link_options: None,
-            has_company: false,
-            packed: &[],
-            is_for_reading: false,
-            held_headers: &[],
+            has_other_sources: false,
+            fatbin_targets: &[],
+            is_for_analysis: false,
+            header_overrides: &[],
         }
     }
 }

@@ -13,7 +13,7 @@ use regex::Regex;
 
 use crate::platform::RealPath;
 use crate::project::includes::{self, IncludeDirective};
-use crate::store::{self, Dependencies, Stamp};
+use crate::store::{self, FileDependencies, FileStamp};
 use crate::toolkit::CompilerSetup;
 
 /// Matches what makes the code depend on the clock, or on a file that is not a header.
@@ -35,7 +35,7 @@ pub(super) struct HeaderLookups {
     pending: Vec<PathBuf>,
     read: Vec<PathBuf>,
     /// Each path that has been tried, with its stamp from when the compiler started.
-    tried: BTreeMap<PathBuf, Stamp>,
+    tried: BTreeMap<PathBuf, FileStamp>,
     watched: BTreeSet<PathBuf>,
     /// The time at which the compiler started, or `None` before that.
     started: Option<SystemTime>,
@@ -118,23 +118,23 @@ impl HeaderLookups {
     }
 
     /// Returns the user's headers, and the paths at which a new file would change their includes.
-    pub fn watched(&self) -> Vec<(PathBuf, Stamp)> {
-        let stamp = |path| self.tried.get(path).copied().unwrap_or(Stamp::Missing);
+    pub fn watched(&self) -> Vec<(PathBuf, FileStamp)> {
+        let stamp = |path| self.tried.get(path).copied().unwrap_or(FileStamp::Missing);
         let paths = self.watched.iter().filter(|path| !path.is_dir());
         paths.map(|path| (path.clone(), stamp(path))).collect()
     }
 
     /// Returns the cache dependencies, or `None` if an input is untracked or has changed.
-    pub fn dependencies(&self) -> Option<Dependencies> {
+    pub fn dependencies(&self) -> Option<FileDependencies> {
         if !self.is_complete {
             return None;
         }
         let probed = self.tried.keys().chain(&self.folders).cloned().collect();
-        let dependencies = Dependencies::record(self.read.clone(), probed)?;
+        let dependencies = FileDependencies::record(self.read.clone(), probed)?;
         // Folders are exempt, because a folder's stamp changes with every file in it.
         let mut tried = self.tried.iter();
         tried
-            .all(|(path, stamp)| Stamp::of(path) == *stamp || path.is_dir())
+            .all(|(path, stamp)| FileStamp::of(path) == *stamp || path.is_dir())
             .then_some(dependencies)
     }
 
@@ -219,9 +219,12 @@ impl HeaderLookups {
     fn try_path(&mut self, path: &Path) -> bool {
         let started = self.started;
         let stamp = self.tried.entry(path.to_owned()).or_insert_with(|| {
-            started.map_or_else(|| Stamp::of(path), |started| Stamp::as_of(path, started))
+            started.map_or_else(
+                || FileStamp::of(path),
+                |started| FileStamp::as_of(path, started),
+            )
         });
-        *stamp != Stamp::Missing && path.is_file()
+        *stamp != FileStamp::Missing && path.is_file()
     }
 
     fn real_folder(&mut self, folder: &Path) -> Option<PathBuf> {

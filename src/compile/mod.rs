@@ -17,18 +17,18 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
-pub(crate) use as_recorded::compiler_of;
-pub(crate) use goal::Goal;
-pub(crate) use tools::{nvcc_of, resolve_targets, usual_arch};
+pub(crate) use as_recorded::recorded_compiler;
+pub(crate) use goal::CompileGoal;
+pub(crate) use tools::{default_build_arch, nvcc_of, resolve_targets};
 
-use crate::inspect::{CodeFile, Fault};
+use crate::inspect::{CodeFile, ReadError};
 use crate::model::{Arch, CodeKind, FileKind};
 use crate::platform::RealPath;
-use crate::project::{CompileCommand, CompilerChoice, Unapplied};
+use crate::project::{CompileCommand, CompilerChoice, UnappliedOption};
 use crate::source::{MacroTable, ScannedSource};
 use crate::store;
-use crate::toolkit::linker::Output;
-use crate::toolkit::{Compilation, Context, Progress, ToolError};
+use crate::toolkit::linker::OutputKind;
+use crate::toolkit::{CompilerOutput, ToolContext, ToolError, ToolProgress};
 use run::CompileRun;
 
 /// Matches NVRTC errors that nvcc may not have: a header that is missing or rejects NVRTC, or a
@@ -58,7 +58,7 @@ const OPTIMIZER_OPTIONS: [&str; 4] = [
     "jump-table-density",
 ];
 
-pub(crate) struct Compiled {
+pub(crate) struct CompiledSource {
     pub file: Arc<CodeFile>,
     /// The command as it was applied.
     pub command: CompileCommand,
@@ -72,7 +72,7 @@ pub(crate) struct Compiled {
     /// The code, or `None` if compilation failed. An nvcc before 12.9 wraps LTO-IR in a fatbin.
     pub output: Option<Vec<u8>>,
     /// Whether line information and a spill report were added without the user asking for them.
-    pub is_for_reading: bool,
+    pub is_for_analysis: bool,
     pub log: String,
     /// The mangled names of the template instances, if the compiler reports them.
     pub lowered: Vec<String>,
@@ -81,12 +81,12 @@ pub(crate) struct Compiled {
     /// The reason why a required compiler gave no result.
     pub failure: Option<ToolError>,
     /// The comparison with the recorded code, if the source is from a recording.
-    pub fidelity: Option<Fidelity>,
+    pub fidelity: Option<ReplayFidelity>,
 }
 
 /// How the code compiled here compares with the code of the recorded program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Fidelity {
+pub(crate) enum ReplayFidelity {
     EqualBytes,
     SameCode,
     Differs,
@@ -116,13 +116,13 @@ fn fails_with_any_compiler(log: &str) -> bool {
 pub(crate) fn compile(
     file: &Arc<CodeFile>,
     command: &CompileCommand,
-    goal: Goal,
-    context: Context,
-) -> Result<Compiled, Fault> {
+    goal: CompileGoal,
+    context: ToolContext,
+) -> Result<CompiledSource, ReadError> {
     let text = file.text()?;
     let command = applicable(command, goal);
     let job = CompileRun::new(file, &text, &command, goal, context);
-    let mut compiled = Compiled {
+    let mut compiled = CompiledSource {
         file: Arc::clone(file),
         command: command.clone(),
         text: text.clone(),
@@ -131,7 +131,7 @@ pub(crate) fn compile(
         compiler: String::new(),
         used_nvcc: false,
         output: None,
-        is_for_reading: goal.is_for_reading,
+        is_for_analysis: goal.is_for_analysis,
         log: String::new(),
         lowered: Vec::new(),
         system_folders: Vec::new(),
@@ -146,7 +146,7 @@ pub(crate) fn compile(
         CompilerChoice::Automatic => compiled.run_nvrtc_or_nvcc(&job),
     }
     let headers = compiled.headers.iter().map(|(path, _)| path.clone());
-    (context.observer)(Progress::Headers(file.path.clone(), headers.collect()));
+    (context.observer)(ToolProgress::Headers(file.path.clone(), headers.collect()));
     Ok(compiled)
 }
 
@@ -156,14 +156,14 @@ fn error_lines(log: &str) -> Vec<&str> {
 }
 
 /// Returns `command` with the options that cannot affect this goal moved to `unapplied`.
-fn applicable(command: &CompileCommand, goal: Goal) -> CompileCommand {
+fn applicable(command: &CompileCommand, goal: CompileGoal) -> CompileCommand {
     let mut command = command.clone();
     if !command.is_from_build() {
         for name in OPTIMIZER_OPTIONS {
             command.options.set(name, Vec::new());
         }
     }
-    if goal.output == Output::Cubin || !goal.packed.is_empty() {
+    if goal.output == OutputKind::Cubin || !goal.fatbin_targets.is_empty() {
         return command;
     }
     let reason =
@@ -173,7 +173,7 @@ fn applicable(command: &CompileCommand, goal: Goal) -> CompileCommand {
         for value in command.options.values(name) {
             if !given_to_link.contains(value) {
                 let option = format!("--{name} {value}");
-                command.unapplied.push(Unapplied::new(option, reason));
+                command.unapplied.push(UnappliedOption::new(option, reason));
             }
         }
         command.options.set(name, Vec::new());
@@ -181,7 +181,7 @@ fn applicable(command: &CompileCommand, goal: Goal) -> CompileCommand {
     command
 }
 
-impl Compiled {
+impl CompiledSource {
     fn run_nvrtc_or_nvcc(&mut self, job: &CompileRun) {
         let nvrtc = job.context.toolchain.compiler_for(job.goal.linker);
         let attempt = nvrtc.and_then(|compiler| {
@@ -232,13 +232,13 @@ impl Compiled {
         self.set_result(attempt);
     }
 
-    fn set_result(&mut self, attempt: Result<(String, Compilation), ToolError>) {
+    fn set_result(&mut self, attempt: Result<(String, CompilerOutput), ToolError>) {
         match attempt {
             Ok((compiler, compilation)) => {
                 self.compiler = compiler;
                 self.output = compilation.output;
                 self.log = compilation.log;
-                self.lowered = compilation.lowered;
+                self.lowered = compilation.lowered_names;
                 self.add_headers(&compilation.headers.unwrap_or_default());
             }
             Err(failure) => self.failure = Some(failure),
@@ -266,7 +266,7 @@ impl Compiled {
     /// Returns what the compiler saw of each of [`Self::texts`], as far as can be known.
     pub fn scan(&self) -> Vec<ScannedSource> {
         let command = &self.command;
-        let target = command.targets.way_to(CodeKind::Sass, self.arch);
+        let target = command.targets.target_for(CodeKind::Sass, self.arch);
         let definitions = command.options.values("define");
         let mut macros = MacroTable::for_device(target.virtual_arch, definitions);
         let flags = command.passed_on.join(" ");

@@ -5,15 +5,15 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::goal::Goal;
+use super::goal::CompileGoal;
 use super::lookups::HeaderLookups;
 use crate::inspect::CodeFile;
 use crate::model::text::printable;
 use crate::project::CompileCommand;
 use crate::project::includes::{self, IncludeScan, UserHeader};
 use crate::source::words;
-use crate::store::{self, Dependencies, Key, Stamp};
-use crate::toolkit::{Compilation, CompilerSetup, Context, Progress, ToolError};
+use crate::store::{self, CacheKey, FileDependencies, FileStamp};
+use crate::toolkit::{CompilerOutput, CompilerSetup, ToolContext, ToolError, ToolProgress};
 
 /// The data that the cache stores beside a compiler's output.
 #[derive(Serialize, Deserialize)]
@@ -21,7 +21,7 @@ struct CachedCompile {
     log: String,
     own_headers: Option<Vec<PathBuf>>,
     lowered: Vec<String>,
-    dependencies: Dependencies,
+    dependencies: FileDependencies,
     watched: Vec<PathBuf>,
 }
 
@@ -29,9 +29,9 @@ pub(super) struct CompileRun<'a> {
     pub file: &'a CodeFile,
     pub text: &'a str,
     pub command: &'a CompileCommand,
-    pub goal: Goal<'a>,
+    pub goal: CompileGoal<'a>,
     pub includes: IncludeScan,
-    pub context: Context<'a>,
+    pub context: ToolContext<'a>,
 }
 
 impl<'a> CompileRun<'a> {
@@ -39,11 +39,11 @@ impl<'a> CompileRun<'a> {
         file: &'a CodeFile,
         text: &'a str,
         command: &'a CompileCommand,
-        goal: Goal<'a>,
-        context: Context<'a>,
+        goal: CompileGoal<'a>,
+        context: ToolContext<'a>,
     ) -> Self {
-        let includes = includes::scan(&file.path, text, command, goal.held_headers);
-        (context.observer)(Progress::Read(includes.stamps.clone()));
+        let includes = includes::scan(&file.path, text, command, goal.header_overrides);
+        (context.observer)(ToolProgress::Read(includes.stamps.clone()));
         Self {
             file,
             text,
@@ -71,7 +71,7 @@ impl<'a> CompileRun<'a> {
     /// list to each of its sources.
     pub fn instances(&self) -> Vec<String> {
         let mut instances = self.command.options.values("instantiate").to_vec();
-        if self.goal.has_company && self.command.recorded().is_none() {
+        if self.goal.has_other_sources && self.command.recorded().is_none() {
             instances.retain(|instance| {
                 let name = words(instance.split('<').next().unwrap_or_default()).next_back();
                 self.texts().flat_map(words).any(|word| Some(word) == name)
@@ -91,10 +91,10 @@ impl<'a> CompileRun<'a> {
     /// cover the compiler and the source. The result lists only the user's headers.
     pub fn cached(
         &self,
-        mut key: Key,
+        mut key: CacheKey,
         setup: impl Fn() -> CompilerSetup,
-        compile: impl FnOnce() -> Result<Compilation, ToolError>,
-    ) -> Result<Compilation, ToolError> {
+        compile: impl FnOnce() -> Result<CompilerOutput, ToolError>,
+    ) -> Result<CompilerOutput, ToolError> {
         let source_bytes = store::read_bytes(&self.file.path).ok();
         let first_setup = setup();
         self.watch(&first_setup.watched_files);
@@ -110,19 +110,19 @@ impl<'a> CompileRun<'a> {
         }
 
         let mut lookups = self.user_lookups(&first_setup);
-        (self.context.observer)(Progress::Read(lookups.watched()));
+        (self.context.observer)(ToolProgress::Read(lookups.watched()));
         // Hashing the contents catches an edit that comes too soon to change a file's times.
         let before = lookups.dependencies();
         let started = SystemTime::now();
         let mut compilation = compile()?;
-        let may_be_cached = compilation.output.is_some() && Key::has_cache();
+        let may_be_cached = compilation.output.is_some() && CacheKey::has_cache();
         if !may_be_cached && compilation.headers.is_none() {
             return Ok(compilation);
         }
         let reported = compilation.headers.as_deref();
         lookups.add_report(reported, &self.command.directory, started);
         let watched = lookups.watched();
-        (self.context.observer)(Progress::Read(watched.clone()));
+        (self.context.observer)(ToolProgress::Read(watched.clone()));
         if let Some(headers) = &mut compilation.headers {
             headers.retain(|header| !lookups.is_installed(header));
         }
@@ -131,14 +131,14 @@ impl<'a> CompileRun<'a> {
         if let Some(output) = compilation.output.as_ref().filter(|_| may_be_cached)
             && let Some(dependencies) = lookups.dependencies()
             && before.is_some_and(|before| before.are_current())
-            && stamps.all(|(path, stamp)| Stamp::of(path) == *stamp)
+            && stamps.all(|(path, stamp)| FileStamp::of(path) == *stamp)
             && store::read_bytes(&self.file.path).ok() == source_bytes
             && setup().description == first_setup.description
         {
             let entry = CachedCompile {
                 log: compilation.log.clone(),
                 own_headers: compilation.headers.clone(),
-                lowered: compilation.lowered.clone(),
+                lowered: compilation.lowered_names.clone(),
                 dependencies,
                 watched: watched.into_iter().map(|(path, _)| path).collect(),
             };
@@ -147,20 +147,20 @@ impl<'a> CompileRun<'a> {
         Ok(compilation)
     }
 
-    fn load(&self, key: &Key) -> Option<Compilation> {
+    fn load(&self, key: &CacheKey) -> Option<CompilerOutput> {
         let (entry, output) = key.load::<CachedCompile>()?;
         self.watch(&entry.watched);
-        entry.dependencies.are_current().then_some(Compilation {
+        entry.dependencies.are_current().then_some(CompilerOutput {
             output: Some(output),
             log: entry.log,
             headers: entry.own_headers,
-            lowered: entry.lowered,
+            lowered_names: entry.lowered,
         })
     }
 
     fn watch(&self, paths: &[PathBuf]) {
-        let stamps = paths.iter().map(|path| (path.clone(), Stamp::of(path)));
-        (self.context.observer)(Progress::Read(stamps.collect()));
+        let stamps = paths.iter().map(|path| (path.clone(), FileStamp::of(path)));
+        (self.context.observer)(ToolProgress::Read(stamps.collect()));
     }
 
     /// Returns the header lookups that the user's own files cause.

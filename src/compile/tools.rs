@@ -3,14 +3,14 @@
 use std::ffi::OsString;
 
 use crate::model::Arch;
-use crate::project::{CompileCommand, CompilerChoice, Mode, Target, Targets};
-use crate::toolkit::nvcc::{self, Launch, Nvcc};
-use crate::toolkit::{Context, LinkerLibrary, ToolError, driver};
+use crate::project::{CompileCommand, CompileMode, CompilerChoice, GencodeTarget, GencodeTargets};
+use crate::toolkit::nvcc::{self, Nvcc, NvccLauncher};
+use crate::toolkit::{LinkerLibrary, ToolContext, ToolError, driver};
 
 pub(crate) fn nvcc_of(
     command: &CompileCommand,
     linker: Option<&LinkerLibrary>,
-    context: Context,
+    context: ToolContext,
 ) -> Result<Nvcc, ToolError> {
     let CompilerChoice::Named { launcher, program } = &command.compiler else {
         let nvcc = nvcc::find(context.toolchain, linker, context.limits)?;
@@ -28,7 +28,7 @@ pub(crate) fn nvcc_of(
     if let Some(name) = launcher.first() {
         words[0] = locate(name)?.into();
     }
-    let launch = Launch {
+    let launch = NvccLauncher {
         launcher: words,
         program: locate(program)?,
         directory: command.directory.clone(),
@@ -41,24 +41,24 @@ pub(crate) fn nvcc_of(
 /// Asks the build's compiler what `-arch=native`, or the lack of any architecture, expands to.
 pub(crate) fn resolve_targets(
     command: &mut CompileCommand,
-    context: Context,
+    context: ToolContext,
 ) -> Result<(), ToolError> {
     if !command.is_from_build() || !command.targets.is_open() {
         return Ok(());
     }
     let group = command.targets.group.as_ref();
     let arch_flag = group.map(|group| format!("-arch={group}"));
-    let lto = (command.mode == Mode::Lto).then_some("-dlto");
+    let lto = (command.mode == CompileMode::Lto).then_some("-dlto");
     let flags: Vec<&str> = arch_flag.as_deref().into_iter().chain(lto).collect();
     for (kind, arch) in nvcc_of(command, None, context)?.images(&flags, context.limits)? {
-        command.targets.add(Target::new(kind, arch));
+        command.targets.add(GencodeTarget::new(kind, arch));
     }
     command.targets.group = None;
     Ok(())
 }
 
 /// Chooses one of a build's architectures. The reason completes the phrase "chosen because".
-pub(crate) fn usual_arch(targets: &Targets) -> Option<(Arch, String)> {
+pub(crate) fn default_build_arch(targets: &GencodeTargets) -> Option<(Arch, String)> {
     let all = targets.architectures();
     if let [only] = all[..] {
         return Some((only, "the build targets no other".to_owned()));

@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
-use super::{Compiled, Goal, compile};
+use super::{CompileGoal, CompiledSource, compile};
 use crate::format::ptx;
 use crate::inspect::CodeFile;
 use crate::model::{name, text};
-use crate::toolkit::Context;
-use crate::toolkit::linker::Output;
+use crate::toolkit::ToolContext;
+use crate::toolkit::linker::OutputKind;
 
 const PROBE: &str = "__fatscope_type";
 
-impl Compiled {
+impl CompiledSource {
     /// Returns a function's return type followed by its parameter types, as this source sees them.
-    pub fn type_of(&self, symbol: &str, context: Context) -> Option<Vec<String>> {
+    pub fn type_of(&self, symbol: &str, context: ToolContext) -> Option<Vec<String>> {
         let function = name::without_parameters(symbol);
         // Only a plain name may go into generated code.
         let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "_:".contains(letter);
@@ -24,8 +24,8 @@ impl Compiled {
         let probe = format!("__device__ void {PROBE}(decltype(&::{function})) {{}}");
         let code = format!("{}\n{probe}\n", self.text);
         let source = Arc::new(CodeFile::source(&self.file.path, code.into_bytes()));
-        let context = Context::quiet(context.toolchain, context.limits);
-        let goal = Goal::new(self.arch, Output::Ptx);
+        let context = ToolContext::quiet(context.toolchain, context.limits);
+        let goal = CompileGoal::new(self.arch, OutputKind::Ptx);
         let compiled = compile(&source, &self.command, goal, context).ok()?;
         let functions = ptx::symbols(&text::decode(&compiled.output?)).functions;
         let probe = functions.iter().find(|found| found.name.contains(PROBE))?;

@@ -4,31 +4,31 @@ use std::path::{Path, PathBuf};
 
 use super::run::{CompileRun, with_line_directive};
 use crate::model::{CodeKind, Version, shell, text};
-use crate::project::Target;
+use crate::project::GencodeTarget;
 use crate::store;
-use crate::toolkit::linker::Output;
-use crate::toolkit::nvcc::{Nvcc, Request, Source};
-use crate::toolkit::{Compilation, CompilerSetup, ToolError};
+use crate::toolkit::linker::OutputKind;
+use crate::toolkit::nvcc::{Nvcc, NvccRequest, NvccSource};
+use crate::toolkit::{CompilerOutput, CompilerSetup, ToolError};
 
 /// The first nvcc that is known to write LTO-IR without a fatbin around it.
 const WRITES_BARE_LTO_IR: Version = Version::new(12, 9);
 
 impl CompileRun<'_> {
-    pub fn with_nvcc(&self, nvcc: &Nvcc) -> Result<Compilation, ToolError> {
-        let refusal = |words| ToolError::Failed {
+    pub fn with_nvcc(&self, nvcc: &Nvcc) -> Result<CompilerOutput, ToolError> {
+        let refusal = |message| ToolError::Failed {
             tool: format!("nvcc {}", nvcc.version),
-            words,
+            message,
         };
         self.check_inputs().map_err(refusal)?;
         let paths = self.command.path_options();
-        let mut request = Request {
-            source: Source::File(self.operand()),
+        let mut request = NvccRequest {
+            source: NvccSource::File(self.operand()),
             headers: self.command.given_headers.clone(),
             paths: paths.map(|(flag, path)| (flag, path.into())).collect(),
             flags: [self.command.nvcc_flags(), self.output_flags(nvcc)].concat(),
         };
         if let Some(copy) = self.copy_for(nvcc) {
-            request.source = Source::Text(copy);
+            request.source = NvccSource::Text(copy);
             // The source's folder is searched first, as it would be for the file itself.
             let own_folder = self.command.operand.with_file_name(".");
             request.paths.insert(0, ("-I", own_folder));
@@ -39,7 +39,7 @@ impl CompileRun<'_> {
             reported.unwrap_or_else(|| self.guessed_setup(nvcc))
         };
         self.cached(key.with(self.text), describe, || {
-            if !self.goal.held_headers.is_empty()
+            if !self.goal.header_overrides.is_empty()
                 && let Some(header) = self.outdated_header()
             {
                 let path = header.path.display();
@@ -70,8 +70,8 @@ impl CompileRun<'_> {
     fn check_inputs(&self) -> Result<(), String> {
         let options = &self.command.options;
         let mut definitions = options.values("define").iter();
-        let definition = definitions.find(|word| !shell::is_plain_definition(word));
-        let is_unsafe = |word: &&String| !shell::is_inert(&word.replace('/', ""));
+        let definition = definitions.find(|word| !shell::is_safe_definition(word));
+        let is_unsafe = |word: &&String| !shell::is_safe_unquoted(&word.replace('/', ""));
         let for_assembler = options.values("Xptxas").iter().find(is_unsafe);
         if let Some(word) = definition.or(for_assembler) {
             return Err(format!(
@@ -101,7 +101,7 @@ impl CompileRun<'_> {
         let is_on_disk = store::read_bytes(&self.file.path)
             .is_ok_and(|bytes| !bytes.contains(&0) && text::decode(&bytes) == self.text);
         let is_alone = instances.is_empty() && self.command.given_headers.is_empty();
-        if is_on_disk && is_alone && nvcc.can_name(&self.operand()) {
+        if is_on_disk && is_alone && nvcc.can_compile_in_place(&self.operand()) {
             return None;
         }
         let mut copy = with_line_directive(&self.command.operand, self.text);
@@ -116,18 +116,18 @@ impl CompileRun<'_> {
     fn output_flags(&self, nvcc: &Nvcc) -> Vec<String> {
         let Self { command, goal, .. } = self;
         let (kind, form) = match goal.output {
-            Output::LtoIr if nvcc.version >= WRITES_BARE_LTO_IR => (CodeKind::LtoIr, "-ltoir"),
-            Output::LtoIr => (CodeKind::LtoIr, "-fatbin"),
-            Output::Ptx => (CodeKind::Ptx, "-ptx"),
-            Output::Cubin => (CodeKind::Sass, "-cubin"),
+            OutputKind::LtoIr if nvcc.version >= WRITES_BARE_LTO_IR => (CodeKind::LtoIr, "-ltoir"),
+            OutputKind::LtoIr => (CodeKind::LtoIr, "-fatbin"),
+            OutputKind::Ptx => (CodeKind::Ptx, "-ptx"),
+            OutputKind::Cubin => (CodeKind::Sass, "-cubin"),
         };
-        let alone = [command.targets.way_to(kind, goal.arch)];
-        let (targets, form) = match goal.packed {
+        let alone = [command.targets.target_for(kind, goal.arch)];
+        let (targets, form) = match goal.fatbin_targets {
             [] => (&alone[..], form),
             packed => (packed, "-fatbin"),
         };
         let mut flags = vec![form.to_owned()];
-        flags.extend(targets.iter().copied().map(Target::flag));
+        flags.extend(targets.iter().copied().map(GencodeTarget::flag));
         if targets.len() > 1 {
             flags.push("--threads=0".to_owned());
         }
@@ -141,7 +141,7 @@ impl CompileRun<'_> {
             // nvcc generates LTO-IR from debug code only if it may optimize that code.
             flags.push("-dopt=on".to_owned());
         }
-        if goal.is_for_reading {
+        if goal.is_for_analysis {
             flags.extend(command.missing_lineinfo_flag());
             flags.push("-Xptxas=-v".to_owned());
         }

@@ -5,22 +5,22 @@ use std::path::{Path, PathBuf};
 use super::run::{CompileRun, with_line_directive};
 use crate::model::text;
 use crate::platform;
-use crate::store::{self, Key};
-use crate::toolkit::linker::Output;
-use crate::toolkit::nvrtc::{self, Program};
-use crate::toolkit::{Compilation, Compiler, CompilerSetup, ToolError};
+use crate::store::{self, CacheKey};
+use crate::toolkit::linker::OutputKind;
+use crate::toolkit::nvrtc::{self, NvrtcProgram};
+use crate::toolkit::{CompilerOutput, CompilerSetup, NvrtcCompiler, ToolError};
 
 pub(super) fn include_flag(folder: &Path) -> String {
     format!("-I{}", folder.display())
 }
 
 impl CompileRun<'_> {
-    pub fn with_nvrtc(&self, compiler: &Compiler) -> Result<Compilation, ToolError> {
+    pub fn with_nvrtc(&self, compiler: &NvrtcCompiler) -> Result<CompilerOutput, ToolError> {
         let mut options = self.command.flags();
         // NVRTC allows by default what nvcc's `--expt-` flags enable.
         options.retain(|option| !option.starts_with("--expt-"));
         options.extend(self.command.rdc_flag());
-        if self.goal.is_for_reading {
+        if self.goal.is_for_analysis {
             options.extend(self.command.missing_lineinfo_flag());
             options.push("--ptxas-options=-v".to_owned());
         }
@@ -51,15 +51,15 @@ impl CompileRun<'_> {
     /// Runs NVRTC with `options`, the target and the include folders. `name` defaults to the path.
     pub(super) fn run_nvrtc(
         &self,
-        compiler: &Compiler,
+        compiler: &NvrtcCompiler,
         mut options: Vec<String>,
         name: Option<&String>,
-    ) -> Result<Compilation, ToolError> {
+    ) -> Result<CompilerOutput, ToolError> {
         let virtual_arch = self.goal.arch.compute_name();
         options.extend(match self.goal.output {
-            Output::LtoIr => vec!["-dlto".to_owned(), format!("-arch={virtual_arch}")],
-            Output::Ptx => vec![format!("-arch={virtual_arch}")],
-            Output::Cubin => vec![format!("-arch={}", self.goal.arch)],
+            OutputKind::LtoIr => vec!["-dlto".to_owned(), format!("-arch={virtual_arch}")],
+            OutputKind::Ptx => vec![format!("-arch={virtual_arch}")],
+            OutputKind::Cubin => vec![format!("-arch={}", self.goal.arch)],
         });
         let own_folders = self.command.include_folders();
         let folders = own_folders.iter().chain(&compiler.includes);
@@ -79,7 +79,7 @@ impl CompileRun<'_> {
                 }
             }
         }
-        let program = Program {
+        let program = NvrtcProgram {
             prelude: String::new(),
             name: name.cloned().unwrap_or(text::operand(&self.file.path)),
             text: self.text.to_owned(),
@@ -100,7 +100,7 @@ impl CompileRun<'_> {
             setup
         };
         self.cached(key, describe, || {
-            let trace_headers = self.includes.is_partial && Key::has_cache();
+            let trace_headers = self.includes.is_partial && CacheKey::has_cache();
             nvrtc::compile(library, program.clone(), trace_headers, self.context.limits)
         })
     }

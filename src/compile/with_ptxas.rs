@@ -3,7 +3,7 @@
 use super::run::CompileRun;
 use crate::model::Version;
 use crate::project::RecordedSource;
-use crate::toolkit::{Compilation, CompilerSetup, ToolError, ptxas};
+use crate::toolkit::{CompilerOutput, CompilerSetup, ToolError, ptxas};
 
 impl CompileRun<'_> {
     /// Returns the command's own arguments, and whether `-lineinfo` was added to them.
@@ -13,7 +13,7 @@ impl CompileRun<'_> {
             let names = ["lineinfo", "generate-line-info", "G", "g", "device-debug"];
             names.contains(&argument.trim_start_matches('-'))
         });
-        let wants_lines = self.goal.is_for_reading || self.command.options.has("lineinfo");
+        let wants_lines = self.goal.is_for_analysis || self.command.options.has("lineinfo");
         if wants_lines && !has_lines {
             arguments.push("-lineinfo".to_owned());
         }
@@ -21,7 +21,10 @@ impl CompileRun<'_> {
     }
 
     /// Runs ptxas, preferably that of `release`. Returns its name and its result.
-    pub fn with_ptxas(&self, release: Option<Version>) -> Result<(String, Compilation), ToolError> {
+    pub fn with_ptxas(
+        &self,
+        release: Option<Version>,
+    ) -> Result<(String, CompilerOutput), ToolError> {
         let limits = self.context.limits;
         let tool = ptxas::find(self.context.toolchain, release, limits)?;
         let (mut arguments, _) = self.arguments_with_lines();
@@ -29,7 +32,7 @@ impl CompileRun<'_> {
             arguments.push(format!("-maxrregcount={limit}"));
         }
         arguments.extend_from_slice(self.command.options.values("Xptxas"));
-        let is_placeholder = |argument: &String| argument == RecordedSource::ARCH_PLACE;
+        let is_placeholder = |argument: &String| argument == RecordedSource::ARCH_PLACEHOLDER;
         let place = arguments.iter().position(is_placeholder).unwrap_or(0);
         arguments.retain(|argument| !is_placeholder(argument));
         arguments.insert(place, format!("-arch={}", self.goal.arch));

@@ -3,17 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::inspect::CodeFile;
-use crate::inspect::coverage::{Coverage, Kernel, Reason, Runs, Tally};
-use crate::inspect::index::Index;
-use crate::model::{Arch, Code, Diagnostic, FileKind, Severity, Stub, name, text};
-use crate::toolkit::driver::Driver;
+use crate::inspect::coverage::{GpuCoverage, KernelCounts, KernelCoverage, NoCodeReason, RunMode};
+use crate::inspect::index::FunctionIndex;
+use crate::model::{Arch, Diagnostic, DiagnosticCode, FileKind, Severity, StubKind, name, text};
+use crate::toolkit::driver::GpuDriver;
 
 /// One file checked against one GPU.
 pub(crate) struct GpuCheck<'a> {
     pub file: &'a CodeFile,
-    pub index: &'a Index,
+    pub index: &'a FunctionIndex,
     pub gpu: Arch,
-    pub coverage: Coverage,
+    pub coverage: GpuCoverage,
 }
 
 /// Returns the diagnostics for `checks`, which has `gpus` consecutive checks for each file.
@@ -21,7 +21,7 @@ pub(crate) struct GpuCheck<'a> {
 pub(crate) fn diagnose(
     checks: &[GpuCheck],
     gpus: usize,
-    driver: Option<&Driver>,
+    driver: Option<&GpuDriver>,
 ) -> Vec<Diagnostic> {
     let mut diagnostics = Vec::new();
     for gpu in checks.iter().take(gpus).map(|check| check.gpu) {
@@ -31,7 +31,7 @@ pub(crate) fn diagnose(
             && !entries.any(|entry| entry.arch.sm == gpu.sm)
         {
             let message = format!("no known GPU is {gpu}, so the rules for known GPUs are applied");
-            let note = Diagnostic::new(Severity::Note, Code::UnknownGpu, message);
+            let note = Diagnostic::new(Severity::Note, DiagnosticCode::UnknownGpu, message);
             diagnostics.push(note.help("check the number; a new GPU also needs a recent driver"));
         }
     }
@@ -50,8 +50,8 @@ pub(crate) fn diagnose(
 
 impl<'a> GpuCheck<'a> {
     /// Counts the kernels of each library in a wheel. Other files give an empty map.
-    pub fn libraries(&self) -> BTreeMap<&'a str, Tally> {
-        let mut by_library: BTreeMap<&str, Vec<&Kernel>> = BTreeMap::new();
+    pub fn libraries(&self) -> BTreeMap<&'a str, KernelCounts> {
+        let mut by_library: BTreeMap<&str, Vec<&KernelCoverage>> = BTreeMap::new();
         if self.file.kind != FileKind::Wheel {
             return BTreeMap::new();
         }
@@ -64,22 +64,22 @@ impl<'a> GpuCheck<'a> {
         }
         let libraries = by_library.into_iter();
         libraries
-            .map(|(name, all)| (name, Tally::of(all)))
+            .map(|(name, all)| (name, KernelCounts::of(all)))
             .collect()
     }
 
-    fn short_name(&self, kernel: &Kernel) -> String {
+    fn short_name(&self, kernel: &KernelCoverage) -> String {
         let readable = name::without_parameters(&kernel.name(self.index).mangled);
         name::shorten(&readable, 80)
     }
 
-    fn kernels_with(&self, runs: Runs) -> impl Iterator<Item = &Kernel> {
+    fn kernels_with(&self, runs: RunMode) -> impl Iterator<Item = &KernelCoverage> {
         let kernels = self.coverage.kernels.iter();
         kernels.filter(move |kernel| kernel.runs == runs)
     }
 
     /// Describes the first three kernels with this result that have a specific reason.
-    fn reasons(&self, runs: Runs) -> impl Iterator<Item = String> {
+    fn reasons(&self, runs: RunMode) -> impl Iterator<Item = String> {
         let reasons = self.kernels_with(runs).filter_map(|kernel| {
             let reason = kernel.reason.as_ref()?;
             Some(format!("{}: {reason}", self.short_name(kernel)))
@@ -90,18 +90,20 @@ impl<'a> GpuCheck<'a> {
     fn missing_code(&self) -> Option<Diagnostic> {
         let path = self.file.path.display();
         let gpu = self.gpu;
-        let tally = self.coverage.tally();
+        let tally = self.coverage.counts();
         if tally.total() == 0 {
             let message = format!("{path} has no kernel in SASS or PTX, so nothing was checked");
-            return Some(Diagnostic::warning(Code::NoKernel, message).about(&self.file.path));
+            return Some(
+                Diagnostic::warning(DiagnosticCode::NoKernel, message).about(&self.file.path),
+            );
         }
         let message = format!(
             "{path} has no code for {gpu} for {} of its {}",
             text::number(tally.none),
             text::count(tally.total(), "kernel")
         );
-        let failing = self.kernels_with(Runs::No);
-        let remedies = failing.map(|kernel| kernel.reason.as_ref().and_then(Reason::cure));
+        let failing = self.kernels_with(RunMode::No);
+        let remedies = failing.map(|kernel| kernel.reason.as_ref().and_then(NoCodeReason::fix));
         let help = match remedies.min()? {
             Some(remedy) => remedy.to_owned(),
             None => format!(
@@ -109,19 +111,19 @@ impl<'a> GpuCheck<'a> {
                 gpu.compute_name()
             ),
         };
-        let mut diagnostic = Diagnostic::error(Code::NoCodeForGpu, message).help(help);
-        diagnostic.notes.extend(self.reasons(Runs::No));
+        let mut diagnostic = Diagnostic::error(DiagnosticCode::NoCodeForGpu, message).help(help);
+        diagnostic.notes.extend(self.reasons(RunMode::No));
         Some(diagnostic.about(&self.file.path))
     }
 
     fn unknown_support(&self) -> Option<Diagnostic> {
-        let unknown = Some(self.coverage.tally().unknown).filter(|&count| count > 0)?;
+        let unknown = Some(self.coverage.counts().unknown).filter(|&count| count > 0)?;
         let path = self.file.path.display();
         let kernels = text::count(unknown, "kernel");
         let gpu = self.gpu;
         let message = format!("{path} does not record whether {kernels} can run on {gpu}");
-        let mut diagnostic = Diagnostic::warning(Code::UnknownOnGpu, message);
-        diagnostic.notes.extend(self.reasons(Runs::Unknown));
+        let mut diagnostic = Diagnostic::warning(DiagnosticCode::UnknownOnGpu, message);
+        diagnostic.notes.extend(self.reasons(RunMode::Unknown));
         Some(diagnostic.about(&self.file.path))
     }
 
@@ -130,12 +132,12 @@ impl<'a> GpuCheck<'a> {
         let kernels = self.coverage.kernels.iter();
         let stubs = kernels.filter_map(|kernel| Some((kernel, kernel.stub?)));
         let mut stubs: Vec<_> = stubs.collect();
-        stubs.sort_by_key(|&(_, stub)| stub == Stub::Empty);
+        stubs.sort_by_key(|&(_, stub)| stub == StubKind::Empty);
         let count = Some(stubs.len()).filter(|&count| count > 0)?;
         let path = self.file.path.display();
         let kernels = text::count(count, "kernel");
         let message = format!("on {}, {path} has {kernels} with no real body", self.gpu);
-        let mut diagnostic = Diagnostic::new(Severity::Note, Code::StubKernels, message)
+        let mut diagnostic = Diagnostic::new(Severity::Note, DiagnosticCode::StubKernels, message)
             .help("if a body is under #if __CUDA_ARCH__, build for an architecture that has it");
         for (kernel, stub) in stubs.iter().take(3) {
             diagnostic = diagnostic.note(format!("{}: {}", self.short_name(kernel), stub.title()));
@@ -148,19 +150,24 @@ impl<'a> GpuCheck<'a> {
         let kernels = self.coverage.kernels.iter();
         let entries: BTreeSet<usize> = kernels.map(|kernel| kernel.entry).collect();
         let mut entries = entries.into_iter().map(|entry| self.file.entry(entry));
-        if !entries.any(|entry| !entry.is_spare_copy() && entry.is_relocatable() == Some(true)) {
+        if !entries
+            .any(|entry| !entry.is_relocatable_copy() && entry.is_relocatable() == Some(true))
+        {
             return None;
         }
         let path = self.file.path.display();
         let message =
             format!("{path} contains relocatable code, which must be linked before it can run");
-        Some(Diagnostic::new(Severity::Note, Code::NeedsLink, message).about(&self.file.path))
+        Some(
+            Diagnostic::new(Severity::Note, DiagnosticCode::NeedsLink, message)
+                .about(&self.file.path),
+        )
     }
 
-    fn too_new_for(&self, driver: &Driver) -> Option<Diagnostic> {
+    fn too_new_for(&self, driver: &GpuDriver) -> Option<Diagnostic> {
         let cuda = driver.cuda;
-        let tally = self.coverage.tally();
-        let needed = tally.needs_cuda.filter(|&needed| needed > cuda)?;
+        let tally = self.coverage.counts();
+        let needed = tally.min_cuda.filter(|&needed| needed > cuda)?;
         let path = self.file.path.display();
         let message =
             format!("{path} needs a driver for CUDA {needed}, and this one is for {cuda}");
@@ -168,7 +175,7 @@ impl<'a> GpuCheck<'a> {
             "update the driver, or build SASS for {} with CUDA {} and without --concat",
             self.gpu, cuda.major
         );
-        let diagnostic = Diagnostic::error(Code::NoCodeForGpu, message).help(help);
+        let diagnostic = Diagnostic::error(DiagnosticCode::NoCodeForGpu, message).help(help);
         Some(diagnostic.about(&self.file.path))
     }
 }

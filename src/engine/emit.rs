@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use super::{BuildOutput, DeviceCode};
-use crate::model::{Code, CodeKind, Diagnostic, text};
-use crate::toolkit::linker::Output;
-use crate::toolkit::{Context, ToolError, nvfatbin};
+use crate::model::{CodeKind, Diagnostic, DiagnosticCode, text};
+use crate::toolkit::linker::OutputKind;
+use crate::toolkit::{ToolContext, ToolError, nvfatbin};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Emit {
+pub(crate) enum EmitFormat {
     Ptx,
     Sass,
     Cubin,
@@ -43,15 +43,15 @@ impl EmitError {
             Self::Tool(error) => return error.to_diagnostic(),
         };
         let code = match self {
-            Self::NoPtx => Code::NoPtx,
-            Self::NoLtoIrOutput(_) => Code::UnsupportedOption,
-            _ => Code::NoLtoIr,
+            Self::NoPtx => DiagnosticCode::NoPtx,
+            Self::NoLtoIrOutput(_) => DiagnosticCode::UnsupportedOption,
+            _ => DiagnosticCode::NoLtoIr,
         };
         Diagnostic::error(code, self.to_string()).help(help)
     }
 }
 
-impl Emit {
+impl EmitFormat {
     pub const ALL: [Self; 5] = [
         Self::Ptx,
         Self::Cubin,
@@ -71,11 +71,11 @@ impl Emit {
     }
 
     /// Returns `None` for a format that the compiler cannot write directly.
-    pub fn compiler_output(self) -> Option<Output> {
+    pub fn compiler_output(self) -> Option<OutputKind> {
         match self {
-            Self::Ptx => Some(Output::Ptx),
-            Self::Cubin => Some(Output::Cubin),
-            Self::LtoIr => Some(Output::LtoIr),
+            Self::Ptx => Some(OutputKind::Ptx),
+            Self::Cubin => Some(OutputKind::Cubin),
+            Self::LtoIr => Some(OutputKind::LtoIr),
             Self::Sass | Self::Fatbin => None,
         }
     }
@@ -93,10 +93,10 @@ impl Emit {
 }
 
 /// Packs the cubins of these links into one fatbin.
-pub(crate) fn fatbin(links: &[&BuildOutput], context: Context) -> Result<Vec<u8>, ToolError> {
+pub(crate) fn fatbin(links: &[&BuildOutput], context: ToolContext) -> Result<Vec<u8>, ToolError> {
     let mut cubins = Vec::new();
     for link in links {
-        cubins.push((link.arch, link.plain(Output::Cubin, context)?));
+        cubins.push((link.arch, link.user_code(OutputKind::Cubin, context)?));
     }
     let entries: Vec<_> = cubins.iter().map(|(arch, code)| (*arch, &**code)).collect();
     nvfatbin::pack(context.toolchain, &entries, context.limits)
@@ -105,17 +105,17 @@ pub(crate) fn fatbin(links: &[&BuildOutput], context: Context) -> Result<Vec<u8>
 impl BuildOutput {
     /// Returns the code in this format. Every format but PTX comes from a second link, without the
     /// flags that were added for analysis.
-    pub fn emit(&self, emit: Emit, context: Context) -> Result<Vec<u8>, EmitError> {
+    pub fn emit(&self, emit: EmitFormat, context: ToolContext) -> Result<Vec<u8>, EmitError> {
         match emit {
-            Emit::Ptx => match self.ptx() {
+            EmitFormat::Ptx => match self.ptx() {
                 text if text.is_empty() => Err(EmitError::NoPtx),
                 text => Ok(text.into_bytes()),
             },
-            Emit::Cubin => Ok(self.plain(Output::Cubin, context)?),
-            Emit::Fatbin => Ok(fatbin(&[self], context)?),
-            Emit::LtoIr => self.lto_ir(context),
-            Emit::Sass => {
-                let cubin = self.plain(Output::Cubin, context)?;
+            EmitFormat::Cubin => Ok(self.user_code(OutputKind::Cubin, context)?),
+            EmitFormat::Fatbin => Ok(fatbin(&[self], context)?),
+            EmitFormat::LtoIr => self.lto_ir(context),
+            EmitFormat::Sass => {
+                let cubin = self.user_code(OutputKind::Cubin, context)?;
                 let sass = DeviceCode::of_cubin(&cubin).text(None, context);
                 let sass = sass.map_err(|problem| EmitError::NoSass(problem.into()))?;
                 Ok(sass.into_bytes())
@@ -123,7 +123,7 @@ impl BuildOutput {
         }
     }
 
-    fn lto_ir(&self, context: Context) -> Result<Vec<u8>, EmitError> {
+    fn lto_ir(&self, context: ToolContext) -> Result<Vec<u8>, EmitError> {
         let Some(link) = self.link() else {
             return Err(EmitError::LtoIsOff("off, because there is no link"));
         };
@@ -136,7 +136,7 @@ impl BuildOutput {
         if !labels.is_empty() {
             return Err(EmitError::NotAllLtoIr(labels));
         }
-        match self.plain(Output::LtoIr, context) {
+        match self.user_code(OutputKind::LtoIr, context) {
             // An older nvJitLink lacks the function that returns linked LTO-IR.
             Err(ToolError::Load { .. }) => Err(EmitError::NoLtoIrOutput(self.tool.to_string())),
             result => Ok(result?),

@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use crate::model::{Code, Diagnostic, Severity, Version};
+use crate::model::{Diagnostic, DiagnosticCode, Severity, Version};
 use crate::platform::{self, NAMES};
-use crate::toolkit::driver::{self, Driver, Gpu};
-use crate::toolkit::linker::Output;
-use crate::toolkit::{Limits, ToolError, Toolchain, nvcc};
+use crate::toolkit::driver::{self, Gpu, GpuDriver};
+use crate::toolkit::linker::OutputKind;
+use crate::toolkit::{ToolError, ToolLimits, Toolchain, nvcc};
 
 /// Loads the driver on the first call, which can take a moment.
-pub(crate) fn find_driver() -> Result<&'static Driver, ToolError> {
+pub(crate) fn find_driver() -> Result<&'static GpuDriver, ToolError> {
     driver::find()
 }
 
@@ -19,15 +19,15 @@ pub(crate) fn known_gpu() -> Option<&'static Gpu> {
 }
 
 /// Asks one of the toolkit's programs for its CUDA release.
-pub(crate) fn program_release(program: &Path, limits: &Limits) -> Option<Version> {
+pub(crate) fn program_release(program: &Path, limits: &ToolLimits) -> Option<Version> {
     nvcc::release_of(program, limits)
 }
 
 /// Reports missing tools. Only a missing or broken linker is an error, as the rest are optional.
-pub(crate) fn missing_tools(toolchain: &Toolchain, limits: &Limits) -> Vec<Diagnostic> {
+pub(crate) fn missing_tools(toolchain: &Toolchain, limits: &ToolLimits) -> Vec<Diagnostic> {
     let loaded = toolchain
         .nvjitlink()
-        .and_then(|linker| linker.link(&["-arch=sm_90".into()], &[], Output::Cubin, limits));
+        .and_then(|linker| linker.link(&["-arch=sm_90".into()], &[], OutputKind::Cubin, limits));
     if let Err(error) = loaded {
         let note = "listing and reading PTX work without it";
         return vec![error.to_diagnostic().note(note)];
@@ -52,13 +52,13 @@ pub(crate) fn missing_tools(toolchain: &Toolchain, limits: &Limits) -> Vec<Diagn
             let message = format!(
                 "sources with host code need {host} as well as nvcc, and it is not on PATH"
             );
-            let warning = Diagnostic::warning(Code::MissingTool, message);
+            let warning = Diagnostic::warning(DiagnosticCode::MissingTool, message);
             diagnostics.push(warning.help(NAMES.host_compiler_advice));
         }
         Ok(_) => {}
         Err(error) => diagnostics.push(warn(error)),
     }
-    diagnostics.extend(toolchain.packer().err().map(|error| Diagnostic {
+    diagnostics.extend(toolchain.nvfatbin().err().map(|error| Diagnostic {
         severity: Severity::Note,
         ..error.to_diagnostic()
     }));

@@ -3,21 +3,21 @@
 use std::path::Path;
 
 use crate::link;
-use crate::project::{Import, Project, ProjectError};
+use crate::project::{ImportedLink, Project, ProjectError};
 use crate::store;
-use crate::toolkit::{Context, nvcc};
+use crate::toolkit::{ToolContext, nvcc};
 
 /// Imports the link without running any command of the build. A source replaces its object file if
 /// the toolkit has the same nvcc as the build.
 pub(crate) fn import(
     project: &Project,
     target: Option<&str>,
-    context: Context,
-) -> Result<Import, ProjectError> {
-    let mut import = Import::default();
+    context: ToolContext,
+) -> Result<ImportedLink, ProjectError> {
+    let mut import = ImportedLink::default();
     if !project.is_pasted() || !project.steps.links.is_empty() {
         import = project.import_objects(project.link_of(target)?)?;
-        link::settle_device_runtime(&mut import.set, context);
+        link::add_device_runtime_if_needed(&mut import.set, context);
     }
     let linker = context.toolchain.nvjitlink().ok();
     let toolkit_nvcc = nvcc::find(context.toolchain, linker.as_ref(), context.limits).ok();

@@ -36,8 +36,8 @@ pub(crate) use build::{
     LinkedInput, build, build_binary, build_for_each, build_with_early_result, toolkit_for,
 };
 pub(crate) use device_code::{CodeUsage, DeviceCode, SMALL_CUBIN};
-pub(crate) use emit::{Emit, EmitError, fatbin};
+pub(crate) use emit::{EmitError, EmitFormat, fatbin};
 pub(crate) use import::import;
-pub(crate) use object_comparison::{Built, Cause, Verdict};
-pub(crate) use replay_verdict::Replay;
-pub(crate) use system_lookup::Machine;
+pub(crate) use object_comparison::{MismatchCause, ObjectComparison, ObjectVerdict};
+pub(crate) use replay_verdict::ReplayVerdict;
+pub(crate) use system_lookup::SystemLookup;

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::inspect::{self, CodeFile, Purpose, choose};
-use crate::link::{self, Plan};
+use crate::inspect::{self, CodeFile, EntryPurpose, choose};
+use crate::link::{self, LinkPlan};
 use crate::model::{Arch, FileKind};
 use crate::project::LinkSet;
 use crate::source;
-use crate::toolkit::Context;
+use crate::toolkit::ToolContext;
 
 /// The time limit of the search, which only improves a hint and must not delay the diagnostics.
 const SEARCH_TIME: Duration = Duration::from_secs(2);
@@ -23,7 +23,11 @@ const MAX_FILE_SIZE: u64 = 16 << 20;
 const EXTENSIONS: [&str; 8] = ["cu", "ltoir", "fatbin", "o", "obj", "a", "cubin", "ptx"];
 
 /// Finds a file that defines each name, among the disabled inputs and the files next to any input.
-pub(super) fn providers(plan: &Plan, names: &[&str], context: Context) -> Vec<Option<PathBuf>> {
+pub(super) fn providers(
+    plan: &LinkPlan,
+    names: &[&str],
+    context: ToolContext,
+) -> Vec<Option<PathBuf>> {
     let started = Instant::now();
     let mut searched = Vec::new();
     for path in candidates(&plan.set) {
@@ -48,8 +52,8 @@ pub(super) fn providers(plan: &Plan, names: &[&str], context: Context) -> Vec<Op
 }
 
 /// Returns whether the file defines each name. The list is empty if the file is not linkable.
-fn defines(path: &Path, names: &[&str], arch: Arch, context: Context) -> Vec<bool> {
-    let opened = inspect::open_with(path, inspect::Search::Nowhere);
+fn defines(path: &Path, names: &[&str], arch: Arch, context: ToolContext) -> Vec<bool> {
+    let opened = inspect::open_with(path, inspect::LooseCodeSearch::Nowhere);
     let Some(file) = opened.ok().filter(CodeFile::is_linkable) else {
         return Vec::new();
     };
@@ -57,10 +61,10 @@ fn defines(path: &Path, names: &[&str], arch: Arch, context: Context) -> Vec<boo
         return source::seems_to_export(&file.text().unwrap_or_default(), names);
     }
     let mut exported = BTreeSet::new();
-    for bundle in &file.bundles {
+    for bundle in &file.fatbins {
         let entries = file.entries_in(bundle.entries.clone());
-        let fitting = entries.filter(|entry| entry.arch.portable_fits(arch));
-        let symbols = choose(fitting, Purpose::Symbols(arch))
+        let fitting = entries.filter(|entry| entry.arch.ir_fits(arch));
+        let symbols = choose(fitting, EntryPurpose::Symbols(arch))
             .and_then(|entry| link::symbols_of(entry, context));
         exported.extend(symbols.unwrap_or_default().exported().map(str::to_owned));
     }

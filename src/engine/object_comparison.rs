@@ -4,28 +4,28 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use super::DeviceCode;
-use crate::inspect::{self, EntryRef, Fault};
+use crate::inspect::{self, EntryRef, ReadError};
 use crate::model::{Arch, CodeKind, name, text};
-use crate::project::shortest;
+use crate::project::shortest_path;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Built {
+pub(crate) struct ObjectComparison {
     pub object: PathBuf,
-    pub verdict: Verdict,
+    pub verdict: ObjectVerdict,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Verdict {
+pub(crate) enum ObjectVerdict {
     Equal,
     NotBuilt,
     /// The functions and data sections that differ, and the likely cause.
-    Differs(Vec<String>, Cause),
+    Differs(Vec<String>, MismatchCause),
     /// The two cannot be compared, for the given reason.
     Unknown(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Cause {
+pub(crate) enum MismatchCause {
     /// This input file is newer than the object.
     Edited(PathBuf),
     /// The user added options to those of the build.
@@ -33,7 +33,7 @@ pub(crate) enum Cause {
     Unexplained,
 }
 
-impl Built {
+impl ObjectComparison {
     /// Compares `code`, which was compiled from `files`, with the SASS for `arch` in `object`.
     pub fn compare(
         code: &DeviceCode,
@@ -43,53 +43,55 @@ impl Built {
         has_added_options: bool,
     ) -> Self {
         let verdict = match fewest_differences(code, arch, object) {
-            Err(fault) if fault.is_missing_file() => Verdict::NotBuilt,
-            Err(fault) => Verdict::Unknown(fault.to_diagnostic().message),
-            Ok(None) => Verdict::Unknown(format!("it has no machine code for {arch}")),
-            Ok(Some(names)) if names.is_empty() => Verdict::Equal,
-            Ok(Some(names)) => Verdict::Differs(names, cause(object, files, has_added_options)),
+            Err(fault) if fault.is_missing_file() => ObjectVerdict::NotBuilt,
+            Err(fault) => ObjectVerdict::Unknown(fault.to_diagnostic().message),
+            Ok(None) => ObjectVerdict::Unknown(format!("it has no machine code for {arch}")),
+            Ok(Some(names)) if names.is_empty() => ObjectVerdict::Equal,
+            Ok(Some(names)) => {
+                ObjectVerdict::Differs(names, cause(object, files, has_added_options))
+            }
         };
-        let object = shortest(object);
+        let object = shortest_path(object);
         Self { object, verdict }
     }
 
     pub fn slug(&self) -> &'static str {
         match self.verdict {
-            Verdict::Equal => "equal",
-            Verdict::NotBuilt => "not-built",
-            Verdict::Differs(..) => "differs",
-            Verdict::Unknown(_) => "unknown",
+            ObjectVerdict::Equal => "equal",
+            ObjectVerdict::NotBuilt => "not-built",
+            ObjectVerdict::Differs(..) => "differs",
+            ObjectVerdict::Unknown(_) => "unknown",
         }
     }
 
     /// Returns the verdict in a few words.
     pub fn summary(&self) -> &'static str {
         match self.verdict {
-            Verdict::Equal => "equals the built object",
-            Verdict::NotBuilt => "not built yet",
-            Verdict::Differs(_, Cause::Edited(_)) => "edited since the build",
-            Verdict::Differs(..) => "differs from the built object",
-            Verdict::Unknown(_) => "not compared with the build",
+            ObjectVerdict::Equal => "equals the built object",
+            ObjectVerdict::NotBuilt => "not built yet",
+            ObjectVerdict::Differs(_, MismatchCause::Edited(_)) => "edited since the build",
+            ObjectVerdict::Differs(..) => "differs from the built object",
+            ObjectVerdict::Unknown(_) => "not compared with the build",
         }
     }
 }
 
-impl fmt::Display for Built {
+impl fmt::Display for ObjectComparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let object = self.object.display();
         match &self.verdict {
-            Verdict::Equal => write!(f, "equals the built object, {object}"),
-            Verdict::NotBuilt => write!(f, "not compared: {object} is not built yet"),
-            Verdict::Unknown(why) => write!(f, "not compared with {object}: {why}"),
-            Verdict::Differs(names, cause) => {
+            ObjectVerdict::Equal => write!(f, "equals the built object, {object}"),
+            ObjectVerdict::NotBuilt => write!(f, "not compared: {object} is not built yet"),
+            ObjectVerdict::Unknown(why) => write!(f, "not compared with {object}: {why}"),
+            ObjectVerdict::Differs(names, cause) => {
                 let names = text::list(names.iter().map(|readable| name::shorten(readable, 60)), 3);
                 write!(f, "differs from the built object, {object}, in {names}: ")?;
                 match cause {
-                    Cause::Edited(file) => {
+                    MismatchCause::Edited(file) => {
                         write!(f, "{} has changed since it was built", file.display())
                     }
-                    Cause::AddedOptions => f.write_str("options were added to those of the build"),
-                    Cause::Unexplained => f.write_str(
+                    MismatchCause::AddedOptions => f.write_str("options were added to those of the build"),
+                    MismatchCause::Unexplained => f.write_str(
                         "no source is newer, so it may have been built with other flags, variables or tools",
                     ),
                 }
@@ -104,7 +106,7 @@ fn fewest_differences(
     ours: &DeviceCode,
     arch: Arch,
     object: &Path,
-) -> Result<Option<Vec<String>>, Fault> {
+) -> Result<Option<Vec<String>>, ReadError> {
     let file = inspect::open(object)?;
     let mut fewest: Option<Vec<String>> = None;
     // `arch=compute_100f,code=sm_100` is recorded as sm_100f.
@@ -119,18 +121,18 @@ fn fewest_differences(
             fewest = Some(names.into_iter().map(str::to_owned).collect());
         }
     }
-    match (fewest, file.faults.into_iter().next()) {
+    match (fewest, file.read_errors.into_iter().next()) {
         (None, Some(fault)) => Err(fault),
         (fewest, _) => Ok(fewest),
     }
 }
 
-fn cause(object: &Path, files: &[&Path], has_added_options: bool) -> Cause {
+fn cause(object: &Path, files: &[&Path], has_added_options: bool) -> MismatchCause {
     let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
     let newest = files.iter().max_by_key(|file| modified(file));
     match newest.filter(|file| modified(file) > modified(object)) {
-        Some(file) => Cause::Edited(shortest(file)),
-        None if has_added_options => Cause::AddedOptions,
-        None => Cause::Unexplained,
+        Some(file) => MismatchCause::Edited(shortest_path(file)),
+        None if has_added_options => MismatchCause::AddedOptions,
+        None => MismatchCause::Unexplained,
     }
 }

@@ -4,20 +4,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{BuildOutput, DeviceCode};
-use crate::compile::preview::{Preview, Subject};
+use crate::compile::preview::{KernelPreview, PreviewRequest};
 use crate::link::LinkedCode;
-use crate::model::{Code, Diagnostic, Severity, name};
+use crate::model::{Diagnostic, DiagnosticCode, Severity, name};
 
 impl BuildOutput {
     /// Returns what is needed to preview this kernel, if it comes from a build's unlinked source.
-    pub fn preview_subject<'a>(&'a self, kernel: &'a str) -> Option<Subject<'a>> {
+    pub fn preview_subject<'a>(&'a self, kernel: &'a str) -> Option<PreviewRequest<'a>> {
         let product = self.product.as_ref().filter(|_| self.is_compile())?;
         let module = self.modules().first()?;
         let command = module.command.as_ref()?;
         let mut functions = product.functions.iter();
         functions.find(|function| function.kernel && function.name == kernel)?;
         let ptx = product.ptx.as_deref().unwrap_or_default();
-        command.is_from_build().then(|| Subject {
+        command.is_from_build().then(|| PreviewRequest {
             source: &module.file.path,
             command,
             arch: self.arch,
@@ -27,7 +27,7 @@ impl BuildOutput {
     }
 
     /// Returns a copy of this output in which one kernel is replaced by its preview.
-    pub fn with_preview(&self, preview: Preview, elapsed: Duration) -> Option<Self> {
+    pub fn with_preview(&self, preview: KernelPreview, elapsed: Duration) -> Option<Self> {
         let mut product = LinkedCode::of_cubin(preview.cubin.clone(), &preview.log).ok()?;
         let readable = name::demangle(&preview.kernel);
         let mut previewed = std::mem::take(&mut product.functions).into_iter();
@@ -46,23 +46,23 @@ impl BuildOutput {
     }
 
     /// Verifies a displayed preview against this output, if both come from the same source text.
-    pub fn check_preview(&mut self, preview: &Preview) {
+    pub fn check_preview(&mut self, preview: &KernelPreview) {
         let mut texts = preview.texts.iter();
         let is_comparable = texts.all(|(path, text)| self.text_of(path) == Some(text));
         if let Some(product) = self.product.as_ref().filter(|_| is_comparable)
             && DeviceCode::of_result(product)
                 .differs_from_excerpt(&DeviceCode::of_cubin(&preview.cubin), &preview.kernel)
         {
-            preview.distrust_source();
+            preview.disable_for_source();
             self.diagnostics.push(mismatch_note(preview));
         }
     }
 }
 
-fn mismatch_note(preview: &Preview) -> Diagnostic {
+fn mismatch_note(preview: &KernelPreview) -> Diagnostic {
     let kernel = name::shorten(&name::without_parameters(&preview.kernel), 60);
     let message =
         format!("the preview of {kernel} differed from nvcc's code, and has been replaced");
-    Diagnostic::new(Severity::Note, Code::PreviewDiffered, message)
+    Diagnostic::new(Severity::Note, DiagnosticCode::PreviewDiffered, message)
         .note("previews are now disabled for this source")
 }

@@ -1,7 +1,7 @@
 //! The verdict on the replay of a recorded job.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Replay {
+pub(crate) enum ReplayVerdict {
     EqualBytes,
     SameCode,
     /// The replay fails, as the job did in the program.
@@ -13,7 +13,7 @@ pub(crate) enum Replay {
     Differs,
 }
 
-impl Replay {
+impl ReplayVerdict {
     pub fn slug(self) -> &'static str {
         match self {
             Self::EqualBytes => "equal",
@@ -25,7 +25,7 @@ impl Replay {
         }
     }
 
-    pub fn words(self) -> &'static str {
+    pub fn description(self) -> &'static str {
         match self {
             Self::EqualBytes => "the same bytes as the program's",
             Self::SameCode => "the same code as the program's",

@@ -2,31 +2,31 @@
 
 use std::path::Path;
 
-use super::analysis::{self, SourceTexts, Study};
-use super::compare::Comparison;
+use super::analysis::{self, FunctionAnalysis, SourceTexts};
+use super::compare::CodeComparison;
 pub(crate) use super::sweep_axis::SweepAxis;
 use super::sweep_axis::{AxisValue, BuildChange};
 use super::{BuildOptions, BuildRequest, DeviceCode};
 use crate::inspect::find;
-use crate::inspect::index::Name;
-use crate::model::{Code, Diagnostic, Function, text};
+use crate::inspect::index::SymbolName;
+use crate::model::{Diagnostic, DiagnosticCode, FunctionSymbol, text};
 use crate::platform::parallel;
-use crate::toolkit::{Choice, Context, Toolchain};
+use crate::toolkit::{ToolContext, Toolchain, ToolkitChoice};
 
 const MAX_VARIANTS: usize = 256;
 
-pub(crate) struct Variant {
+pub(crate) struct SweepVariant {
     /// The value of each axis.
     pub settings: Vec<AxisValue>,
-    pub outcome: Result<Built, Diagnostic>,
+    pub outcome: Result<BuiltVariant, Diagnostic>,
 }
 
-pub(crate) struct Built {
+pub(crate) struct BuiltVariant {
     pub cubin: Vec<u8>,
-    pub studies: Vec<Study>,
+    pub analyses: Vec<FunctionAnalysis>,
 }
 
-impl Variant {
+impl SweepVariant {
     pub fn label(&self) -> String {
         let values = self.settings.iter();
         let labels = values.map(|value| format!("{}={}", value.name, value.text));
@@ -40,13 +40,13 @@ pub(crate) fn sweep(
     base: &BuildRequest,
     axes: &[SweepAxis],
     function: Option<&str>,
-    context: Context,
-) -> Result<Vec<Variant>, Diagnostic> {
+    context: ToolContext,
+) -> Result<Vec<SweepVariant>, Diagnostic> {
     let mut all: Vec<Vec<AxisValue>> = vec![Vec::new()];
     for axis in axes {
         if all.len() * axis.0.len() > MAX_VARIANTS {
             let message = format!("a sweep can have {MAX_VARIANTS} variants at most");
-            return Err(Diagnostic::error(Code::LimitExceeded, message));
+            return Err(Diagnostic::error(DiagnosticCode::LimitExceeded, message));
         }
         for earlier in std::mem::take(&mut all) {
             for value in &axis.0 {
@@ -55,8 +55,8 @@ pub(crate) fn sweep(
         }
     }
     context.stage(format!("building {}", text::count(all.len(), "variant")));
-    let quiet = Context::quiet(context.toolchain, context.limits);
-    let variants = parallel::map(&all, |settings| Variant {
+    let quiet = ToolContext::quiet(context.toolchain, context.limits);
+    let variants = parallel::map(&all, |settings| SweepVariant {
         settings: settings.clone(),
         outcome: build(base, settings, function, quiet),
     });
@@ -68,8 +68,8 @@ fn build(
     base: &BuildRequest,
     settings: &[AxisValue],
     function: Option<&str>,
-    context: Context,
-) -> Result<Built, Diagnostic> {
+    context: ToolContext,
+) -> Result<BuiltVariant, Diagnostic> {
     let mut request = base.clone();
     let is_from_build = base.set.commands().next().is_some();
     let mut varied_toolchain = None;
@@ -88,12 +88,14 @@ fn build(
                 return Err(cannot_vary(value, reason));
             }
             BuildChange::Toolkit => {
-                varied_toolchain = Some(Toolchain::find(&Choice::from(Path::new(&value.text)))?);
+                varied_toolchain = Some(Toolchain::find(&ToolkitChoice::from(Path::new(
+                    &value.text,
+                )))?);
             }
             _ => {}
         }
     }
-    let context = Context {
+    let context = ToolContext {
         toolchain: varied_toolchain.as_ref().unwrap_or(context.toolchain),
         ..context
     };
@@ -101,12 +103,13 @@ fn build(
     let Some(product) = &output.product else {
         let errors = output.diagnostics.into_iter();
         let first = errors.min_by_key(|diagnostic| diagnostic.severity);
-        return Err(first
-            .unwrap_or_else(|| Diagnostic::error(Code::NoKernel, "it produces no machine code")));
+        return Err(first.unwrap_or_else(|| {
+            Diagnostic::error(DiagnosticCode::NoKernel, "it produces no machine code")
+        }));
     };
     let cubin = product.cubin.to_vec();
     let functions = product.symbols.functions.iter();
-    let named = functions.map(|one| (Name::new(one.name.as_str().into()), one.kernel));
+    let named = functions.map(|one| (SymbolName::new(one.name.as_str().into()), one.kernel));
     let wanted = match function {
         Some(wanted) => find::closest(named.collect(), wanted),
         None => named.filter(|(_, is_kernel)| *is_kernel).collect(),
@@ -115,37 +118,39 @@ fn build(
         let message = function.map_or("it has no kernel".to_owned(), |name| {
             format!("it has no function `{name}`")
         });
-        return Err(Diagnostic::error(Code::NoMatch, message));
+        return Err(Diagnostic::error(DiagnosticCode::NoMatch, message));
     }
-    let is_wanted = |function: &Function| {
+    let is_wanted = |function: &FunctionSymbol| {
         let mut names = wanted.iter();
         names.any(|(name, _)| *name.mangled == function.name)
     };
     let code = DeviceCode::of_cubin(&cubin);
-    let studies = analysis::study(&code, &is_wanted, &SourceTexts::default(), context)?;
-    Ok(Built { cubin, studies })
+    let analyses =
+        analysis::analyze_functions(&code, &is_wanted, &SourceTexts::default(), context)?;
+    Ok(BuiltVariant { cubin, analyses })
 }
 
 fn cannot_vary(value: &AxisValue, reason: &str) -> Diagnostic {
     let message = format!("`{}` cannot vary: {reason}", value.name);
-    Diagnostic::error(Code::Usage, message).help("sweep the source by itself, with --no-project")
+    Diagnostic::error(DiagnosticCode::Usage, message)
+        .help("sweep the source by itself, with --no-project")
 }
 
 /// Compares the analyzed functions of two variants. Also returns the indices of those that differ.
 pub(crate) fn compare(
-    pair: [&Built; 2],
-    context: Context,
-) -> Result<(Comparison, Vec<usize>), Diagnostic> {
+    pair: [&BuiltVariant; 2],
+    context: ToolContext,
+) -> Result<(CodeComparison, Vec<usize>), Diagnostic> {
     let [old, new] = pair.map(|built| {
         let functions = built
-            .studies
+            .analyses
             .iter()
             .map(|analysis| analysis.function.clone());
         functions.collect::<Vec<_>>()
     });
     let cubins = pair.map(|built| built.cubin.clone());
-    let mut comparison = Comparison::of_results(cubins, [&old, &new], context)?;
+    let mut comparison = CodeComparison::of_results(cubins, [&old, &new], context)?;
     let shown = comparison.worst_first();
-    comparison.draw(&shown, context)?;
+    comparison.compute_diffs(&shown, context)?;
     Ok((comparison, shown))
 }

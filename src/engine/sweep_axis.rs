@@ -3,8 +3,8 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::model::options::{Setting, Takes};
-use crate::model::{Arch, Options, shell};
+use crate::model::options::{OptionValueKind, ToolOption};
+use crate::model::{Arch, OptionValues, shell};
 use crate::project::{LinkSet, nvcc};
 use crate::source;
 
@@ -34,7 +34,7 @@ pub(super) enum BuildChange {
     Toolkit,
     Lto(bool),
     /// Sets the option to this value, or unsets it. A macro is a value of `define`.
-    Option(&'static Setting, Option<String>),
+    Option(&'static ToolOption, Option<String>),
 }
 
 impl FromStr for SweepAxis {
@@ -47,7 +47,7 @@ impl FromStr for SweepAxis {
         if option.is_none() && (macro_name.starts_with('-') || typed == "rdc") {
             return Err(format!("a sweep cannot vary the option `{typed}`"));
         }
-        let setting = Setting::all().find(|setting| Some(setting.name) == option);
+        let setting = ToolOption::all().find(|setting| Some(setting.name) == option);
         let is_switch = option == Some("lto") || setting.is_some_and(|other| other.is_switch());
         let texts: Vec<&str> = match list {
             "" if is_switch => vec!["off", "on"],
@@ -71,7 +71,7 @@ impl FromStr for SweepAxis {
                 (Some("lto"), _) => BuildChange::Lto(is_on(name, text)?),
                 (Some(_), _) => BuildChange::Toolkit,
                 (None, _) if source::words(macro_name).eq([macro_name]) => {
-                    let define = Setting::all().find(|setting| setting.name == "define");
+                    let define = ToolOption::all().find(|setting| setting.name == "define");
                     let define = define.ok_or(USAGE)?;
                     let definition = option_value(define, &format!("{macro_name}={text}"))?;
                     BuildChange::Option(define, definition)
@@ -96,7 +96,7 @@ fn option_name(typed: &str) -> Option<&'static str> {
         return None;
     }
     let dashed = bare.replace('_', "-");
-    let setting = Setting::all().find(|setting| {
+    let setting = ToolOption::all().find(|setting| {
         setting.flag.trim_matches(['-', '=']) == bare
             || (setting.name.eq_ignore_ascii_case(&dashed) && !typed.starts_with("-D"))
     });
@@ -107,13 +107,13 @@ fn option_name(typed: &str) -> Option<&'static str> {
         .or_else(|| nvcc::our_name_of(&dashed))
 }
 
-fn option_value(setting: &Setting, text: &str) -> Result<Option<String>, String> {
+fn option_value(setting: &ToolOption, text: &str) -> Result<Option<String>, String> {
     let name = setting.name;
     Ok(match setting.takes {
-        Takes::Nothing => is_on(name, text)?.then(String::new),
+        OptionValueKind::Nothing => is_on(name, text)?.then(String::new),
         _ if text == "none" => None,
         _ if setting.is_switch() => Some(u8::from(is_on(name, text)?).to_string()),
-        _ if name == "define" && !shell::is_plain_definition(text) => {
+        _ if name == "define" && !shell::is_safe_definition(text) => {
             return Err(format!("`{text}` is not a valid macro definition"));
         }
         _ => Some(setting.parse(text)?),
@@ -134,7 +134,7 @@ impl AxisValue {
             BuildChange::Lto(_) => true,
             BuildChange::Option(setting, _) if is_from_build => !setting.acts_on_compiler(),
             BuildChange::Option(setting, _) => {
-                Setting::for_compiling().all(|other| other.name != setting.name)
+                ToolOption::for_compiling().all(|other| other.name != setting.name)
             }
             BuildChange::Arch(_) | BuildChange::Toolkit => false,
         }
@@ -167,7 +167,7 @@ impl AxisValue {
     }
 
     /// Removes the values that this one replaces. Other macros, includes and ptxas options stay.
-    fn remove_from(&self, options: &mut Options) {
+    fn remove_from(&self, options: &mut OptionValues) {
         let BuildChange::Option(setting, value) = &self.change else {
             return;
         };

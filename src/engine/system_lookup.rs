@@ -3,27 +3,27 @@
 use std::path::{Path, PathBuf};
 
 use super::{DeviceCode, neighbours};
-use crate::compile::Compiled;
-use crate::explain::Lookup;
+use crate::compile::CompiledSource;
+use crate::explain::RuleLookup;
 use crate::format::cubin::Cubin;
 use crate::format::host::HostSymbol;
 use crate::format::ptx;
-use crate::inspect::{EntryRef, Member};
-use crate::link::{LinkedCode, Module, Plan, Prepared, Reduced};
-use crate::model::{Arch, Symbols, Version};
+use crate::inspect::{EntryRef, FileMember};
+use crate::link::{InputModule, LinkPlan, LinkedCode, PreparedLink, ReducedInputs};
+use crate::model::{Arch, CodeSymbols, Version};
 use crate::platform::RealPath;
-use crate::toolkit::linker::{LinkerInput, Reply};
-use crate::toolkit::{Context, Toolchain, worker};
+use crate::toolkit::linker::{LinkerInput, LinkerReply};
+use crate::toolkit::{ToolContext, Toolchain, worker};
 use crate::{project, store};
 
-pub(crate) struct Machine<'a>(pub Context<'a>);
+pub(crate) struct SystemLookup<'a>(pub ToolContext<'a>);
 
-impl Lookup for Machine<'_> {
+impl RuleLookup for SystemLookup<'_> {
     fn toolchain(&self) -> &Toolchain {
         self.0.toolchain
     }
 
-    fn hears_standard_error(&self) -> bool {
+    fn captures_stderr(&self) -> bool {
         worker::is_enabled()
     }
 
@@ -43,35 +43,35 @@ impl Lookup for Machine<'_> {
         project::builds_above(source).next()
     }
 
-    fn providers(&self, plan: &Plan, names: &[&str]) -> Vec<Option<PathBuf>> {
+    fn providers(&self, plan: &LinkPlan, names: &[&str]) -> Vec<Option<PathBuf>> {
         neighbours::providers(plan, names, self.0)
     }
 
-    fn sibling_symbols(&self, module: &Module) -> Option<Symbols> {
+    fn sibling_symbols(&self, module: &InputModule) -> Option<CodeSymbols> {
         Some(ptx::symbols(&module.sibling_ptx()?))
     }
 
-    fn host_symbols(&self, member: &Member) -> Vec<HostSymbol> {
+    fn host_symbols(&self, member: &FileMember) -> Vec<HostSymbol> {
         member.host_symbols()
     }
 
-    fn offloads(&self, member: &Member, name: &str) -> bool {
-        member.offloads(name)
+    fn offloads(&self, member: &FileMember, name: &str) -> bool {
+        member.has_offloaded_symbol(name)
     }
 
     fn link_alone(
         &self,
-        prepared: &Prepared,
+        prepared: &PreparedLink,
         input: &LinkerInput,
         is_lto: bool,
         arch: Arch,
-    ) -> Option<Reply> {
+    ) -> Option<LinkerReply> {
         prepared.link_alone(input, is_lto, arch, self.0)
     }
 
     fn depends_on(
         &self,
-        prepared: &Prepared,
+        prepared: &PreparedLink,
         options: &[(&'static str, Vec<String>)],
         product: &LinkedCode,
     ) -> bool {
@@ -81,11 +81,11 @@ impl Lookup for Machine<'_> {
         })
     }
 
-    fn reduce(&self, prepared: &Prepared, symptom: Option<&str>) -> Reduced {
+    fn reduce(&self, prepared: &PreparedLink, symptom: Option<&str>) -> ReducedInputs {
         prepared.reduce(symptom, self.0)
     }
 
-    fn type_of(&self, source: &Compiled, function: &str) -> Option<Vec<String>> {
+    fn type_of(&self, source: &CompiledSource, function: &str) -> Option<Vec<String>> {
         source.type_of(function, self.0)
     }
 

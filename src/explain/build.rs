@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use crate::compile::Compiled;
-use crate::link::{self, Prepared};
-use crate::model::{Arch, Backend, Code, CodeKind, Diagnostic, Severity, text};
-use crate::project::{LinkSet, Targets, Unapplied};
+use crate::compile::CompiledSource;
+use crate::link::{self, PreparedLink};
+use crate::model::{Arch, Backend, CodeKind, Diagnostic, DiagnosticCode, Severity, text};
+use crate::project::{GencodeTargets, LinkSet, UnappliedOption};
 
-pub(super) fn explain_compile(set: &LinkSet, sources: &[Compiled]) -> Vec<Diagnostic> {
+pub(super) fn explain_compile(set: &LinkSet, sources: &[CompiledSource]) -> Vec<Diagnostic> {
     let settings = set.options.settings();
     let for_linker = settings.filter(|setting| !setting.acts_on_compiler());
     let mut names: Vec<&str> = for_linker.map(|setting| setting.name).collect();
@@ -20,12 +20,12 @@ pub(super) fn explain_compile(set: &LinkSet, sources: &[Compiled]) -> Vec<Diagno
     let mut unapplied = unknown_instances(set, sources);
     for name in names {
         let reason = "the build compiles this source as a whole program, with no link";
-        unapplied.push(Unapplied::new(format!("--{name}"), reason));
+        unapplied.push(UnappliedOption::new(format!("--{name}"), reason));
     }
     not_applied(&unapplied)
 }
 
-pub(super) fn explain_link(prepared: &Prepared) -> Vec<Diagnostic> {
+pub(super) fn explain_link(prepared: &PreparedLink) -> Vec<Diagnostic> {
     let plan = &prepared.plan;
     let mut unapplied = unknown_instances(&plan.set, &prepared.compiled);
     if let Some(link) = &plan.set.device_link {
@@ -38,20 +38,23 @@ pub(super) fn explain_link(prepared: &Prepared) -> Vec<Diagnostic> {
     diagnostics
 }
 
-fn unknown_instances(set: &LinkSet, sources: &[Compiled]) -> Vec<Unapplied> {
+fn unknown_instances(set: &LinkSet, sources: &[CompiledSource]) -> Vec<UnappliedOption> {
     let mut unapplied = Vec::new();
     for instance in set.options.values("instantiate") {
         let mut options = sources.iter().map(|source| &source.command.options);
         if !options.any(|options| options.values("instantiate").contains(instance)) {
             let reason = "no source has a kernel of that name";
-            unapplied.push(Unapplied::new(format!("--instantiate {instance}"), reason));
+            unapplied.push(UnappliedOption::new(
+                format!("--instantiate {instance}"),
+                reason,
+            ));
         }
     }
     unapplied
 }
 
 /// Returns one note for each reason. Options that never affect device code get none.
-pub(crate) fn not_applied(all: &[Unapplied]) -> Vec<Diagnostic> {
+pub(crate) fn not_applied(all: &[UnappliedOption]) -> Vec<Diagnostic> {
     let mut by_reason: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for unapplied in all.iter().filter(|unapplied| unapplied.matters) {
         let options = by_reason.entry(unapplied.reason).or_default();
@@ -59,12 +62,12 @@ pub(crate) fn not_applied(all: &[Unapplied]) -> Vec<Diagnostic> {
     }
     let notes = by_reason.into_iter().map(|(reason, options)| {
         let message = format!("not applied: {}", text::list(options, 12));
-        Diagnostic::new(Severity::Note, Code::OptionNotApplied, message).note(reason)
+        Diagnostic::new(Severity::Note, DiagnosticCode::OptionNotApplied, message).note(reason)
     });
     notes.collect()
 }
 
-pub(crate) fn arch_not_in_build(targets: &Targets, arch: Arch) -> Option<Diagnostic> {
+pub(crate) fn arch_not_in_build(targets: &GencodeTargets, arch: Arch) -> Option<Diagnostic> {
     let for_arch = targets.listed.iter().filter(|target| target.arch == arch);
     let has = |kind| for_arch.clone().any(|target| target.kind == kind);
     let message = if has(CodeKind::Sass) || has(CodeKind::LtoIr) {
@@ -77,6 +80,6 @@ pub(crate) fn arch_not_in_build(targets: &Targets, arch: Arch) -> Option<Diagnos
         let all = text::list(targets.architectures(), 12);
         format!("the build is for {all}, so this code for {arch} is not part of it")
     };
-    let note = Diagnostic::new(Severity::Note, Code::ArchNotInBuild, message);
+    let note = Diagnostic::new(Severity::Note, DiagnosticCode::ArchNotInBuild, message);
     Some(note)
 }

@@ -3,10 +3,10 @@
 use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
-use super::facts::Facts;
+use super::facts::LinkFacts;
 use crate::format::ptx;
-use crate::link::resolve::ModuleSymbols;
-use crate::model::{Function, name};
+use crate::link::resolve::ResolvedModule;
+use crate::model::{FunctionSymbol, name};
 use crate::source::MentionKind;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,11 +14,11 @@ pub(crate) struct KeptCall {
     pub caller: String,
     /// The callee's symbol, or `None` for an indirect call.
     pub callee: Option<String>,
-    pub reason: Reason,
+    pub reason: KeptCallReason,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Reason {
+pub(crate) enum KeptCallReason {
     /// The callee is defined in this input or archive member, which has no LTO-IR.
     NonLtoInput(String),
     Noinline,
@@ -29,7 +29,7 @@ pub(crate) enum Reason {
     Optimizer,
 }
 
-impl Reason {
+impl KeptCallReason {
     pub fn slug(&self) -> &'static str {
         match self {
             Self::NonLtoInput(_) => "non-lto-input",
@@ -41,7 +41,7 @@ impl Reason {
         }
     }
 
-    pub fn in_words(&self) -> String {
+    pub fn describe(&self) -> String {
         match self {
             Self::NonLtoInput(input) => {
                 let file_name = input.rsplit(std::path::is_separator).next();
@@ -57,16 +57,16 @@ impl Reason {
 }
 
 /// Returns the calls that remain in the linked functions after LTO, in PTX order.
-pub(crate) fn kept_calls(facts: &Facts) -> Vec<KeptCall> {
+pub(crate) fn kept_calls(facts: &LinkFacts) -> Vec<KeptCall> {
     let Some(product) = facts.product else {
         return Vec::new();
     };
     let text = product.ptx.as_deref().unwrap_or_default();
     let functions = ptx::symbols(text).functions;
-    let by_name: HashMap<&str, &Function> = functions.iter().map(|f| (&*f.name, f)).collect();
+    let by_name: HashMap<&str, &FunctionSymbol> = functions.iter().map(|f| (&*f.name, f)).collect();
     let kept: HashSet<&str> = product.functions.iter().map(|f| &*f.name).collect();
     let definers = LazyCell::new(|| definers_in_sources(facts));
-    let mut reasons: HashMap<&str, Reason> = HashMap::new();
+    let mut reasons: HashMap<&str, KeptCallReason> = HashMap::new();
     let mut calls = Vec::new();
     for function in functions.iter().filter(|f| kept.contains(&*f.name)) {
         let call = |callee, reason| KeptCall {
@@ -81,35 +81,37 @@ pub(crate) fn kept_calls(facts: &Facts) -> Vec<KeptCall> {
             calls.push(call(Some(callee.clone()), reason.clone()));
         }
         if ptx::has_indirect_call(&text[function.extent.clone()]) {
-            calls.push(call(None, Reason::Indirect));
+            calls.push(call(None, KeptCallReason::Indirect));
         }
     }
     calls
 }
 
 fn reason(
-    facts: &Facts,
+    facts: &LinkFacts,
     callee: &str,
-    optimized: &HashMap<&str, &Function>,
+    optimized: &HashMap<&str, &FunctionSymbol>,
     definers: &Definers,
-) -> Reason {
+) -> KeptCallReason {
     if !optimized.contains_key(callee) {
         return match facts.exports_of(callee).iter().find(|d| !d.module.is_lto) {
-            Some(definition) => Reason::NonLtoInput(facts.label(definition.module).to_owned()),
-            None if name::is_runtime_name(callee) => Reason::Runtime,
-            None => Reason::Optimizer,
+            Some(definition) => {
+                KeptCallReason::NonLtoInput(facts.label(definition.module).to_owned())
+            }
+            None if name::is_runtime_name(callee) => KeptCallReason::Runtime,
+            None => KeptCallReason::Optimizer,
         };
     }
     if reaches_itself(callee, optimized) {
-        Reason::Recursive
+        KeptCallReason::Recursive
     } else if is_declared_noinline(facts, callee, definers) {
-        Reason::Noinline
+        KeptCallReason::Noinline
     } else {
-        Reason::Optimizer
+        KeptCallReason::Optimizer
     }
 }
 
-fn reaches_itself(start: &str, functions: &HashMap<&str, &Function>) -> bool {
+fn reaches_itself(start: &str, functions: &HashMap<&str, &FunctionSymbol>) -> bool {
     let mut seen = HashSet::new();
     let mut pending = vec![start];
     while let Some(name) = pending.pop() {
@@ -123,9 +125,9 @@ fn reaches_itself(start: &str, functions: &HashMap<&str, &Function>) -> bool {
 
 /// The sources that define each function. The key is the demangled name, because LTO renames static
 /// functions.
-type Definers<'a> = HashMap<String, Vec<&'a ModuleSymbols>>;
+type Definers<'a> = HashMap<String, Vec<&'a ResolvedModule>>;
 
-fn definers_in_sources<'a>(facts: &Facts<'a>) -> Definers<'a> {
+fn definers_in_sources<'a>(facts: &LinkFacts<'a>) -> Definers<'a> {
     let mut definers = Definers::new();
     for module in facts.linked().filter(|m| facts.input(m).is_source()) {
         for name in module.function_names() {
@@ -139,7 +141,7 @@ fn definers_in_sources<'a>(facts: &Facts<'a>) -> Definers<'a> {
 }
 
 /// Returns true if a source defines the callee, and marks every overload of it as `__noinline__`.
-fn is_declared_noinline(facts: &Facts, callee: &str, definers: &Definers) -> bool {
+fn is_declared_noinline(facts: &LinkFacts, callee: &str, definers: &Definers) -> bool {
     let mut definers = definers.get(&name::demangle(callee)).into_iter().flatten();
     definers.any(|definer| {
         let mut definitions = 0;

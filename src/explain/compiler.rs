@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::Lookup;
+use super::RuleLookup;
 use super::symbols::providers::DEVICE_SYNCHRONIZE;
-use crate::compile::{Compiled, needs_host_compiler};
-use crate::model::{Code, Diagnostic, Location, Severity, text};
+use crate::compile::{CompiledSource, needs_host_compiler};
+use crate::model::{Diagnostic, DiagnosticCode, DiagnosticLocation, Severity, text};
 use crate::platform::NAMES;
 use crate::project;
 use crate::toolkit::ToolError;
@@ -27,7 +27,7 @@ static TOOLKIT_HEADER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r#"open source file "({names})"#)).expect("the pattern is valid")
 });
 
-pub(crate) fn explain(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnostic> {
+pub(crate) fn explain(compiled: &CompiledSource, lookup: &dyn RuleLookup) -> Vec<Diagnostic> {
     let source = &compiled.file.path;
     let mut diagnostics = parse(compiled, lookup);
     // Warnings in the toolkit's headers stay in the log, because only NVIDIA can fix them.
@@ -54,7 +54,7 @@ pub(crate) fn explain(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnosti
         {
             let message = format!("{name} includes CUDA's headers, and this toolkit has none");
             let help = "run `fatscope setup` for a complete toolkit, or pass their folder with -I";
-            diagnostics = vec![Diagnostic::error(Code::MissingTool, message).help(help)];
+            diagnostics = vec![Diagnostic::error(DiagnosticCode::MissingTool, message).help(help)];
         }
         // nvcc was only a fallback here, so NVRTC's errors stand.
         Some(ToolError::Missing { problem, fix })
@@ -82,7 +82,8 @@ pub(crate) fn explain(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnosti
                 "{name} has host code or other code that NVRTC rejects, so {nvcc} compiled it"
             );
             let help = "a file with only device code relinks several times as fast";
-            let diagnostic = Diagnostic::new(Severity::Note, Code::CompiledWithNvcc, message);
+            let diagnostic =
+                Diagnostic::new(Severity::Note, DiagnosticCode::CompiledWithNvcc, message);
             diagnostics.push(diagnostic.help(help));
         }
         None => {}
@@ -118,7 +119,7 @@ fn suggest_project(failure: &mut Diagnostic, build: Option<PathBuf>) {
     }
 }
 
-fn without_location(compiled: &Compiled, source: &Path) -> Diagnostic {
+fn without_location(compiled: &CompiledSource, source: &Path) -> Diagnostic {
     let log = compiled.log.trim();
     let compiler = &compiled.compiler;
     let name = source.display();
@@ -133,10 +134,11 @@ fn without_location(compiled: &Compiled, source: &Path) -> Diagnostic {
     }
     let mut diagnostic = if log.contains("host compiler") {
         let message = format!("{compiler} needs a host C++ compiler for {name}");
-        Diagnostic::error(Code::MissingTool, message).help(NAMES.host_compiler_advice)
+        Diagnostic::error(DiagnosticCode::MissingTool, message).help(NAMES.host_compiler_advice)
     } else {
         let message = format!("{compiler} could not compile {name}");
-        Diagnostic::error(Code::SourceCompileError, message).help("fix the compiler's errors")
+        Diagnostic::error(DiagnosticCode::SourceCompileError, message)
+            .help("fix the compiler's errors")
     };
     let is_statistic =
         |line: &str| line.starts_with("ptxas info") || line.contains("bytes stack frame");
@@ -147,7 +149,7 @@ fn without_location(compiled: &Compiled, source: &Path) -> Diagnostic {
     diagnostic.about(source)
 }
 
-fn parse(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnostic> {
+fn parse(compiled: &CompiledSource, lookup: &dyn RuleLookup) -> Vec<Diagnostic> {
     let command = &compiled.command;
     let lines: Vec<&str> = compiled.log.lines().collect();
     let mut diagnostics = Vec::new();
@@ -162,7 +164,9 @@ fn parse(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnostic> {
         let number = |name| message.name(name)?.as_str().parse::<usize>().ok();
         let file = Path::new(&message["file"]);
         let path = match command.is_from_build() {
-            true => project::shortest(&project::build::tidy(&command.directory.join(file))),
+            true => project::shortest_path(&project::build::normalize_path(
+                &command.directory.join(file),
+            )),
             false => without_dots(file),
         };
         let line = number("line").or(number("host_line")).unwrap_or(1);
@@ -181,9 +185,9 @@ fn parse(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnostic> {
                 true => DEVICE_SYNCHRONIZE.help.to_owned(),
                 false => format!("fix line {line} of {}", path.display()),
             };
-            Diagnostic::error(Code::SourceCompileError, &message["text"]).help(help)
+            Diagnostic::error(DiagnosticCode::SourceCompileError, &message["text"]).help(help)
         } else {
-            Diagnostic::warning(Code::SourceCompileWarning, &message["text"])
+            Diagnostic::warning(DiagnosticCode::SourceCompileWarning, &message["text"])
         };
         // The quoted line is indented by two; template backtraces are indented further.
         let caret_row = details.iter().position(|line| line.trim() == "^");
@@ -193,7 +197,7 @@ fn parse(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnostic> {
                 diagnostic.notes.push(line.trim().to_owned());
             }
         }
-        diagnostic.location = Some(Location {
+        diagnostic.location = Some(DiagnosticLocation {
             path,
             line,
             column,
@@ -205,11 +209,11 @@ fn parse(compiled: &Compiled, lookup: &dyn Lookup) -> Vec<Diagnostic> {
 }
 
 /// Explains an error in an `--instantiate` argument, which NVRTC and nvcc report in a virtual file.
-fn instantiation_error(compiled: &Compiled, message: &Captures) -> Option<Diagnostic> {
+fn instantiation_error(compiled: &CompiledSource, message: &Captures) -> Option<Diagnostic> {
     let is_made_up = ["__nv_name_map", "--instantiate"].contains(&&message["file"]);
     (is_made_up && message["severity"].eq_ignore_ascii_case("error")).then(|| {
         let instances = text::list(compiled.command.options.values("instantiate"), 4);
-        Diagnostic::error(Code::SourceCompileError, &message["text"])
+        Diagnostic::error(DiagnosticCode::SourceCompileError, &message["text"])
             .note(format!("while instantiating {instances}"))
             .help("give the kernel's name and its template arguments as you would to launch it")
     })

@@ -2,24 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use super::facts::{Facts, short_name};
-use crate::link::resolve::ModuleSymbols;
-use crate::model::{Code, Diagnostic, text};
+use super::facts::{LinkFacts, short_name};
+use crate::link::resolve::ResolvedModule;
+use crate::model::{Diagnostic, DiagnosticCode, text};
 use crate::project::is_device_runtime;
 
-pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
-    let has_code = |module: &&ModuleSymbols| {
+pub(super) fn explain(facts: &LinkFacts) -> Vec<Diagnostic> {
+    let has_code = |module: &&ResolvedModule| {
         (!module.symbols.functions.is_empty() || !module.is_known())
             && !is_device_runtime(facts.path(module))
     };
     let units = &facts.prepared.units;
-    let is_debug = |module: &&ModuleSymbols| module.unit.is_some_and(|unit| units[unit].is_debug);
+    let is_debug = |module: &&ResolvedModule| module.unit.is_some_and(|unit| units[unit].is_debug);
     let (debug, release): (Vec<_>, Vec<_>) = facts.linked().filter(has_code).partition(is_debug);
     if debug.is_empty() || release.is_empty() || facts.plan.options.has("debug") {
         return Vec::new();
     }
     let reached = facts.resolution.reached_from(|function| function.kernel);
-    let is_reach_known = !reached.is_empty() && facts.linked().all(ModuleSymbols::is_known);
+    let is_reach_known = !reached.is_empty() && facts.linked().all(ResolvedModule::is_known);
     let mut diagnostics = Vec::new();
     for module in debug {
         let functions = module.function_names();
@@ -34,7 +34,7 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
         let help = format!(
             "rebuild {label} without -G; -lineinfo gives line numbers without the slowdown"
         );
-        let warning = Diagnostic::warning(Code::DebugInput, message)
+        let warning = Diagnostic::warning(DiagnosticCode::DebugInput, message)
             .note("debug code has two to three times the instructions");
         diagnostics.push(warning.help(help).about(facts.path(module)));
     }

@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::facts::{Facts, readable};
+use super::facts::{LinkFacts, readable};
 use crate::link::LinkedCode;
-use crate::link::resolve::ModuleSymbols;
-use crate::model::{Code, Diagnostic, FileKind, Fix, Linkage, Severity, name, text};
+use crate::link::resolve::ResolvedModule;
+use crate::model::{
+    Diagnostic, DiagnosticCode, FileKind, Linkage, Severity, SuggestedFix, name, text,
+};
 use crate::source::MentionKind;
 
-pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
+pub(super) fn explain(facts: &LinkFacts) -> Vec<Diagnostic> {
     let Some(product) = facts.product else {
         return Vec::new();
     };
@@ -23,7 +25,11 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     diagnostics
 }
 
-fn lost_kernels(facts: &Facts, module: &ModuleSymbols, kept: &HashSet<&str>) -> Option<Diagnostic> {
+fn lost_kernels(
+    facts: &LinkFacts,
+    module: &ResolvedModule,
+    kept: &HashSet<&str>,
+) -> Option<Diagnostic> {
     // The linker renames a static kernel that two inputs share, so only exported ones are checked.
     let functions = module.symbols.functions.iter();
     let kernels = functions.filter(|f| f.kernel && f.linkage != Linkage::Local);
@@ -33,14 +39,14 @@ fn lost_kernels(facts: &Facts, module: &ModuleSymbols, kept: &HashSet<&str>) -> 
     let label = facts.label(module);
     let message =
         format!("the kernel {names} of {label} is not in the result: LTO removed it as unused");
-    let diagnostic =
-        Diagnostic::warning(Code::SymbolOptimizedAway, message).help(used_list_help(facts, module));
+    let diagnostic = Diagnostic::warning(DiagnosticCode::SymbolOptimizedAway, message)
+        .help(used_list_help(facts, module));
     Some(facts.point_at(diagnostic, module, first, MentionKind::Definition))
 }
 
 /// Reports a module without device code, but only if the whole result is empty: any file of host
 /// code compiles to such a module.
-fn empty(facts: &Facts, module: &ModuleSymbols, product: &LinkedCode) -> Option<Diagnostic> {
+fn empty(facts: &LinkFacts, module: &ResolvedModule, product: &LinkedCode) -> Option<Diagnostic> {
     // `instances` reports a source whose kernels are not instantiated.
     let source = facts.source(module);
     if source.is_some_and(|source| !super::sample_instances(source).is_empty()) {
@@ -64,18 +70,18 @@ fn empty(facts: &Facts, module: &ModuleSymbols, product: &LinkedCode) -> Option<
         }
         None => used_list_help(facts, module),
     };
-    let diagnostic = Diagnostic::new(severity, Code::SymbolOptimizedAway, message);
+    let diagnostic = Diagnostic::new(severity, DiagnosticCode::SymbolOptimizedAway, message);
     Some(diagnostic.help(help).about(facts.path(module)))
 }
 
-fn used_list_help(facts: &Facts, module: &ModuleSymbols) -> String {
+fn used_list_help(facts: &LinkFacts, module: &ResolvedModule) -> String {
     let rebuild = facts.and_rebuild(module);
     format!("list its kernels and variables in @llvm.used, as nvcc does{rebuild}")
 }
 
 /// Warns about values of `--kernels-used` and `--variables-used` that match nothing. These options
 /// remove everything else even then.
-fn unmatched_names(facts: &Facts, product: &LinkedCode) -> Vec<Diagnostic> {
+fn unmatched_names(facts: &LinkFacts, product: &LinkedCode) -> Vec<Diagnostic> {
     let mut kernels = BTreeSet::new();
     let mut variables = BTreeSet::new();
     for symbols in facts.linked().map(|m| &m.symbols).chain([&product.symbols]) {
@@ -99,9 +105,9 @@ fn unmatched_names(facts: &Facts, product: &LinkedCode) -> Vec<Diagnostic> {
             let known = text::list(names.iter().map(|name| name::shorten(name, 60)), 5);
             let message = format!("--{option} {value} matches no {noun}");
             let rest = values.iter().filter(matches).cloned().collect();
-            let mut diagnostic = Diagnostic::warning(Code::UnmatchedName, message)
+            let mut diagnostic = Diagnostic::warning(DiagnosticCode::UnmatchedName, message)
                 .help("use a substring of one of those names, or remove the option")
-                .fix(Fix::Options(vec![(option, rest)]));
+                .fix(SuggestedFix::Options(vec![(option, rest)]));
             if !known.is_empty() {
                 diagnostic =
                     diagnostic.note(format!("it is matched against the mangled names: {known}"));

@@ -4,86 +4,88 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::ModuleFacts;
-use crate::compile::Compiled;
+use crate::compile::CompiledSource;
 use crate::format::host::HostSymbol;
-use crate::inspect::{EntryRef, Member};
-use crate::link::resolve::{Definition, Resolution};
-use crate::link::{LinkedCode, Module, Outcome, Plan, Prepared, Reduced, log};
-use crate::model::{Arch, Symbols, Version, name};
+use crate::inspect::{EntryRef, FileMember};
+use crate::link::resolve::{SymbolDefinition, SymbolResolution};
+use crate::link::{
+    InputModule, LinkOutcome, LinkPlan, LinkedCode, PreparedLink, ReducedInputs, log,
+};
+use crate::model::{Arch, CodeSymbols, Version, name};
 use crate::toolkit::Toolchain;
-use crate::toolkit::linker::{LinkerInput, Reply};
+use crate::toolkit::linker::{LinkerInput, LinkerReply};
 
 /// Names in messages are shortened to this length, so that a template does not bury the sentence.
 const MAX_NAME_LENGTH: usize = 140;
 
 /// The queries that a rule may make once it has found a problem. The engine implements them.
-pub(crate) trait Lookup {
+pub(crate) trait RuleLookup {
     fn toolchain(&self) -> &Toolchain;
-    fn hears_standard_error(&self) -> bool;
+    fn captures_stderr(&self) -> bool;
     fn exists(&self, path: &Path) -> bool;
     /// Returns the canonical path. Like `text_of`, it is empty if there is no such file.
     fn real_path(&self, path: &Path) -> PathBuf;
     fn text_of(&self, path: &Path) -> String;
     fn build_above(&self, source: &Path) -> Option<PathBuf>;
     /// Returns, for each symbol, a file near the inputs that defines it.
-    fn providers(&self, plan: &Plan, names: &[&str]) -> Vec<Option<PathBuf>>;
+    fn providers(&self, plan: &LinkPlan, names: &[&str]) -> Vec<Option<PathBuf>>;
     /// Returns the symbols of the PTX that is in the same fatbin as the linked entry.
-    fn sibling_symbols(&self, module: &Module) -> Option<Symbols>;
-    fn host_symbols(&self, member: &Member) -> Vec<HostSymbol>;
+    fn sibling_symbols(&self, module: &InputModule) -> Option<CodeSymbols>;
+    fn host_symbols(&self, member: &FileMember) -> Vec<HostSymbol>;
     /// Returns true if the code in this member's clang offloading section contains the name.
-    fn offloads(&self, member: &Member, name: &str) -> bool;
+    fn offloads(&self, member: &FileMember, name: &str) -> bool;
     /// Links this input by itself.
     fn link_alone(
         &self,
-        prepared: &Prepared,
+        prepared: &PreparedLink,
         input: &LinkerInput,
         is_lto: bool,
         arch: Arch,
-    ) -> Option<Reply>;
+    ) -> Option<LinkerReply>;
     /// Returns true if adding these options changes the linked machine code.
     fn depends_on(
         &self,
-        prepared: &Prepared,
+        prepared: &PreparedLink,
         options: &[(&'static str, Vec<String>)],
         product: &LinkedCode,
     ) -> bool;
     /// Returns the fewest units that still log `symptom`, or that still crash the linker if it is
     /// `None`.
-    fn reduce(&self, prepared: &Prepared, symptom: Option<&str>) -> Reduced;
+    fn reduce(&self, prepared: &PreparedLink, symptom: Option<&str>) -> ReducedInputs;
     /// Asks the compiler for the types of a function's result and parameters.
-    fn type_of(&self, source: &Compiled, function: &str) -> Option<Vec<String>>;
+    fn type_of(&self, source: &CompiledSource, function: &str) -> Option<Vec<String>>;
     /// Returns the CUDA release that built the cubin.
     fn release_of(&self, cubin: EntryRef) -> Option<Version>;
 }
 
-pub(crate) struct Facts<'a> {
-    pub prepared: &'a Prepared,
-    pub plan: &'a Plan,
-    pub exports: HashMap<&'a str, Vec<Definition<'a>>>,
+pub(crate) struct LinkFacts<'a> {
+    pub prepared: &'a PreparedLink,
+    pub plan: &'a LinkPlan,
+    pub exports: HashMap<&'a str, Vec<SymbolDefinition<'a>>>,
     /// The linker's reply, or `None` if the linker did not run or did not finish.
-    pub reply: Option<&'a Reply>,
+    pub reply: Option<&'a LinkerReply>,
     pub product: Option<&'a LinkedCode>,
     /// The units that the linker rejects, each with its reply.
-    pub refused: &'a [(usize, Reply)],
+    pub refused: &'a [(usize, LinkerReply)],
     pub log: String,
-    pub lookup: &'a dyn Lookup,
+    pub lookup: &'a dyn RuleLookup,
     modules: ModuleFacts<'a>,
 }
 
-impl<'a> Facts<'a> {
+impl<'a> LinkFacts<'a> {
     pub fn new(
-        prepared: &'a Prepared,
-        outcome: Option<&'a Outcome>,
-        refused: &'a [(usize, Reply)],
-        resolution: &'a Resolution,
-        lookup: &'a dyn Lookup,
+        prepared: &'a PreparedLink,
+        outcome: Option<&'a LinkOutcome>,
+        refused: &'a [(usize, LinkerReply)],
+        resolution: &'a SymbolResolution,
+        lookup: &'a dyn RuleLookup,
     ) -> Self {
         let reply = outcome.and_then(|outcome| outcome.reply.as_ref().ok());
         let plan = &prepared.plan;
         let mut modules =
             ModuleFacts::new(&plan.modules, &prepared.compiled, resolution, plan.arch);
         modules.is_lto = plan.lto;
-        if reply.is_some_and(|reply| reply.refusal.is_none()) {
+        if reply.is_some_and(|reply| reply.failed_call.is_none()) {
             modules.passing_linker = Some(&plan.linker);
         }
         Self {
@@ -102,16 +104,16 @@ impl<'a> Facts<'a> {
     /// Returns true if there is no worker process, so errors that nvJitLink prints only to stderr
     /// are lost.
     pub fn may_have_missed_errors(&self) -> bool {
-        !self.lookup.hears_standard_error()
+        !self.lookup.captures_stderr()
     }
 
     /// Returns the linked definitions of a symbol that other modules can use, in link order.
-    pub fn exports_of(&self, name: &str) -> &[Definition<'a>] {
+    pub fn exports_of(&self, name: &str) -> &[SymbolDefinition<'a>] {
         self.exports.get(name).map_or(&[], Vec::as_slice)
     }
 }
 
-impl<'a> std::ops::Deref for Facts<'a> {
+impl<'a> std::ops::Deref for LinkFacts<'a> {
     type Target = ModuleFacts<'a>;
 
     fn deref(&self) -> &Self::Target {

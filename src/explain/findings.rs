@@ -10,9 +10,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::facts::{readable, short_name};
-use crate::code::findings::{Finding, Operation, Pattern};
-use crate::code::{Mix, Place, Routine};
-use crate::model::{Code, Diagnostic, Function, Location, Severity, text};
+use crate::code::findings::{CodeFinding, SlowOperation, SlowPattern};
+use crate::code::{CodeSourceLine, InstructionMix, Routine};
+use crate::model::{
+    Diagnostic, DiagnosticCode, DiagnosticLocation, FunctionSymbol, Severity, text,
+};
 use crate::source::{self, ScannedSource};
 
 const MAX_REGISTERS: u32 = 255;
@@ -28,28 +30,29 @@ static DOUBLE_CONSTANT: LazyLock<Regex> = LazyLock::new(|| {
     .expect("the pattern is valid")
 });
 
-pub(crate) struct Found {
+pub(crate) struct ExplainedFinding {
     pub diagnostic: Diagnostic,
     /// The offsets of the instructions that are the evidence.
     pub offsets: Vec<u32>,
 }
 
-pub(crate) struct Subject<'a> {
-    pub function: &'a Function,
+pub(crate) struct FindingExplainer<'a> {
+    pub function: &'a FunctionSymbol,
     pub routine: &'a Routine,
     /// Returns the text of a source line, or `None` if the source is not available.
-    pub line_of: &'a dyn Fn(&Place) -> Option<String>,
+    pub line_of: &'a dyn Fn(&CodeSourceLine) -> Option<String>,
 }
 
-impl Subject<'_> {
+impl FindingExplainer<'_> {
     /// Returns one diagnostic for each pattern and source line.
-    pub fn explain(&self, findings: Vec<Finding>) -> Vec<Found> {
-        let mut merged: BTreeMap<(Pattern, Option<&Place>), Vec<usize>> = BTreeMap::new();
+    pub fn explain(&self, findings: Vec<CodeFinding>) -> Vec<ExplainedFinding> {
+        let mut merged: BTreeMap<(SlowPattern, Option<&CodeSourceLine>), Vec<usize>> =
+            BTreeMap::new();
         for mut finding in self.with_worst_spills_only(findings) {
             if !self.is_contradicted(&finding) {
-                let place = self.place(finding.at[0]);
+                let place = self.place(finding.instructions[0]);
                 let at = merged.entry((finding.pattern, place)).or_default();
-                at.append(&mut finding.at);
+                at.append(&mut finding.instructions);
             }
         }
         let found = merged.into_iter().map(|((pattern, place), at)| {
@@ -57,7 +60,7 @@ impl Subject<'_> {
             diagnostic.location = place.map(|place| self.location(place, &pattern));
             diagnostic.symbols.push(self.function.name.clone());
             let offsets = at.iter().map(|&at| self.routine.instructions[at].offset);
-            Found {
+            ExplainedFinding {
                 diagnostic,
                 offsets: offsets.collect(),
             }
@@ -65,76 +68,82 @@ impl Subject<'_> {
         found.collect()
     }
 
-    fn place(&self, at: usize) -> Option<&Place> {
-        self.routine.instructions[at].places.first()
+    fn place(&self, at: usize) -> Option<&CodeSourceLine> {
+        self.routine.instructions[at].source_lines.first()
     }
 
-    fn location(&self, place: &Place, pattern: &Pattern) -> Location {
+    fn location(&self, place: &CodeSourceLine, pattern: &SlowPattern) -> DiagnosticLocation {
         let text = (self.line_of)(place);
         let column = match (pattern, &text) {
-            (Pattern::Double { .. }, Some(line)) => column_of_constant(line),
+            (SlowPattern::Double { .. }, Some(line)) => column_of_constant(line),
             _ => None,
         };
-        Location {
+        DiagnosticLocation {
             column,
             text,
-            ..Location::line(Path::new(&*place.file), place.line)
+            ..DiagnosticLocation::line(Path::new(&*place.file), place.line)
         }
     }
 
     /// Keeps only the spills of the deepest loop, because all spills of a function have one cause.
     /// The line that spills the most bytes comes first.
-    fn with_worst_spills_only(&self, mut findings: Vec<Finding>) -> Vec<Finding> {
+    fn with_worst_spills_only(&self, mut findings: Vec<CodeFinding>) -> Vec<CodeFinding> {
         let spills = findings.extract_if(.., |finding| {
-            matches!(finding.pattern, Pattern::SpillInLoop(_))
+            matches!(finding.pattern, SlowPattern::SpillInLoop(_))
         });
         let worst = spills.max_by_key(|finding| {
-            let cycle = self.routine.loop_at(finding.at[0]);
-            (cycle.map(|cycle| cycle.depth), finding.at.len())
+            let cycle = self.routine.loop_at(finding.instructions[0]);
+            (cycle.map(|cycle| cycle.depth), finding.instructions.len())
         });
         if let Some(mut worst) = worst {
             let mut bytes = BTreeMap::<_, u32>::new();
-            for &at in &worst.at {
+            for &at in &worst.instructions {
                 *bytes.entry(self.place(at)).or_default() +=
                     self.routine.instructions[at].bytes_moved();
             }
-            worst.at.sort_by_key(|&at| Reverse(bytes[&self.place(at)]));
+            worst
+                .instructions
+                .sort_by_key(|&at| Reverse(bytes[&self.place(at)]));
             findings.push(worst);
         }
         findings
     }
 
     /// Returns true if the source shows that the pattern is intended, or comes from a library.
-    fn is_contradicted(&self, finding: &Finding) -> bool {
-        let places = finding.at.iter().filter_map(|&at| self.place(at));
+    fn is_contradicted(&self, finding: &CodeFinding) -> bool {
+        let places = finding.instructions.iter().filter_map(|&at| self.place(at));
         let lines = places.filter_map(self.line_of);
         let lines: Vec<_> = lines.map(|line| ScannedSource::new(&line).code).collect();
         let any = |test: &dyn Fn(&str) -> bool| lines.iter().any(|line| test(line));
         let has_word = |line: &str, wanted: &str| source::words(line).any(|word| word == wanted);
         match finding.pattern {
-            Pattern::Double { is_plain } if lines.is_empty() => !is_plain,
-            Pattern::Double { .. } => {
+            SlowPattern::Double { is_plain } if lines.is_empty() => !is_plain,
+            SlowPattern::Double { .. } => {
                 any(&|line| has_word(line, "double"))
                     || !any(&|line| DOUBLE_CONSTANT.is_match(line))
             }
             _ if lines.is_empty() => false,
-            Pattern::SlowInLoop(Operation::FloatRoot) => !any(&|line| line.contains("sqrt")),
-            Pattern::SlowInLoop(Operation::DoublePower) => !any(&|line| line.contains("pow")),
+            SlowPattern::SlowInLoop(SlowOperation::FloatRoot) => {
+                !any(&|line| line.contains("sqrt"))
+            }
+            SlowPattern::SlowInLoop(SlowOperation::DoublePower) => {
+                !any(&|line| line.contains("pow"))
+            }
             // A device-side launch passes its arguments through a pointer from the device runtime.
-            Pattern::GenericAccess => lines.iter().all(|line| line.contains("<<<")),
-            Pattern::SlowInLoop(_) => !any(&|line| line.contains(['/', '%'])),
+            SlowPattern::GenericAccess => lines.iter().all(|line| line.contains("<<<")),
+            SlowPattern::SlowInLoop(_) => !any(&|line| line.contains(['/', '%'])),
             _ => false,
         }
     }
 
-    fn describe(&self, pattern: &Pattern, at: &[usize]) -> Diagnostic {
+    fn describe(&self, pattern: &SlowPattern, at: &[usize]) -> Diagnostic {
         let name = format!("`{}`", short_name(&self.function.name));
-        let mix = Mix::of(at.iter().map(|&at| &self.routine.instructions[at]));
+        let mix = InstructionMix::of(at.iter().map(|&at| &self.routine.instructions[at]));
         let opcodes = opcode_counts(&mix);
         let note = |code, message| Diagnostic::new(Severity::Note, code, message);
         let diagnostic = match pattern {
-            &Pattern::SpillInLoop(cycle) => self.spills(&name, cycle, &mix, at.len()),
-            Pattern::LocalArray => {
+            &SlowPattern::SpillInLoop(cycle) => self.spills(&name, cycle, &mix, at.len()),
+            SlowPattern::LocalArray => {
                 let mut evidence =
                     format!("{opcodes} at an address that is known only at run time");
                 if let Some(bytes) = self.function.resources.frame {
@@ -143,44 +152,46 @@ impl Subject<'_> {
                 let message =
                     format!("{name} keeps an array in local memory, as slow as global memory");
                 let help = "index it only with constants, by unrolling the loops over it; or move it to shared memory";
-                Diagnostic::warning(Code::LocalArray, message)
+                Diagnostic::warning(DiagnosticCode::LocalArray, message)
                     .note(evidence)
                     .help(help)
             }
-            Pattern::Double { .. } => {
+            SlowPattern::Double { .. } => {
                 let message = format!("{name} computes in double precision on float values");
                 let evidence =
                     format!("{opcodes}: floats are promoted, and no result stays a double");
                 let help = "add `f` to each literal, as in `0.5f`; or write `double` on its line if it is intended";
-                Diagnostic::warning(Code::AccidentalDouble, message)
+                Diagnostic::warning(DiagnosticCode::AccidentalDouble, message)
                     .note(evidence)
                     .help(help)
             }
-            &Pattern::SlowInLoop(operation) => {
+            &SlowPattern::SlowInLoop(operation) => {
                 let (code, what, help) = slow_operation(operation);
                 note(code, format!("{name} has {what} in a loop")).help(help)
             }
-            Pattern::CallInLoop(Some(callee)) => {
+            SlowPattern::CallInLoop(Some(callee)) => {
                 let message = format!(
                     "{name} calls `{}` in every loop iteration",
                     readable(callee)
                 );
                 let help = "let it be inlined: remove `__noinline__`, define it in a header, or link with LTO";
-                note(Code::CallInLoop, message).help(help)
+                note(DiagnosticCode::CallInLoop, message).help(help)
             }
-            Pattern::CallInLoop(None) => {
+            SlowPattern::CallInLoop(None) => {
                 let message = format!("{name} calls through a pointer in every loop iteration");
                 let help = "pass the function as a template argument, or call it by name";
-                note(Code::CallInLoop, message).help(help)
+                note(DiagnosticCode::CallInLoop, message).help(help)
             }
-            Pattern::GenericAccess => {
+            SlowPattern::GenericAccess => {
                 let message =
                     format!("{name} uses a generic pointer that may be global, shared or local");
                 let evidence = format!("{opcodes}, where LDG, STG, LDS or STS would be faster");
                 let help = "use one pointer per memory space; read global memory with `__ldg`, or state it: `__builtin_assume(__isGlobal(p))`";
-                note(Code::GenericAccess, message).note(evidence).help(help)
+                note(DiagnosticCode::GenericAccess, message)
+                    .note(evidence)
+                    .help(help)
             }
-            Pattern::NarrowLoads { each, whole } => {
+            SlowPattern::NarrowLoads { each, whole } => {
                 let wide = match whole {
                     16 => "float4",
                     8 => "float2",
@@ -192,19 +203,21 @@ impl Subject<'_> {
                 let help = format!(
                     "if the array is aligned to {whole} bytes, load a `{wide}` or a struct with `alignas({whole})`"
                 );
-                note(Code::NarrowLoads, message).note(evidence).help(help)
+                note(DiagnosticCode::NarrowLoads, message)
+                    .note(evidence)
+                    .help(help)
             }
         };
         let first = &self.routine.instructions[at[0]];
         let mut position = format!("`{}` at {:#x}", first.text, first.offset);
         if let Some(cycle) = self.routine.loop_at(at[0]) {
-            let length = text::count(self.routine.inside(cycle).count(), "instruction");
+            let length = text::count(self.routine.loop_instructions(cycle).count(), "instruction");
             position += &format!(", in a loop of {length} at depth {}", cycle.depth);
         }
         diagnostic.note(position)
     }
 
-    fn spills(&self, name: &str, cycle: usize, mix: &Mix, count: usize) -> Diagnostic {
+    fn spills(&self, name: &str, cycle: usize, mix: &InstructionMix, count: usize) -> Diagnostic {
         let resources = &self.function.resources;
         let registers = resources.registers.unwrap_or(0);
         let keep_fewer = "keep fewer values live, with smaller tiles or less unrolling";
@@ -230,12 +243,15 @@ impl Subject<'_> {
             mix.spill_stores,
             mix.spill_loads
         );
-        let length = self.routine.inside(&self.routine.loops[cycle]).count();
+        let length = self
+            .routine
+            .loop_instructions(&self.routine.loops[cycle])
+            .count();
         let severity = match length > count * MAX_INSTRUCTIONS_PER_SPILL {
             true => Severity::Note,
             false => Severity::Warning,
         };
-        Diagnostic::new(severity, Code::SpillInLoop, message)
+        Diagnostic::new(severity, DiagnosticCode::SpillInLoop, message)
             .note(cause)
             .help(help)
     }
@@ -250,40 +266,40 @@ fn column_of_constant(line: &str) -> Option<usize> {
 }
 
 /// Formats opcode counts like `3 LDL and 2 STL`.
-fn opcode_counts(mix: &Mix) -> String {
+fn opcode_counts(mix: &InstructionMix) -> String {
     let counts = mix.by_opcode();
     text::list(counts.iter().map(|(op, count)| format!("{count} {op}")), 4)
 }
 
-fn slow_operation(operation: Operation) -> (Code, &'static str, &'static str) {
+fn slow_operation(operation: SlowOperation) -> (DiagnosticCode, &'static str, &'static str) {
     match operation {
-        Operation::IntegerDivision => (
-            Code::DivisionInLoop,
+        SlowOperation::IntegerDivision => (
+            DiagnosticCode::DivisionInLoop,
             "an integer division by a variable",
             "make the divisor a constant or a template argument; for a power of two, shift or mask",
         ),
-        Operation::LongDivision => (
-            Code::DivisionInLoop,
+        SlowOperation::LongDivision => (
+            DiagnosticCode::DivisionInLoop,
             "a 64-bit division by a variable",
             "make the divisor a constant or a template argument; 32-bit integers divide several times as fast",
         ),
-        Operation::FloatDivision => (
-            Code::DivisionInLoop,
+        SlowOperation::FloatDivision => (
+            DiagnosticCode::DivisionInLoop,
             "a precise float division",
             "multiply by a reciprocal computed before the loop, or use `__fdividef` if 2 ulp will do",
         ),
-        Operation::DoubleDivision => (
-            Code::DivisionInLoop,
+        SlowOperation::DoubleDivision => (
+            DiagnosticCode::DivisionInLoop,
             "a double division",
             "multiply by a reciprocal computed before the loop",
         ),
-        Operation::FloatRoot => (
-            Code::SlowPathInLoop,
+        SlowOperation::FloatRoot => (
+            DiagnosticCode::SlowPathInLoop,
             "a precise square root",
             "use `x * rsqrtf(x)` for x above 0, or `--prec-sqrt 0`, if 2 ulp will do",
         ),
-        Operation::DoublePower => (
-            Code::SlowPathInLoop,
+        SlowOperation::DoublePower => (
+            DiagnosticCode::SlowPathInLoop,
             "a call of the double `pow`",
             "multiply out a small integer exponent, or use `powf`",
         ),

@@ -2,25 +2,29 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::facts::Facts;
-use crate::inspect::{Candidate, CodeFile, Fault, Member};
-use crate::link::resolve::{Definition, Symbol};
-use crate::link::{Module, OptionConflict, Pick, Plan};
+use super::facts::LinkFacts;
+use crate::inspect::{CandidateEntry, CodeFile, FileMember, ReadError};
+use crate::link::resolve::{SymbolDefinition, SymbolRef};
+use crate::link::{EntryChoice, InputModule, LinkPlan, OptionConflict};
 use crate::model::{
-    Arch, Backend, Code, CodeKind, Diagnostic, FileKind, Fix, Linkage, Severity, Suffix, text,
+    Arch, Backend, CodeKind, Diagnostic, DiagnosticCode, FileKind, Linkage, Severity, Suffix,
+    SuggestedFix, text,
 };
 
-pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
-    let Facts { prepared, plan, .. } = facts;
-    let mut diagnostics: Vec<_> = prepared.all_faults().map(Fault::to_diagnostic).collect();
-    diagnostics.extend(plan.files.iter().filter_map(|file| misleading_name(file)));
+pub(super) fn explain(facts: &LinkFacts) -> Vec<Diagnostic> {
+    let LinkFacts { prepared, plan, .. } = facts;
+    let mut diagnostics: Vec<_> = prepared
+        .all_faults()
+        .map(ReadError::to_diagnostic)
+        .collect();
+    diagnostics.extend(plan.files.iter().filter_map(|file| extension_warning(file)));
 
     if plan.set.enabled_inputs().next().is_none() {
-        let error = Diagnostic::error(Code::InvalidLinkSet, "the link has no input");
+        let error = Diagnostic::error(DiagnosticCode::InvalidLinkSet, "the link has no input");
         diagnostics.push(error);
     }
     // If nothing is left to link, a warning or note about one input becomes an error.
-    let is_left_out = |module: &Module| module.pick == Pick::NotRelocatable;
+    let is_left_out = |module: &InputModule| module.pick == EntryChoice::NotRelocatable;
     let nothing_left = plan.modules.iter().all(is_left_out) && prepared.all_faults().count() == 0;
     let severity = |usual| if nothing_left { Severity::Error } else { usual };
 
@@ -31,12 +35,16 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
         }
     }
     for file in plan.files.iter().filter(|f| f.kind != FileKind::Source) {
-        let has_offload = file.members.iter().any(Member::has_clang_offload);
-        if has_offload || !file.entries.is_empty() || !file.faults.is_empty() {
+        let has_offload = file.members.iter().any(FileMember::has_clang_offload);
+        if has_offload || !file.entries.is_empty() || !file.read_errors.is_empty() {
             continue;
         }
         let message = format!("{} contains no device code", file.path.display());
-        let diagnostic = Diagnostic::new(severity(Severity::Note), Code::HostOnlyInput, message);
+        let diagnostic = Diagnostic::new(
+            severity(Severity::Note),
+            DiagnosticCode::HostOnlyInput,
+            message,
+        );
         let help = "leave it out, or compile it with nvcc -dc if it should have some";
         diagnostics.push(diagnostic.help(help).about(&file.path));
     }
@@ -45,19 +53,21 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     for (index, module) in plan.modules.iter().enumerate() {
         let diagnostic = match module.pick {
             // A damaged file may have lost the entry that would have been compatible.
-            _ if !module.file.faults.is_empty() => continue,
-            Pick::Source | Pick::Entries(_) => continue,
-            Pick::NotRelocatable => match reason_to_skip(facts, index).filter(|_| !nothing_left) {
-                Some(reason) => Diagnostic::new(
-                    Severity::Note,
-                    Code::NotRelocatable,
-                    format!("{} is not linked: {reason}", module.label),
-                ),
-                None => not_relocatable(module, severity(Severity::Warning)),
-            },
-            Pick::NeedsLto if is_driver => needs_nvjitlink(module, plan.arch),
-            Pick::NeedsLto => needs_lto(module, plan.arch),
-            Pick::NoFit => no_code_for_arch(module, plan),
+            _ if !module.file.read_errors.is_empty() => continue,
+            EntryChoice::Source | EntryChoice::Entries(_) => continue,
+            EntryChoice::NotRelocatable => {
+                match reason_to_skip(facts, index).filter(|_| !nothing_left) {
+                    Some(reason) => Diagnostic::new(
+                        Severity::Note,
+                        DiagnosticCode::NotRelocatable,
+                        format!("{} is not linked: {reason}", module.label),
+                    ),
+                    None => not_relocatable(module, severity(Severity::Warning)),
+                }
+            }
+            EntryChoice::NeedsLto if is_driver => needs_nvjitlink(module, plan.arch),
+            EntryChoice::NeedsLto => needs_lto(module, plan.arch),
+            EntryChoice::Incompatible => no_code_for_arch(module, plan),
         };
         diagnostics.push(diagnostic.about(&module.file.path));
     }
@@ -65,7 +75,7 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
 }
 
 /// Returns a warning if the file's extension does not match its content.
-pub(crate) fn misleading_name(file: &CodeFile) -> Option<Diagnostic> {
+pub(crate) fn extension_warning(file: &CodeFile) -> Option<Diagnostic> {
     let extensions = [
         (FileKind::Cubin, "cubin"),
         (FileKind::Ptx, "ptx"),
@@ -89,14 +99,14 @@ pub(crate) fn misleading_name(file: &CodeFile) -> Option<Diagnostic> {
     let note = format!("it was used as {kind}; tools that rely on the extension will reject it");
     let renamed = file.path.with_extension(fitting).display().to_string();
     let help = format!("rename it to {renamed}, or fix the rule that builds it");
-    let diagnostic = Diagnostic::warning(Code::WrongFileType, message);
+    let diagnostic = Diagnostic::warning(DiagnosticCode::WrongFileType, message);
     Some(diagnostic.note(note).help(help).about(&file.path))
 }
 
 /// Formats a module's entries like `SASS for sm_80 and sm_90, PTX for sm_80`.
-pub(super) fn describe_contents(module: &Module) -> String {
+pub(super) fn describe_contents(module: &InputModule) -> String {
     let mut by_kind: BTreeMap<CodeKind, BTreeSet<Arch>> = BTreeMap::new();
-    for candidate in &module.offers {
+    for candidate in &module.candidates {
         by_kind
             .entry(candidate.kind)
             .or_default()
@@ -107,26 +117,26 @@ pub(super) fn describe_contents(module: &Module) -> String {
     phrases.join(", ")
 }
 
-fn conflicting(conflict: &OptionConflict, plan: &Plan) -> Diagnostic {
+fn conflicting(conflict: &OptionConflict, plan: &LinkPlan) -> Diagnostic {
     let diagnostic = match conflict {
         OptionConflict::LtoWithDriver => {
             let message = "LTO was requested, but the driver's linker does not support it";
-            Diagnostic::error(Code::DriverHasNoLto, message)
+            Diagnostic::error(DiagnosticCode::DriverHasNoLto, message)
                 .help("link with --no-lto, or with --linker nvjitlink")
         }
         OptionConflict::RelocatableLto => {
             let message = format!("{} cannot generate relocatable code with LTO", plan.linker);
-            Diagnostic::error(Code::UnsupportedOption, message)
+            Diagnostic::error(DiagnosticCode::UnsupportedOption, message)
                 .help("use nvJitLink 13.3 or newer; 13.0 can do it with --no-lto")
         }
     };
-    diagnostic.fix(Fix::Lto(false))
+    diagnostic.fix(SuggestedFix::Lto(false))
 }
 
 /// Returns why it is harmless to skip a non-relocatable module, if its symbols show that it is.
-fn reason_to_skip(facts: &Facts, index: usize) -> Option<&'static str> {
-    let mut modules = facts.resolution.holders.iter();
-    let module = modules.find(|module| module.module == index)?;
+fn reason_to_skip(facts: &LinkFacts, index: usize) -> Option<&'static str> {
+    let mut modules = facts.resolution.modules.iter();
+    let module = modules.find(|module| module.index == index)?;
     let input = facts.input(module);
     let member = input
         .member()
@@ -136,15 +146,15 @@ fn reason_to_skip(facts: &Facts, index: usize) -> Option<&'static str> {
         let mut symbols = host.iter().filter(|symbol| symbol.is_defined == is_defined);
         symbols.any(|symbol| symbol.name.starts_with(prefix))
     };
-    if input.file.kind.is_finished() {
+    if input.file.kind.is_end_product() {
         Some("it is a fully linked binary, which loads its own code")
     } else if has("__cudaRegisterLinkedBinary", true) {
         Some("it is the result of an earlier device link")
     } else if has("__cudaPushCallConfiguration", false) {
         Some("it was built without -rdc, and launches its own kernels")
     } else {
-        let is_inert = |d: Definition| {
-            matches!(d.symbol, Symbol::Variable(_)) && d.linkage() != Linkage::Global
+        let is_inert = |d: SymbolDefinition| {
+            matches!(d.symbol, SymbolRef::Variable(_)) && d.linkage() != Linkage::Global
         };
         (module.is_known() && module.definitions().all(is_inert))
             .then_some("it has no kernel and no device variable")
@@ -156,52 +166,52 @@ pub(super) fn clang_offload(label: &str, severity: Severity) -> Diagnostic {
         "{label} has its device code in clang's offloading section, which CUDA's linkers skip"
     );
     let help = "compile it to PTX with clang --cuda-device-only -S, and link that; or let clang do the whole link";
-    Diagnostic::new(severity, Code::LlvmOffloadInput, message).help(help)
+    Diagnostic::new(severity, DiagnosticCode::LlvmOffloadInput, message).help(help)
 }
 
-fn not_relocatable(module: &Module, severity: Severity) -> Diagnostic {
+fn not_relocatable(module: &InputModule, severity: Severity) -> Diagnostic {
     let label = &module.label;
     let message = format!("{label} contains non-relocatable code, so it is left out of the link");
-    Diagnostic::new(severity, Code::NotRelocatable, message)
+    Diagnostic::new(severity, DiagnosticCode::NotRelocatable, message)
         .note("the linker silently skips such an input")
         .help(format!(
             "rebuild {label} with -rdc=true (nvcc -dc instead of -c)"
         ))
 }
 
-fn needs_lto(module: &Module, target: Arch) -> Diagnostic {
+fn needs_lto(module: &InputModule, target: Arch) -> Diagnostic {
     let label = &module.label;
     let message = format!("{label} contains only LTO-IR for {target}, and LTO is off");
-    Diagnostic::error(Code::LtoNotEnabled, message)
+    Diagnostic::error(DiagnosticCode::LtoNotEnabled, message)
         .note(format!("it contains {}", describe_contents(module)))
         .help(format!(
             "turn LTO on with --lto, or rebuild {label} with nvcc -dc -arch={target}"
         ))
-        .fix(Fix::Lto(true))
+        .fix(SuggestedFix::Lto(true))
 }
 
-fn needs_nvjitlink(module: &Module, target: Arch) -> Diagnostic {
+fn needs_nvjitlink(module: &InputModule, target: Arch) -> Diagnostic {
     let label = &module.label;
     let message =
         format!("{label} contains only LTO-IR for {target}, which the driver cannot link");
-    Diagnostic::error(Code::DriverHasNoLto, message)
+    Diagnostic::error(DiagnosticCode::DriverHasNoLto, message)
         .note("the driver would report success, and leave its code out")
         .help(format!(
             "link with --linker nvjitlink, or rebuild {label} without -dlto"
         ))
-        .fix(Fix::Linker(Backend::NvJitLink))
+        .fix(SuggestedFix::Linker(Backend::NvJitLink))
 }
 
-fn no_code_for_arch(module: &Module, plan: &Plan) -> Diagnostic {
+fn no_code_for_arch(module: &InputModule, plan: &LinkPlan) -> Diagnostic {
     let label = &module.label;
     let target = plan.arch;
     let contents = describe_contents(module);
     let message = format!("{label} has no code for {target}: it contains {contents}");
-    let mut diagnostic = Diagnostic::error(Code::NoCodeForArch, message);
+    let mut diagnostic = Diagnostic::error(DiagnosticCode::NoCodeForArch, message);
 
     let distance = |arch: &Arch| arch.sm.abs_diff(target.sm);
-    if let Some(candidate) = module.offers.iter().min_by_key(|c| distance(&c.arch)) {
-        let Candidate { kind, arch, .. } = candidate;
+    if let Some(candidate) = module.candidates.iter().min_by_key(|c| distance(&c.arch)) {
+        let CandidateEntry { kind, arch, .. } = candidate;
         diagnostic.notes.push(match (kind, arch.suffix) {
             (CodeKind::TileIr | CodeKind::Unknown(_), _) => format!("{kind} cannot be linked"),
             (_, Suffix::Specific) => format!("{arch} code links only for exactly {arch}"),
@@ -212,13 +222,13 @@ fn no_code_for_arch(module: &Module, plan: &Plan) -> Diagnostic {
         });
     }
 
-    let archs = module.offers.iter().map(|candidate| candidate.arch);
-    let fitting_all = archs.filter(|&arch| plan.misfits(arch).next().is_none());
+    let archs = module.candidates.iter().map(|candidate| candidate.arch);
+    let fitting_all = archs.filter(|&arch| plan.incompatible_modules(arch).next().is_none());
     let rebuild = format!("rebuild {label} with -arch={target}");
     match fitting_all.min_by_key(distance) {
         Some(arch) => {
             let help = format!("link with --arch {arch}, which every input supports, or {rebuild}");
-            diagnostic.help(help).fix(Fix::Arch(arch))
+            diagnostic.help(help).fix(SuggestedFix::Arch(arch))
         }
         None => diagnostic.help(rebuild),
     }

@@ -1,11 +1,11 @@
 //! Reports sources whose kernels generate no code until they are instantiated or launched.
 
-use super::facts::Facts;
-use crate::compile::Compiled;
-use crate::model::{Code, Diagnostic, Fix, Location, Severity, text};
+use super::facts::LinkFacts;
+use crate::compile::CompiledSource;
+use crate::model::{Diagnostic, DiagnosticCode, DiagnosticLocation, Severity, SuggestedFix, text};
 
 /// The compiled code decides that a source has no kernel. The source text only gives the reason.
-pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
+pub(super) fn explain(facts: &LinkFacts) -> Vec<Diagnostic> {
     let Some(product) = facts.product else {
         return Vec::new();
     };
@@ -24,7 +24,7 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
         {
             if yields_nothing && has_none && !compiled.command.is_from_build() {
                 diagnostic.severity = Severity::Warning;
-                diagnostic.code = Code::SymbolOptimizedAway;
+                diagnostic.code = DiagnosticCode::SymbolOptimizedAway;
             }
             diagnostics.push(diagnostic);
         }
@@ -34,7 +34,7 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
 
 /// Guesses an instance of each template or static kernel in a source and its headers, and returns
 /// it with the kernel's location.
-pub(crate) fn sample_instances(compiled: &Compiled) -> Vec<(String, Location)> {
+pub(crate) fn sample_instances(compiled: &CompiledSource) -> Vec<(String, DiagnosticLocation)> {
     let mut samples = Vec::new();
     for ((path, text), scanned) in compiled.texts().zip(compiled.scan()) {
         if !scanned.code.contains("__global__") {
@@ -44,7 +44,10 @@ pub(crate) fn sample_instances(compiled: &Compiled) -> Vec<(String, Location)> {
             if (kernel.template_parameters.is_some() || kernel.has("static"))
                 && let Some(sample) = kernel.sample_instance()
             {
-                samples.push((sample, Location::at(path, text, kernel.extent.start)));
+                samples.push((
+                    sample,
+                    DiagnosticLocation::at(path, text, kernel.extent.start),
+                ));
             }
         }
     }
@@ -52,7 +55,7 @@ pub(crate) fn sample_instances(compiled: &Compiled) -> Vec<(String, Location)> {
 }
 
 /// Explains why a source compiled to no kernel. Returns `None` if it seems to define none.
-pub(crate) fn without_kernels(compiled: &Compiled) -> Option<Diagnostic> {
+pub(crate) fn without_kernels(compiled: &CompiledSource) -> Option<Diagnostic> {
     let samples = sample_instances(compiled);
     let (first, location) = samples.first()?.clone();
     let names = samples
@@ -63,10 +66,14 @@ pub(crate) fn without_kernels(compiled: &Compiled) -> Option<Diagnostic> {
         compiled.file.path.display()
     );
     let help = format!("choose arguments for one, as in --instantiate '{first}'");
-    let mut diagnostic = Diagnostic::new(Severity::Note, Code::KernelNotInstantiated, message)
-        .note(format!("it defines {}", text::list(names, 8)))
-        .help(help)
-        .fix(Fix::Instantiate(first));
+    let mut diagnostic = Diagnostic::new(
+        Severity::Note,
+        DiagnosticCode::KernelNotInstantiated,
+        message,
+    )
+    .note(format!("it defines {}", text::list(names, 8)))
+    .help(help)
+    .fix(SuggestedFix::Instantiate(first));
     diagnostic.location = Some(location);
     Some(diagnostic.about(&compiled.file.path))
 }

@@ -1,17 +1,17 @@
 //! Reports the linker's own messages. One that no rule explains is shown verbatim.
 
-use super::facts::Facts;
+use super::facts::LinkFacts;
 use super::{assembler, rejected};
-use crate::link::{Outcome, Plan, Prepared, log};
-use crate::model::options::{LINKER_OPTIONS, Setting};
-use crate::model::{Arch, Backend, Code, Diagnostic, Fix, Severity, text};
-use crate::toolkit::linker::{FailedLinkCall, Reply, Stage};
+use crate::link::{LinkOutcome, LinkPlan, PreparedLink, log};
+use crate::model::options::{LINKER_OPTIONS, ToolOption};
+use crate::model::{Arch, Backend, Diagnostic, DiagnosticCode, Severity, SuggestedFix, text};
+use crate::toolkit::linker::{FailedLinkCall, LinkerReply, LinkerStage};
 use crate::toolkit::{ToolError, architectures_of, packages};
 
 /// Reports the linker's errors and warnings that `causes` do not explain.
 pub(super) fn explain(
-    facts: &Facts,
-    outcome: Option<&Outcome>,
+    facts: &LinkFacts,
+    outcome: Option<&LinkOutcome>,
     causes: &[Diagnostic],
 ) -> Vec<Diagnostic> {
     let refusals = facts.refused.iter().flat_map(|(unit, reply)| {
@@ -44,11 +44,16 @@ pub(super) fn explain(
                 |line: &str| line.starts_with("ERROR") || line.contains("assembly aborted");
             lines.retain(|line| !is_explained(line) && !is_closing(line));
         }
-        let stopped_at_options = reply.refusal.is_some_and(|r| r.stage == Stage::Options);
+        let stopped_at_options = reply
+            .failed_call
+            .is_some_and(|r| r.stage == LinkerStage::Options);
         if !has_cause || !lines.is_empty() || stopped_at_options {
             let symptom = lines.first().copied();
             let mut error = failure(facts.prepared, reply, lines, outcome.unknown_option);
-            if symptom.is_some() && error.code == Code::LinkerError && error.input.is_none() {
+            if symptom.is_some()
+                && error.code == DiagnosticCode::LinkerError
+                && error.input.is_none()
+            {
                 error = with_reduced_inputs(facts, error, symptom);
             }
             diagnostics.push(error);
@@ -59,7 +64,7 @@ pub(super) fn explain(
 
 /// Adds a note that names the fewest inputs that fail in the same way.
 fn with_reduced_inputs(
-    facts: &Facts,
+    facts: &LinkFacts,
     mut diagnostic: Diagnostic,
     symptom: Option<&str>,
 ) -> Diagnostic {
@@ -82,18 +87,18 @@ fn with_reduced_inputs(
     let culprit = modules.last().filter(|_| found.is_smallest);
     diagnostic.input = culprit.map(|module| module.file.path.clone());
     let help = "look for the cause there, or try another --toolkit; `link --bug-report DIR` writes these inputs to a folder for NVIDIA";
-    let fix = Fix::Report(found.units);
+    let fix = SuggestedFix::Report(found.units);
     diagnostic.note(note).help(help).fix(fix)
 }
 
 fn accounts_for(cause: &Diagnostic, line: &str) -> bool {
     let names_it = |symbol: &String| line.contains(&format!("'{symbol}'"));
     let is_symptom = match cause.code {
-        Code::WeakDefinitionsDiffer => line.contains("merge_elf"),
-        Code::Ptx32Bit => line.contains("Prototype doesn't match"),
-        Code::MemoryLimitExceeded => line.contains("uses too much"),
+        DiagnosticCode::WeakDefinitionsDiffer => line.contains("merge_elf"),
+        DiagnosticCode::Ptx32Bit => line.contains("Prototype doesn't match"),
+        DiagnosticCode::MemoryLimitExceeded => line.contains("uses too much"),
         // The linker fails on these without naming the symbol.
-        Code::SymbolKindMismatch | Code::MemorySpaceMismatch => {
+        DiagnosticCode::SymbolKindMismatch | DiagnosticCode::MemorySpaceMismatch => {
             line.contains("Broken function") || line.contains("Internal error")
         }
         _ => false,
@@ -107,14 +112,14 @@ fn warning(line: &str) -> Diagnostic {
         true => Severity::Note,
         false => Severity::Warning,
     };
-    Diagnostic::new(severity, Code::LinkerWarning, line)
+    Diagnostic::new(severity, DiagnosticCode::LinkerWarning, line)
 }
 
 fn failure<'a>(
-    prepared: &Prepared,
-    reply: &'a Reply,
+    prepared: &PreparedLink,
+    reply: &'a LinkerReply,
     mut lines: Vec<&'a str>,
-    unknown_option: Option<&Setting>,
+    unknown_option: Option<&ToolOption>,
 ) -> Diagnostic {
     let plan = &prepared.plan;
     let linker = plan.linker.to_string();
@@ -145,18 +150,18 @@ fn failure<'a>(
     if lines.is_empty() {
         lines.extend(errors.lines().filter(|line| !line.trim().is_empty()));
     }
-    let message = match (lines.first(), reply.refusal) {
+    let message = match (lines.first(), reply.failed_call) {
         (Some(first), _) => format!("{linker} says: {first}"),
         (None, Some(FailedLinkCall { status, .. })) => {
             format!("{linker} failed with code {status} and no message")
         }
         (None, None) => format!("{linker} reported success but produced nothing"),
     };
-    let mut diagnostic = Diagnostic::error(Code::LinkerError, message);
+    let mut diagnostic = Diagnostic::error(DiagnosticCode::LinkerError, message);
     let details = lines.iter().skip(1).take(12);
     diagnostic.notes.extend(details.map(ToString::to_string));
-    match reply.refusal.map(|refusal| refusal.stage) {
-        Some(Stage::Input(index)) if index < prepared.units.len() => {
+    match reply.failed_call.map(|refusal| refusal.stage) {
+        Some(LinkerStage::Input(index)) if index < prepared.units.len() => {
             let module = prepared.module_of(&prepared.units[index]);
             diagnostic
                 .note(format!("it was reading {}", module.label))
@@ -176,21 +181,21 @@ pub(super) fn unsupported_arch(arch: Arch, tool: &str) -> Diagnostic {
         None => "choose another with --arch".to_owned(),
     };
     let message = format!("{tool} does not support {arch}");
-    Diagnostic::error(Code::UnsupportedArch, message).help(help)
+    Diagnostic::error(DiagnosticCode::UnsupportedArch, message).help(help)
 }
 
-fn unsupported_option(plan: &Plan, linker: &str, flag: &str) -> Diagnostic {
+fn unsupported_option(plan: &LinkPlan, linker: &str, flag: &str) -> Diagnostic {
     let options = LINKER_OPTIONS.iter().filter(|o| flag.starts_with(o.flag));
     let help = match options.max_by_key(|option| option.flag.len()) {
-        Some(Setting { name, .. }) if plan.set.backend == Backend::Driver => {
+        Some(ToolOption { name, .. }) if plan.set.backend == Backend::Driver => {
             format!("remove --{name}, or link with --linker nvjitlink")
         }
-        Some(Setting { name, since, .. }) if *since > plan.linker.version => {
+        Some(ToolOption { name, since, .. }) if *since > plan.linker.version => {
             format!("remove --{name}, or use nvJitLink {since} or newer")
         }
         Some(option) => format!("remove --{}", option.name),
         None => "remove the option".to_owned(),
     };
     let message = format!("{linker} does not accept {flag}");
-    Diagnostic::error(Code::UnsupportedOption, message).help(help)
+    Diagnostic::error(DiagnosticCode::UnsupportedOption, message).help(help)
 }

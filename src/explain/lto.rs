@@ -2,22 +2,22 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::facts::Facts;
+use super::facts::LinkFacts;
 use super::inputs::describe_contents;
-use crate::link::resolve::ModuleSymbols;
-use crate::link::{LinkedCode, Prepared, PtxOrigin, Unit};
-use crate::model::{Code, CodeKind, Diagnostic, Linkage, Severity, name, text};
+use crate::link::resolve::ResolvedModule;
+use crate::link::{LinkedCode, LinkerModule, PreparedLink, PtxOrigin};
+use crate::model::{CodeKind, Diagnostic, DiagnosticCode, Linkage, Severity, name, text};
 use crate::project::is_device_runtime;
 
-pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
+pub(super) fn explain(facts: &LinkFacts) -> Vec<Diagnostic> {
     let prepared = facts.prepared;
     let mut diagnostics = Vec::new();
     if facts.plan.wants_lto {
         let is_ready = prepared.is_ready();
         let mut seen = HashSet::new();
-        let needs = facts.linked().flat_map(ModuleSymbols::needs);
+        let needs = facts.linked().flat_map(ResolvedModule::required_symbols);
         let needed: HashSet<&str> = needs.map(|need| need.name.as_str()).collect();
-        let is_all_known = facts.linked().all(ModuleSymbols::is_known);
+        let is_all_known = facts.linked().all(ResolvedModule::is_known);
         for module in facts.linked().filter(|module| !module.is_lto) {
             let Some(unit) = module.unit else { continue };
             let input = facts.input(module);
@@ -37,17 +37,20 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     diagnostics
 }
 
-fn non_lto_input(prepared: &Prepared, unit: &Unit) -> Diagnostic {
+fn non_lto_input(prepared: &PreparedLink, unit: &LinkerModule) -> Diagnostic {
     let plan = &prepared.plan;
     let module = prepared.module_of(unit);
     let label = &module.label;
     let target = plan.arch;
     let kinds: BTreeSet<_> = module
-        .offers
+        .candidates
         .iter()
         .map(|candidate| candidate.kind)
         .collect();
-    let lto_ir = module.offers.iter().filter(|c| c.kind == CodeKind::LtoIr);
+    let lto_ir = module
+        .candidates
+        .iter()
+        .filter(|c| c.kind == CodeKind::LtoIr);
     let cause = match text::list(lto_ir.map(|candidate| candidate.arch), 4) {
         _ if module.is_source() => {
             format!("the build compiles {label} without LTO-IR for {target}")
@@ -60,7 +63,8 @@ fn non_lto_input(prepared: &Prepared, unit: &Unit) -> Diagnostic {
         none if none.is_empty() => "so LTO cannot see into it".to_owned(),
         functions => format!("so LTO cannot inline {functions}"),
     };
-    let mut diagnostic = Diagnostic::warning(Code::NonLtoInput, format!("{cause}, {effect}"));
+    let mut diagnostic =
+        Diagnostic::warning(DiagnosticCode::NonLtoInput, format!("{cause}, {effect}"));
     if !module.is_source() {
         let held = describe_contents(module);
         diagnostic = diagnostic.note(format!(
@@ -84,7 +88,7 @@ fn non_lto_input(prepared: &Prepared, unit: &Unit) -> Diagnostic {
     diagnostic.help(help).about(&module.file.path)
 }
 
-fn exported_functions(unit: &Unit) -> String {
+fn exported_functions(unit: &LinkerModule) -> String {
     let functions = unit.symbols.iter().flat_map(|symbols| &symbols.functions);
     let exported = functions.filter(|f| !f.kernel && f.linkage == Linkage::Global);
     let names = exported.enumerate().map(|(index, function)| match index {
@@ -100,13 +104,13 @@ fn ptx_origin_note(product: &LinkedCode) -> Option<Diagnostic> {
         PtxOrigin::RealLink => return None,
         PtxOrigin::KeptFunctions => {
             let message = "the set has no kernel, so the linked cubin keeps none of its functions";
-            Diagnostic::new(Severity::Note, Code::NoKernel, message)
+            Diagnostic::new(Severity::Note, DiagnosticCode::NoKernel, message)
                 .note("the PTX shows them as LTO optimizes them when they are kept")
                 .help("add a kernel that calls them to see them inlined")
         }
         PtxOrigin::LtoInputsAlone => {
             let message = "this linker did not return the PTX of the mixed link";
-            Diagnostic::new(Severity::Note, Code::ApproximatePtx, message)
+            Diagnostic::new(Severity::Note, DiagnosticCode::ApproximatePtx, message)
                 .note("the PTX shown is from the LTO inputs alone, and may be optimized further")
         }
     })

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::facts::Facts;
-use crate::link::Module;
-use crate::model::{Code, CodeKind, Diagnostic, Fix, text};
+use super::facts::LinkFacts;
+use crate::link::InputModule;
+use crate::model::{CodeKind, Diagnostic, DiagnosticCode, SuggestedFix, text};
 
 /// The name of each option, its spelling in a fatbin entry's header, and the linker's default.
 const MODES: [(&str, &str, &str); 5] = [
@@ -17,7 +17,7 @@ const MODES: [(&str, &str, &str); 5] = [
 
 /// Returns the value that a module was compiled with. Only a fatbin header records it, so bare
 /// LTO-IR gives `None`.
-fn recorded<'a>(module: &'a Module, flag: &str, default: &'a str) -> Option<&'a str> {
+fn recorded<'a>(module: &'a InputModule, flag: &str, default: &'a str) -> Option<&'a str> {
     let entry = &module.file.entries[*module.picked().first()?];
     if entry.kind != CodeKind::LtoIr || entry.options.is_empty() {
         return None;
@@ -28,7 +28,7 @@ fn recorded<'a>(module: &'a Module, flag: &str, default: &'a str) -> Option<&'a 
     }
 }
 
-pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
+pub(super) fn explain(facts: &LinkFacts) -> Vec<Diagnostic> {
     let in_force = facts.plan.options.with_implied();
     let mut conflicts = Vec::new();
     let mut lost = Vec::new();
@@ -38,7 +38,7 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
         .into_iter()
         .filter(|(option, ..)| !in_force.has(option))
     {
-        let mut by_value: BTreeMap<&str, Vec<&Module>> = BTreeMap::new();
+        let mut by_value: BTreeMap<&str, Vec<&InputModule>> = BTreeMap::new();
         for module in &facts.plan.modules {
             if let Some(value) = recorded(module, flag, default) {
                 by_value.entry(value).or_default().push(module);
@@ -65,7 +65,7 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     let mut diagnostics = Vec::new();
     if let Some((conflict, others)) = conflicts.split_first() {
         let message = format!("the LTO inputs disagree on {conflict}");
-        let mut diagnostic = Diagnostic::warning(Code::MathFlagsConflict, message);
+        let mut diagnostic = Diagnostic::warning(DiagnosticCode::MathFlagsConflict, message);
         diagnostic.notes = others.iter().map(|c| format!("and on {c}")).collect();
         let note =
             "nvJitLink mixes them in one kernel silently, whereas nvlink would report an error";
@@ -85,16 +85,16 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
             .map(|(option, values)| format!("--{option} {}", values[0]));
         let flags = flags.collect::<Vec<_>>().join(" ");
         let message = format!("the link drops options that {who} had at compile time: {flags}");
-        let diagnostic = Diagnostic::warning(Code::MathFlagsLost, message)
+        let diagnostic = Diagnostic::warning(DiagnosticCode::MathFlagsLost, message)
             .note("under LTO the code is generated at link time, and only the link's options apply")
             .help(format!("link with {flags}"))
-            .fix(Fix::Options(lost));
+            .fix(SuggestedFix::Options(lost));
         diagnostics.push(diagnostic.about(&first.file.path));
     }
     diagnostics
 }
 
-fn labels(modules: &[&Module]) -> String {
+fn labels(modules: &[&InputModule]) -> String {
     let labels: BTreeSet<&str> = modules.iter().map(|module| module.label.as_str()).collect();
     text::list(labels, 3)
 }

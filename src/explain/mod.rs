@@ -1,5 +1,5 @@
 //! Decides whether a link is valid, independently of the linker, with one diagnostic per cause. The
-//! rules run no tool and read no file: they ask a [`Lookup`] for anything else.
+//! rules run no tool and read no file: they ask a [`RuleLookup`] for anything else.
 
 mod assembler;
 mod build;
@@ -23,10 +23,10 @@ mod unused_options;
 mod verdict;
 
 pub(crate) use build::{arch_not_in_build, not_applied};
-pub(crate) use calls::{KeptCall, Reason, kept_calls};
+pub(crate) use calls::{KeptCall, KeptCallReason, kept_calls};
 pub(crate) use compiler::explain as explain_compilation;
-pub(crate) use facts::{Facts, Lookup};
-pub(crate) use inputs::misleading_name;
+pub(crate) use facts::{LinkFacts, RuleLookup};
+pub(crate) use inputs::extension_warning;
 pub(crate) use instances::{sample_instances, without_kernels};
 pub(crate) use module_facts::ModuleFacts;
 pub(crate) use symbols::unresolved_names;

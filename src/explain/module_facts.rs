@@ -4,18 +4,18 @@ use std::cell::OnceCell;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::compile::Compiled;
+use crate::compile::CompiledSource;
 use crate::format::ptx;
-use crate::link::Module;
-use crate::link::resolve::{ModuleSymbols, Resolution};
-use crate::model::{Arch, Diagnostic, FileKind, Function, Location, name, text};
-use crate::source::{self, Mention, MentionKind, ScannedSource};
+use crate::link::InputModule;
+use crate::link::resolve::{ResolvedModule, SymbolResolution};
+use crate::model::{Arch, Diagnostic, DiagnosticLocation, FileKind, FunctionSymbol, name, text};
+use crate::source::{self, MentionKind, ScannedSource, SourceMention};
 use crate::toolkit::LinkerLibrary;
 
 pub(crate) struct ModuleFacts<'a> {
-    modules: &'a [Module],
-    pub sources: &'a [Compiled],
-    pub resolution: &'a Resolution,
+    modules: &'a [InputModule],
+    pub sources: &'a [CompiledSource],
+    pub resolution: &'a SymbolResolution,
     pub arch: Arch,
     pub is_lto: bool,
     /// The linker, if there was a link and it returned success.
@@ -26,9 +26,9 @@ pub(crate) struct ModuleFacts<'a> {
 
 impl<'a> ModuleFacts<'a> {
     pub fn new(
-        modules: &'a [Module],
-        sources: &'a [Compiled],
-        resolution: &'a Resolution,
+        modules: &'a [InputModule],
+        sources: &'a [CompiledSource],
+        resolution: &'a SymbolResolution,
         arch: Arch,
     ) -> Self {
         Self {
@@ -42,44 +42,48 @@ impl<'a> ModuleFacts<'a> {
         }
     }
 
-    pub fn linked(&self) -> impl Iterator<Item = &'a ModuleSymbols> {
+    pub fn linked(&self) -> impl Iterator<Item = &'a ResolvedModule> {
         self.resolution.linked()
     }
 
-    pub fn input(&self, module: &ModuleSymbols) -> &'a Module {
-        &self.modules[module.module]
+    pub fn input(&self, module: &ResolvedModule) -> &'a InputModule {
+        &self.modules[module.index]
     }
 
-    pub fn label(&self, module: &ModuleSymbols) -> &'a str {
+    pub fn label(&self, module: &ResolvedModule) -> &'a str {
         &self.input(module).label
     }
 
-    pub fn path(&self, module: &ModuleSymbols) -> &'a Path {
+    pub fn path(&self, module: &ResolvedModule) -> &'a Path {
         &self.input(module).file.path
     }
 
     /// Formats modules like `a.o, b.o and c.o`, without consecutive repeats.
-    pub fn labels<'b>(&self, modules: impl IntoIterator<Item = &'b ModuleSymbols>) -> String {
+    pub fn labels<'b>(&self, modules: impl IntoIterator<Item = &'b ResolvedModule>) -> String {
         let mut labels: Vec<&str> = modules.into_iter().map(|m| self.label(m)).collect();
         labels.dedup();
         text::list(labels, 3)
     }
 
-    pub fn source(&self, module: &ModuleSymbols) -> Option<&'a Compiled> {
+    pub fn source(&self, module: &ResolvedModule) -> Option<&'a CompiledSource> {
         let input = self.input(module);
         let mut sources = self.sources.iter().filter(|_| input.is_source());
         sources.find(|source| Arc::ptr_eq(&source.file, &input.file))
     }
 
     /// Returns the first linked module that defines this function.
-    pub fn definer_of(&self, function: &str) -> Option<&'a ModuleSymbols> {
+    pub fn definer_of(&self, function: &str) -> Option<&'a ResolvedModule> {
         self.linked().find(|m| m.function(function).is_some())
     }
 
     /// Returns the module's functions whose PTX contains this text.
-    pub fn functions_with<'b>(&self, module: &'b ModuleSymbols, wanted: &str) -> Vec<&'b Function> {
+    pub fn functions_with<'b>(
+        &self,
+        module: &'b ResolvedModule,
+        wanted: &str,
+    ) -> Vec<&'b FunctionSymbol> {
         let text = module.ptx_text();
-        let has_it = |function: &&Function| {
+        let has_it = |function: &&FunctionSymbol| {
             text.get(function.extent.clone())
                 .is_some_and(|body| ptx::find(body, wanted).is_some())
         };
@@ -88,25 +92,29 @@ impl<'a> ModuleFacts<'a> {
 
     /// Returns the first line of a source, its headers or a PTX file with this text outside a
     /// comment.
-    pub fn line_with(&self, module: &ModuleSymbols, wanted: &str) -> Option<Location> {
+    pub fn line_with(&self, module: &ResolvedModule, wanted: &str) -> Option<DiagnosticLocation> {
         if self.input(module).file.kind == FileKind::Ptx
             && let Some(text) = &module.ptx
         {
             let at = ptx::find(text, wanted)?;
-            return Some(Location::at(self.path(module), text, at));
+            return Some(DiagnosticLocation::at(self.path(module), text, at));
         }
-        self.source(module)?
-            .texts()
-            .find_map(|(path, text)| Some(Location::at(path, text, source::find(text, wanted)?)))
+        self.source(module)?.texts().find_map(|(path, text)| {
+            Some(DiagnosticLocation::at(
+                path,
+                text,
+                source::find(text, wanted)?,
+            ))
+        })
     }
 
     /// Returns `, and rebuild x.o`, or nothing for a source, which every link recompiles.
-    pub fn and_rebuild(&self, module: &ModuleSymbols) -> String {
+    pub fn and_rebuild(&self, module: &ResolvedModule) -> String {
         self.rebuild_advice(", and", &[module])
     }
 
     /// Returns `{lead} rebuild a.o and b.o` for those of the modules that are not sources, if any.
-    pub fn rebuild_advice(&self, lead: &str, modules: &[&ModuleSymbols]) -> String {
+    pub fn rebuild_advice(&self, lead: &str, modules: &[&ResolvedModule]) -> String {
         let prebuilt = modules.iter().filter(|m| !self.input(m).is_source());
         match self.labels(prebuilt.copied()) {
             none if none.is_empty() => none,
@@ -115,7 +123,7 @@ impl<'a> ModuleFacts<'a> {
     }
 
     /// Returns the occurrences of this symbol's identifier in a source and its headers.
-    pub(super) fn mentions(&self, module: &ModuleSymbols, symbol: &str) -> Vec<Mention> {
+    pub(super) fn mentions(&self, module: &ResolvedModule, symbol: &str) -> Vec<SourceMention> {
         let Some(compiled) = self.source(module) else {
             return Vec::new();
         };
@@ -123,7 +131,7 @@ impl<'a> ModuleFacts<'a> {
         let mut mentions = Vec::new();
         for (index, (path, text)) in compiled.texts().enumerate() {
             if text.contains(&*identifier) {
-                let scans = self.scans[module.module].get_or_init(|| compiled.scan());
+                let scans = self.scans[module.index].get_or_init(|| compiled.scan());
                 mentions.extend(scans[index].mentions(path, text, &identifier));
             }
         }
@@ -133,16 +141,16 @@ impl<'a> ModuleFacts<'a> {
     /// Returns the line of a source or PTX file that mentions the symbol, preferably in this role.
     pub(super) fn line_of(
         &self,
-        module: &ModuleSymbols,
+        module: &ResolvedModule,
         symbol: &str,
         role: MentionKind,
-    ) -> Option<Location> {
+    ) -> Option<DiagnosticLocation> {
         if self.input(module).file.kind == FileKind::Ptx {
             let text = module.ptx.as_ref()?;
-            let mut tokens = ptx::Lexer::new(text);
+            let mut tokens = ptx::PtxLexer::new(text);
             tokens.find(|&token| token == symbol)?;
             let at = tokens.position() - symbol.len();
-            return Some(Location::at(self.path(module), text, at));
+            return Some(DiagnosticLocation::at(self.path(module), text, at));
         }
         let mentions = self.mentions(module, symbol).into_iter();
         Some(mentions.min_by_key(|m| m.role != role)?.location)
@@ -152,7 +160,7 @@ impl<'a> ModuleFacts<'a> {
     pub(super) fn point_at(
         &self,
         mut diagnostic: Diagnostic,
-        module: &ModuleSymbols,
+        module: &ResolvedModule,
         symbol: &str,
         role: MentionKind,
     ) -> Diagnostic {

@@ -1,12 +1,13 @@
 //! Reports inputs that the linker rejects because they are too new or malformed.
 
 use super::assembler::{self, AssemblerError};
-use super::facts::Facts;
-use crate::link::{Module, Unit, log};
+use super::facts::LinkFacts;
+use crate::link::{InputModule, LinkerModule, log};
 use crate::model::{
-    Backend, Code, CodeKind, Diagnostic, FileKind, Fix, Location, Severity, Version, cuda_for_ptx,
+    Backend, CodeKind, Diagnostic, DiagnosticCode, DiagnosticLocation, FileKind, Severity,
+    SuggestedFix, Version, cuda_for_ptx,
 };
-use crate::toolkit::linker::Reply;
+use crate::toolkit::linker::LinkerReply;
 use crate::toolkit::packages;
 
 /// The minor version of LTO-IR that each of these CUDA releases writes.
@@ -20,9 +21,9 @@ const LTO_IR_VERSIONS: [(u16, Version); 5] = [
 
 /// Explains why the linker rejected `unit` with `reply`.
 pub(super) fn explain(
-    facts: &Facts,
-    unit: &Unit,
-    reply: &Reply,
+    facts: &LinkFacts,
+    unit: &LinkerModule,
+    reply: &LinkerReply,
     causes: &[Diagnostic],
 ) -> Vec<Diagnostic> {
     let module = facts.prepared.module_of(unit);
@@ -37,7 +38,7 @@ pub(super) fn explain(
         let message =
             format!("{label} is truncated or corrupt: the linker cannot parse its LTO-IR");
         let help = "if a build is still writing it, let that finish; otherwise rebuild it";
-        let diagnostic = Diagnostic::error(Code::IncompleteFile, message).help(help);
+        let diagnostic = Diagnostic::error(DiagnosticCode::IncompleteFile, message).help(help);
         return vec![diagnostic.about(&module.file.path)];
     }
     if unit.kind == CodeKind::Ptx {
@@ -55,7 +56,7 @@ pub(super) fn explain(
         }
     }
     let message = format!("{} rejects {label}", facts.plan.linker);
-    let mut diagnostic = Diagnostic::error(Code::LinkerError, message)
+    let mut diagnostic = Diagnostic::error(DiagnosticCode::LinkerError, message)
         .help("rebuild it with the linker's own toolkit");
     for line in log::lines(reply, Severity::Error) {
         diagnostic.notes.push(format!("it says: {line}"));
@@ -63,13 +64,13 @@ pub(super) fn explain(
     vec![diagnostic.about(&module.file.path)]
 }
 
-fn ptx_error(module: &Module, unit: &Unit, line: usize, reason: &str) -> Diagnostic {
+fn ptx_error(module: &InputModule, unit: &LinkerModule, line: usize, reason: &str) -> Diagnostic {
     let label = &module.label;
     let ptx = unit.ptx.first();
     let text = ptx.and_then(|ptx| ptx.lines().nth(line.checked_sub(1)?));
     if module.file.kind != FileKind::Ptx {
         let message = format!("line {line} of the PTX of {label}: {reason}");
-        let mut diagnostic = Diagnostic::error(Code::PtxSyntaxError, message)
+        let mut diagnostic = Diagnostic::error(DiagnosticCode::PtxSyntaxError, message)
             .help("check its inline assembly, or rebuild it");
         if let Some(text) = text {
             diagnostic = diagnostic.note(format!("that line is: {}", text.trim()));
@@ -78,9 +79,9 @@ fn ptx_error(module: &Module, unit: &Unit, line: usize, reason: &str) -> Diagnos
     }
     let near = reason.split('\'').nth(1).filter(|token| !token.is_empty());
     let column = text.and_then(|text| Some(text[..text.rfind(near?)?].chars().count() + 1));
-    let mut diagnostic =
-        Diagnostic::error(Code::PtxSyntaxError, reason).help(format!("fix line {line} of {label}"));
-    diagnostic.location = Some(Location {
+    let mut diagnostic = Diagnostic::error(DiagnosticCode::PtxSyntaxError, reason)
+        .help(format!("fix line {line} of {label}"));
+    diagnostic.location = Some(DiagnosticLocation {
         path: module.file.path.clone(),
         line,
         column,
@@ -90,7 +91,7 @@ fn ptx_error(module: &Module, unit: &Unit, line: usize, reason: &str) -> Diagnos
 }
 
 /// Returns a description of the unit's format, and the oldest CUDA release that is sure to read it.
-fn made_by(facts: &Facts, unit: &Unit) -> Option<(String, Version)> {
+fn made_by(facts: &LinkFacts, unit: &LinkerModule) -> Option<(String, Version)> {
     let entry = facts.prepared.module_of(unit).picked_entry()?;
     match entry.kind {
         CodeKind::Ptx => {
@@ -114,19 +115,25 @@ fn made_by(facts: &Facts, unit: &Unit) -> Option<(String, Version)> {
     }
 }
 
-fn too_new(facts: &Facts, unit: &Unit, made_by: Option<(String, Version)>) -> Diagnostic {
+fn too_new(
+    facts: &LinkFacts,
+    unit: &LinkerModule,
+    made_by: Option<(String, Version)>,
+) -> Diagnostic {
     let label = &facts.prepared.module_of(unit).label;
     let linker = &facts.plan.linker;
     let (what, needed) = made_by.unzip();
     let what = what.unwrap_or_else(|| format!("{} from a newer CUDA", unit.kind));
     let message = format!("{label} contains {what}, which is too new for {linker}");
-    let diagnostic = Diagnostic::error(Code::InputNewerThanLinker, message);
+    let diagnostic = Diagnostic::error(DiagnosticCode::InputNewerThanLinker, message);
     if linker.backend == Backend::Driver {
         let version = linker.version;
         let help = format!(
             "rebuild {label} with CUDA {version} or older, or link with --linker nvjitlink"
         );
-        return diagnostic.help(help).fix(Fix::Linker(Backend::NvJitLink));
+        return diagnostic
+            .help(help)
+            .fix(SuggestedFix::Linker(Backend::NvJitLink));
     }
     let toolchain = facts.lookup.toolchain();
     let mut origin = format!("the linker was loaded from {}", linker.path.display());
@@ -148,7 +155,9 @@ fn too_new(facts: &Facts, unit: &Unit, made_by: Option<(String, Version)>) -> Di
             "nvJitLink {version} is installed and can read it: link with --toolkit {}",
             root.display()
         );
-        return diagnostic.help(help).fix(Fix::Toolkit(root.to_owned()));
+        return diagnostic
+            .help(help)
+            .fix(SuggestedFix::Toolkit(root.to_owned()));
     }
     let versions = packages::RELEASES.iter().map(|release| release.version);
     let mut releases = versions.filter(|&version| will_do(version));

@@ -4,8 +4,11 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::facts::{Facts, readable};
-use crate::model::{Code, CodeKind, Diagnostic, Fix, Function, Space, Suffix, name, text};
+use super::facts::{LinkFacts, readable};
+use crate::model::{
+    CodeKind, Diagnostic, DiagnosticCode, FunctionSymbol, MemorySpace, Suffix, SuggestedFix, name,
+    text,
+};
 use crate::source::MentionKind;
 
 const STATIC_SHARED_LIMIT: u64 = 48 << 10;
@@ -22,7 +25,7 @@ static MEMORY: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("{what} {sizes}")).expect("the pattern is valid")
 });
 
-pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
+pub(super) fn explain(facts: &LinkFacts) -> Vec<Diagnostic> {
     let conflicts = REGISTERS.captures_iter(&facts.log);
     let mut diagnostics: Vec<_> = conflicts
         .filter_map(|found| register_conflict(facts, &found))
@@ -41,7 +44,7 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
 
 /// Checks the limit on static shared memory, which nvJitLink 13 enforces and 12.4 does not. Only
 /// `a` and `f` targets may exceed it.
-fn unnoticed_shared_memory(facts: &Facts, kernel: &Function) -> Option<Diagnostic> {
+fn unnoticed_shared_memory(facts: &LinkFacts, kernel: &FunctionSymbol) -> Option<Diagnostic> {
     let reserved = if facts.arch.sm >= 90 { 1024 } else { 0 };
     let used = u64::from(kernel.resources.shared?.checked_sub(reserved)?);
     let limit = STATIC_SHARED_LIMIT;
@@ -49,7 +52,7 @@ fn unnoticed_shared_memory(facts: &Facts, kernel: &Function) -> Option<Diagnosti
         .then(|| too_much_memory(facts, Some(&kernel.name), "shared data", used, limit))
 }
 
-fn register_conflict(facts: &Facts, found: &Captures) -> Option<Diagnostic> {
+fn register_conflict(facts: &LinkFacts, found: &Captures) -> Option<Diagnostic> {
     let (_, [kernel, limit, callee, needed]) = found.extract();
     let caller = facts.definer_of(kernel)?;
     let definer = facts.definer_of(callee)?;
@@ -60,7 +63,7 @@ fn register_conflict(facts: &Facts, found: &Captures) -> Option<Diagnostic> {
         facts.label(caller),
         readable(callee),
     );
-    let diagnostic = Diagnostic::error(Code::RegisterLimitConflict, message)
+    let diagnostic = Diagnostic::error(DiagnosticCode::RegisterLimitConflict, message)
         .note("the kernel's limit comes from its __launch_bounds__ or from -maxrregcount");
     let diagnostic = match facts.input(definer).picked_kind() {
         Some(CodeKind::Sass) => diagnostic.help(format!(
@@ -70,13 +73,16 @@ fn register_conflict(facts: &Facts, found: &Captures) -> Option<Diagnostic> {
             .help(format!(
                 "link with --maxrregcount {limit}, or relax the kernel's launch bounds"
             ))
-            .fix(Fix::Options(vec![("maxrregcount", vec![limit.to_owned()])])),
+            .fix(SuggestedFix::Options(vec![(
+                "maxrregcount",
+                vec![limit.to_owned()],
+            )])),
     };
     Some(facts.point_at(diagnostic, definer, callee, MentionKind::Definition))
 }
 
 fn too_much_memory(
-    facts: &Facts,
+    facts: &LinkFacts,
     kernel: Option<&str>,
     kind: &str,
     used: u64,
@@ -84,12 +90,12 @@ fn too_much_memory(
 ) -> Diagnostic {
     let (space, what, help) = match kind {
         "shared data" => (
-            Some(Space::Shared),
+            Some(MemorySpace::Shared),
             "static shared memory",
             "shrink these, or use extern __shared__, which can be larger",
         ),
         _ if kind.contains("constant") => (
-            Some(Space::Constant),
+            Some(MemorySpace::Constant),
             "constant memory",
             "shrink these, or make the largest __device__",
         ),
@@ -101,9 +107,9 @@ fn too_much_memory(
     };
     let who = kernel.map_or_else(|| "the link".to_owned(), readable);
     let message = format!("{who} needs {used} bytes of {what}, and the limit is {limit}");
-    let mut diagnostic = Diagnostic::error(Code::MemoryLimitExceeded, message).help(help);
+    let mut diagnostic = Diagnostic::error(DiagnosticCode::MemoryLimitExceeded, message).help(help);
 
-    let is_root = |function: &Function| kernel.is_none_or(|kernel| function.name == kernel);
+    let is_root = |function: &FunctionSymbol| kernel.is_none_or(|kernel| function.name == kernel);
     let reached = facts.resolution.reached_from(is_root);
     let mut users = Vec::new();
     for module in facts.linked() {

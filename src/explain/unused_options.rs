@@ -1,11 +1,11 @@
 //! Reports link options that have no effect, because the inputs are already compiled.
 
 use super::build::not_applied;
-use super::facts::Facts;
-use crate::link::Unit;
-use crate::model::options::Setting;
-use crate::model::{Code, CodeKind, Diagnostic, Severity, text};
-use crate::project::{Unapplied, is_device_runtime};
+use super::facts::LinkFacts;
+use crate::link::LinkerModule;
+use crate::model::options::ToolOption;
+use crate::model::{CodeKind, Diagnostic, DiagnosticCode, Severity, text};
+use crate::project::{UnappliedOption, is_device_runtime};
 
 /// These options take effect only when SASS is generated.
 #[rustfmt::skip]
@@ -19,7 +19,7 @@ const FOR_SOURCES: [&str; 5] =
     ["include", "define", "std", "expt-relaxed-constexpr", "expt-extended-lambda"];
 const FOR_LTO: [&str; 2] = ["split-compile", "keep-functions"];
 
-pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
+pub(super) fn explain(facts: &LinkFacts) -> Vec<Diagnostic> {
     let set = &facts.plan.set;
     if facts.product.is_none() {
         return Vec::new();
@@ -34,13 +34,13 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
         let recorded = set.recorded.as_ref().map_or(&[][..], |link| &link.flags);
         // The user did not choose a recorded program's options, or the `-lineinfo` that we add.
         if flags.iter().all(|flag| recorded.contains(flag))
-            || (name == "lineinfo" && set.options.has_added_lines)
+            || (name == "lineinfo" && set.options.has_added_lineinfo)
         {
             continue;
         }
         if is_all_sass && (FOR_SOURCES.contains(&name) || FOR_LTO.contains(&name)) {
             let reason = "every input is SASS already";
-            unapplied.push(Unapplied::new(format!("--{name}"), reason));
+            unapplied.push(UnappliedOption::new(format!("--{name}"), reason));
         } else if CODE_GENERATION.contains(&name) {
             diagnostics.extend(not_applied_to_sass(facts, setting));
         }
@@ -49,7 +49,7 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     diagnostics
 }
 
-fn not_applied_to_sass(facts: &Facts, setting: &Setting) -> Option<Diagnostic> {
+fn not_applied_to_sass(facts: &LinkFacts, setting: &ToolOption) -> Option<Diagnostic> {
     let values = facts.plan.set.options.values(setting.name);
     let mut labels = Vec::new();
     for unit in &facts.prepared.units {
@@ -67,14 +67,14 @@ fn not_applied_to_sass(facts: &Facts, setting: &Setting) -> Option<Diagnostic> {
     let option = format!("--{} {}", setting.name, values.join(" "));
     let labels = text::list(labels, 3);
     let message = format!("not applied to {labels}: {}", option.trim_end());
-    let diagnostic = Diagnostic::new(Severity::Note, Code::OptionNotApplied, message)
+    let diagnostic = Diagnostic::new(Severity::Note, DiagnosticCode::OptionNotApplied, message)
         .note("the linker does not recompile an input that is SASS already")
         .help("compile the input with this option, or link its PTX or LTO-IR");
     Some(diagnostic)
 }
 
 /// Returns true if the SASS already satisfies the option, or has no code that it could change.
-fn is_satisfied(unit: &Unit, option: &str, values: &[String]) -> bool {
+fn is_satisfied(unit: &LinkerModule, option: &str, values: &[String]) -> bool {
     let mut functions = unit.symbols.iter().flat_map(|symbols| &symbols.functions);
     match option {
         "debug" if unit.is_debug => true,

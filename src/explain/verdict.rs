@@ -2,28 +2,28 @@
 
 use std::collections::HashSet;
 
-use super::{Facts, Lookup, ModuleFacts, misleading_name};
+use super::{LinkFacts, ModuleFacts, RuleLookup, extension_warning};
 use super::{assembler, debug, unused_options};
 use super::{build, compiler, dropped, inputs, instances, linker, lto, math, resources, symbols};
-use crate::link::Outcome;
-use crate::model::{Code, Diagnostic};
+use crate::link::LinkOutcome;
+use crate::model::{Diagnostic, DiagnosticCode};
 use crate::project::LinkSet;
 
 pub(crate) fn diagnose_compile(
     facts: &ModuleFacts,
     set: &LinkSet,
-    lookup: &dyn Lookup,
+    lookup: &dyn RuleLookup,
 ) -> Vec<Diagnostic> {
     let mut all = assembler::warnings(facts, "");
     for source in facts.sources {
-        all.extend(misleading_name(&source.file));
+        all.extend(extension_warning(&source.file));
         all.extend(compiler::explain(source, lookup));
     }
     all.extend(build::explain_compile(set, facts.sources));
     sort_and_dedup(all)
 }
 
-pub(crate) fn diagnose_link(facts: &Facts, outcome: Option<&Outcome>) -> Vec<Diagnostic> {
+pub(crate) fn diagnose_link(facts: &LinkFacts, outcome: Option<&LinkOutcome>) -> Vec<Diagnostic> {
     let causes = [
         symbols::explain(facts),
         resources::explain(facts),
@@ -40,7 +40,9 @@ pub(crate) fn diagnose_link(facts: &Facts, outcome: Option<&Outcome>) -> Vec<Dia
     let is_skipped = |diagnostic: &Diagnostic| {
         matches!(
             diagnostic.code,
-            Code::NotRelocatable | Code::LlvmOffloadInput | Code::SharedLibraryInput
+            DiagnosticCode::NotRelocatable
+                | DiagnosticCode::LlvmOffloadInput
+                | DiagnosticCode::SharedLibraryInput
         )
     };
     for cause in causes.iter().filter(|cause| is_skipped(cause)) {
@@ -54,7 +56,10 @@ pub(crate) fn diagnose_link(facts: &Facts, outcome: Option<&Outcome>) -> Vec<Dia
     // A lack of LTO-IR does not matter in an input that should not be linked at all.
     let mut non_lto = lto::explain(facts);
     for cause in &all {
-        if matches!(cause.code, Code::OptixCode | Code::SharedLibraryInput) {
+        if matches!(
+            cause.code,
+            DiagnosticCode::OptixCode | DiagnosticCode::SharedLibraryInput
+        ) {
             non_lto.retain(|warning| warning.input != cause.input);
         }
     }

@@ -1,17 +1,17 @@
 //! Reads GNU, BSD and thin `ar` archives. goblin loads the whole file and cannot read thin ones.
 
 use super::limits::{self, ReadBudget};
-use super::{FormatError, Region, Result};
+use super::{ByteRegion, FormatError, Result};
 use crate::model::text;
 
 pub(super) const MAGIC: &[u8] = b"!<arch>\n";
 pub(super) const THIN_MAGIC: &[u8] = b"!<thin>\n";
 const HEADER_SIZE: u64 = 60;
 
-pub(crate) struct Member {
+pub(crate) struct ArchiveMember {
     pub name: String,
     /// The bytes are `None` in a thin archive, where the name is a path relative to the archive.
-    pub bytes: Option<Region>,
+    pub bytes: Option<ByteRegion>,
     /// The offset of the member's header.
     pub offset: u64,
     /// If a thin archive's member names another archive, this is its `offset` in that archive.
@@ -19,7 +19,10 @@ pub(crate) struct Member {
 }
 
 /// Returns the members in file order up to the first error, and that error with its offset.
-pub(crate) fn members(region: &Region, thin: bool) -> (Vec<Member>, Option<(u64, FormatError)>) {
+pub(crate) fn members(
+    region: &ByteRegion,
+    thin: bool,
+) -> (Vec<ArchiveMember>, Option<(u64, FormatError)>) {
     let mut reader = ArchiveReader {
         region,
         thin,
@@ -45,13 +48,13 @@ pub(crate) fn members(region: &Region, thin: bool) -> (Vec<Member>, Option<(u64,
 }
 
 struct ArchiveReader<'a> {
-    region: &'a Region,
+    region: &'a ByteRegion,
     thin: bool,
     long_names: Vec<u8>,
     budget: ReadBudget,
     /// The offset of the last member that the symbol index points to.
     last_indexed: u64,
-    members: Vec<Member>,
+    members: Vec<ArchiveMember>,
 }
 
 impl ArchiveReader<'_> {
@@ -69,7 +72,7 @@ impl ArchiveReader<'_> {
         let start = offset + HEADER_SIZE;
 
         let is_table = matches!(name, "/" | "//" | "/SYM64/") || name.starts_with("/<");
-        let mut member = Member {
+        let mut member = ArchiveMember {
             name: String::new(),
             bytes: None,
             offset,
@@ -120,7 +123,7 @@ impl ArchiveReader<'_> {
 }
 
 /// The symbol index is a big-endian count, followed by that many member offsets in ascending order.
-fn last_indexed_offset(index: &Region) -> Result<u64> {
+fn last_indexed_offset(index: &ByteRegion) -> Result<u64> {
     let word = |at: u64| -> Result<u64> {
         let bytes = index.read_up_to(at, 4)?.try_into().unwrap_or_default();
         Ok(u32::from_be_bytes(bytes).into())

@@ -1,8 +1,8 @@
 //! Reads the section tables of Windows executables, DLLs and objects.
 
 use super::fields::ByteFields;
-use super::host::Section;
-use super::{FormatError, Region, Result};
+use super::host::HostFileSection;
+use super::{ByteRegion, FormatError, Result};
 use crate::model::FileKind;
 
 /// These are the machine types of x86-64, Arm64 and x86.
@@ -12,7 +12,7 @@ const IS_CODE: u32 = 0x20;
 const SECTION_HEADER: u64 = 40;
 
 /// Checks for a PE image or a COFF object. `head` is the start of the file, up to 64 bytes.
-pub(super) fn is_coff(region: &Region, head: &[u8]) -> bool {
+pub(super) fn is_coff(region: &ByteRegion, head: &[u8]) -> bool {
     let pe_signature = || region.read_up_to(head.u32_at(0x3C).into(), 4);
     let is_plain_object = MACHINES.contains(&head.u16_at(0)) && head.u16_at(16) == 0;
     let is_image = head.starts_with(b"MZ") && pe_signature().is_ok_and(|bytes| bytes == b"PE\0\0");
@@ -25,7 +25,7 @@ fn is_big_object(head: &[u8]) -> bool {
 }
 
 /// Returns the file's kind, and the sections that have bytes in the file, in file order.
-pub(crate) fn read(region: &Region) -> Result<(FileKind, Vec<Section>)> {
+pub(crate) fn read(region: &ByteRegion) -> Result<(FileKind, Vec<HostFileSection>)> {
     let head = region.read_up_to(0, 64)?;
     let is_image = head.starts_with(b"MZ");
     let after_signature = u64::from(head.u32_at(0x3C)) + 4;
@@ -55,7 +55,7 @@ pub(crate) fn read(region: &Region) -> Result<(FileKind, Vec<Section>)> {
         let size = if is_image { unpadded } else { stored };
         if offset > 0 && size > 0 {
             region.slice(offset, stored, "a section")?;
-            sections.push(Section {
+            sections.push(HostFileSection {
                 name: section_name(region, &row[..8], strings)?,
                 extent: offset..offset + size,
                 is_data: row.u32_at(36) & IS_CODE == 0,
@@ -72,7 +72,7 @@ pub(crate) fn read(region: &Region) -> Result<(FileKind, Vec<Section>)> {
 }
 
 /// An object writes a name longer than 8 characters as `/` and its offset in the string table.
-fn section_name(region: &Region, field: &[u8], strings: u64) -> Result<String> {
+fn section_name(region: &ByteRegion, field: &[u8], strings: u64) -> Result<String> {
     let short = String::from_utf8_lossy(field.c_string_at(0));
     let Some(Ok(offset)) = short.strip_prefix('/').map(str::parse::<u64>) else {
         return Ok(short.into_owned());

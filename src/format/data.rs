@@ -9,11 +9,11 @@ use std::ops::Range;
 pub(crate) struct Digest([u8; 16]);
 
 /// A variable, a string literal, or a piece of a constant bank.
-pub(crate) struct Datum<'a> {
+pub(crate) struct DataItem<'a> {
     pub name: String,
     /// This is true for a variable that the program declares, which the host can read and write.
     pub is_variable: bool,
-    pub content: Content<'a>,
+    pub content: DataContent<'a>,
     /// A hash of the name, the size, the initial value, and the names of what the item points to.
     pub digest: Digest,
     /// The indices of the items that this one points to.
@@ -22,7 +22,7 @@ pub(crate) struct Datum<'a> {
     pub in_bank: Option<(u8, Range<u64>)>,
 }
 
-pub(crate) enum Content<'a> {
+pub(crate) enum DataContent<'a> {
     Declaration(&'a str),
     /// The raw bytes, with `remarks` that describe their size and their pointers.
     Bytes {
@@ -60,9 +60,9 @@ impl Digest {
     }
 }
 
-impl Datum<'_> {
+impl DataItem<'_> {
     /// Hashes the item together with its address in a constant bank.
-    pub fn placed_digest(&self) -> Digest {
+    pub fn digest_with_address(&self) -> Digest {
         let (bank, Range { start, .. }) = self.in_bank.clone().unwrap_or_default();
         Digest::of_parts([self.digest.as_ref(), &[bank], &start.to_le_bytes()]).shortened()
     }
@@ -82,10 +82,10 @@ impl fmt::Display for Digest {
 
 /// Returns the items reachable from `roots` in breadth-first order, and a digest of them that also
 /// covers which item each root and each pointer leads to.
-pub(crate) fn reach<'d, 'a>(
-    data: &'d [Datum<'a>],
+pub(crate) fn reachable_data<'d, 'a>(
+    data: &'d [DataItem<'a>],
     roots: &[usize],
-) -> (Vec<&'d Datum<'a>>, Digest) {
+) -> (Vec<&'d DataItem<'a>>, Digest) {
     let mut positions = HashMap::new();
     let mut reached = Vec::new();
     let mut summary = Vec::new();

@@ -5,26 +5,30 @@ use std::collections::BTreeSet;
 use super::Result;
 use super::cubin::Cubin;
 use super::data::Digest;
-use super::ptx::Lexer;
+use super::ptx::PtxLexer;
 use crate::model::name;
 
 /// A digest of each function and datum, sorted by its readable name, which NVRTC and nvcc agree on.
 /// Line tables, module ids and the order of sections do not change it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Fingerprint {
+pub(crate) struct CodeFingerprint {
     parts: Vec<(String, Digest)>,
     /// The declared variables again, without their addresses.
     variables: Vec<(String, Digest)>,
 }
 
-impl Fingerprint {
+impl CodeFingerprint {
     /// Builds the fingerprint from the digests that `diff` compares.
     pub fn of_cubin(cubin: &Cubin) -> Result<Self> {
         let image = cubin.image()?;
         let mut parts = Vec::new();
         for body in &image.functions {
             let resources = Digest::of(format!("{:?}", body.function.resources));
-            let digest = Digest::of_parts([body.code, image.fixed_digest(body), resources]);
+            let digest = Digest::of_parts([
+                body.code,
+                image.register_independent_digest(body),
+                resources,
+            ]);
             parts.push((name::demangle(&body.function.name), digest));
         }
         let mut variables = Vec::new();
@@ -33,7 +37,7 @@ impl Fingerprint {
             if datum.is_variable {
                 variables.push((name.clone(), datum.digest));
             }
-            parts.push((name, datum.placed_digest()));
+            parts.push((name, datum.digest_with_address()));
         }
         parts.sort_unstable();
         variables.sort_unstable();
@@ -42,7 +46,7 @@ impl Fingerprint {
 
     /// Hashes all tokens except the debug information and the PTX version.
     pub fn of_ptx(ptx: &str) -> Self {
-        let mut lexer = Lexer::new(ptx);
+        let mut lexer = PtxLexer::new(ptx);
         let mut tokens = String::new();
         while let Some(token) = lexer.next() {
             match token {

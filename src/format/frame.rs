@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::fatbin::{Container, Entry};
+use super::fatbin::{FatbinContainer, FatbinEntry};
 use super::fields::ByteFields;
-use super::{MAX_ENTRY_SIZE, Payload, Region, Unpacker, cubin};
+use super::{ByteRegion, EntryPayload, MAX_ENTRY_SIZE, PayloadUnpacker, cubin};
 use crate::model::{CodeKind, Compression};
 
 pub(super) const MAGIC: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
@@ -15,26 +15,27 @@ const RLE_BLOCK: u32 = 1;
 
 /// Reads the frame that starts `within`, if it holds a cubin, and counts the blocks that it reads.
 pub(super) fn packed_cubin(
-    region: &Region,
+    region: &ByteRegion,
     within: Range<u64>,
     blocks_read: &mut usize,
-) -> Option<Container> {
+) -> Option<FatbinContainer> {
     let header = region.read_up_to(within.start, MAX_FRAME_HEADER).ok()?;
     let size = zstd::zstd_safe::get_frame_content_size(&header).ok()??;
     let end = frame_end(region, &header, within.clone(), blocks_read)
         .filter(|_| size <= MAX_ENTRY_SIZE)?;
-    let payload = Payload::plain(within.start, end - within.start).packed(Compression::Zstd, size);
-    let mut unpacker = Unpacker::default();
+    let payload =
+        EntryPayload::plain(within.start, end - within.start).packed(Compression::Zstd, size);
+    let mut unpacker = PayloadUnpacker::default();
     let is_enough = |start: &[u8]| cubin::determines_arch(start) || start.len() > MAX_CUBIN_START;
     let head = unpacker.unpack_until(&payload, region, is_enough).ok()?;
-    let mut entry = Entry::bare(CodeKind::Sass, cubin::arch_from_start(head)?, payload);
+    let mut entry = FatbinEntry::bare(CodeKind::Sass, cubin::arch_from_start(head)?, payload);
     entry.relocatable = cubin::is_relocatable(head);
-    Some(Container::new(within.start..end, vec![entry]))
+    Some(FatbinContainer::new(within.start..end, vec![entry]))
 }
 
 /// A frame does not state its packed size, but each of its blocks does (RFC 8878).
 fn frame_end(
-    region: &Region,
+    region: &ByteRegion,
     header: &[u8],
     within: Range<u64>,
     blocks_read: &mut usize,

@@ -11,10 +11,10 @@ use goblin::elf::sym::STB_LOCAL;
 use goblin::elf::{Elf, SectionHeader, Sym, Symtab};
 
 use super::limits::ReadBudget;
-use super::{FormatError, Region, Result};
+use super::{ByteRegion, FormatError, Result};
 use crate::model::FileKind;
 
-pub(crate) struct Section {
+pub(crate) struct HostFileSection {
     pub name: String,
     pub extent: Range<u64>,
     /// This is false for host machine code and for the tables of linkers and debuggers.
@@ -23,27 +23,27 @@ pub(crate) struct Section {
 
 /// What the fatbins in a host section are used for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum SectionKind {
+pub(crate) enum FatbinSectionKind {
     /// The section holds linked code, which the CUDA runtime loads.
-    Final,
+    NonRelocatable,
     /// The section holds code compiled with `-rdc` or `-dlto`, which the device linker reads.
     Relocatable,
     /// In any other section, fatbins are data that the program loads by itself.
     Embedded,
 }
 
-impl Section {
+impl HostFileSection {
     /// Returns true if clang stores device code in this section for its own linker.
     pub fn is_clang_offload(&self) -> bool {
         self.name == ".llvm.offloading" || self.name.starts_with("__CLANG_OFFLOAD_BUNDLE__")
     }
 
-    pub fn role(&self) -> SectionKind {
+    pub fn role(&self) -> FatbinSectionKind {
         // A Windows image truncates section names to 8 characters.
         match self.name.as_str() {
-            ".nv_fatbin" | ".nv_fatb" => SectionKind::Final,
-            "__nv_relfatbin" | "__nv_rel" => SectionKind::Relocatable,
-            _ => SectionKind::Embedded,
+            ".nv_fatbin" | ".nv_fatb" => FatbinSectionKind::NonRelocatable,
+            "__nv_relfatbin" | "__nv_rel" => FatbinSectionKind::Relocatable,
+            _ => FatbinSectionKind::Embedded,
         }
     }
 }
@@ -61,14 +61,14 @@ impl HostSymbol {
 }
 
 pub(crate) struct HostElf<'a> {
-    region: &'a Region,
+    region: &'a ByteRegion,
     header: Header,
     context: Ctx,
     sections: Vec<SectionHeader>,
 }
 
 impl<'a> HostElf<'a> {
-    pub fn parse(region: &'a Region) -> Result<Self> {
+    pub fn parse(region: &'a ByteRegion) -> Result<Self> {
         let header = Elf::parse_header(&region.read(0, 64, "the ELF header")?)?;
         let context = Ctx::new(header.container()?, header.endianness()?);
         Ok(Self {
@@ -90,7 +90,7 @@ impl<'a> HostElf<'a> {
     }
 
     /// Returns the sections that have bytes in the file, in file order.
-    pub fn sections(&self) -> Result<Vec<Section>> {
+    pub fn sections(&self) -> Result<Vec<HostFileSection>> {
         let table = self.sections.get(names_index(&self.header, &self.sections));
         let names = table.map_or(Ok(Vec::new()), |table| self.bytes_of(table))?;
         let budget = ReadBudget::for_size(self.region.len());
@@ -100,7 +100,7 @@ impl<'a> HostElf<'a> {
                 let (start, size) = (header.sh_offset, header.sh_size);
                 self.region.slice(start, size, "a section")?;
                 let name = budget.name(&names, header.sh_name)?;
-                sections.push(Section {
+                sections.push(HostFileSection {
                     name: String::from_utf8_lossy(name).into_owned(),
                     extent: start..start + size,
                     is_data: header.sh_type == SHT_PROGBITS && !header.is_executable(),
@@ -152,7 +152,11 @@ impl<'a> HostElf<'a> {
     }
 }
 
-fn section_headers(region: &Region, header: &Header, context: Ctx) -> Result<Vec<SectionHeader>> {
+fn section_headers(
+    region: &ByteRegion,
+    header: &Header,
+    context: Ctx,
+) -> Result<Vec<SectionHeader>> {
     if header.e_shoff == 0 {
         return Ok(Vec::new());
     }

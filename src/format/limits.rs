@@ -10,7 +10,7 @@ pub(crate) const MAX_ENTRY_SIZE: u64 = 4 << 30;
 /// The limit applies separately to the entries, the fatbins and the archive members of one file.
 pub(crate) const MAX_ENTRIES: usize = 1 << 20;
 /// After this many errors, the rest of a file is not read.
-pub(crate) const MOST_FAULTS: usize = 1000;
+pub(crate) const MAX_READ_ERRORS: usize = 1000;
 const MAX_NAME_LENGTH: usize = 2 << 20;
 
 pub(super) fn check_limit(size: u64, limit: u64, what: &'static str) -> Result<()> {

@@ -7,19 +7,19 @@ use std::ops::Range;
 use memchr::memmem::{self, Finder};
 
 use super::cubin::{self, Cubin};
-use super::fatbin::Entry;
+use super::fatbin::FatbinEntry;
 use super::fields::ByteFields;
 use super::limits::{MAX_ENTRIES, MAX_ENTRY_SIZE};
-use super::ptx::{self, Header, Lexer};
+use super::ptx::{self, PtxHeader, PtxLexer};
 use super::search::{CHUNK, matches, read_chunk};
-use super::{Payload, Region, frame};
+use super::{ByteRegion, EntryPayload, frame};
 use crate::model::{Arch, Compression, Version, text};
 
 const VERSION: &[u8] = b".version";
 /// This many bytes cover a compiler's leading comment and the directives after it.
 const PTX_HEAD: u64 = 1 << 10;
 
-type EntryParser = fn(&Region, Range<u64>, u64, &mut u64) -> Option<Entry>;
+type EntryParser = fn(&ByteRegion, Range<u64>, u64, &mut u64) -> Option<FatbinEntry>;
 const KINDS: [(&[u8], EntryParser); 4] = [
     (b"\x7FELF\x02\x01", plain_cubin),
     (VERSION, plain_ptx),
@@ -32,7 +32,7 @@ const KINDS: [(&[u8], EntryParser); 4] = [
 ];
 
 /// Returns the loose code within a range, in file order.
-pub(crate) fn find(region: &Region, within: Range<u64>) -> Vec<Entry> {
+pub(crate) fn find(region: &ByteRegion, within: Range<u64>) -> Vec<FatbinEntry> {
     let finders = KINDS.map(|(start, _)| Finder::new(start));
     let mut entries = Vec::new();
     let mut buffer = Vec::new();
@@ -66,7 +66,12 @@ pub(crate) fn find(region: &Region, within: Range<u64>) -> Vec<Entry> {
     entries
 }
 
-fn plain_cubin(region: &Region, free: Range<u64>, at: u64, read: &mut u64) -> Option<Entry> {
+fn plain_cubin(
+    region: &ByteRegion,
+    free: Range<u64>,
+    at: u64,
+    read: &mut u64,
+) -> Option<FatbinEntry> {
     let rest = region.slice(at, free.end - at, "a cubin").ok()?;
     let header = rest.read_up_to(0, 64).ok();
     let header = header.filter(|header| cubin::is_cubin(header))?;
@@ -78,10 +83,15 @@ fn plain_cubin(region: &Region, free: Range<u64>, at: u64, read: &mut u64) -> Op
     let size = end_of(0x28, 0x3C, 64).max(end_of(0x20, 0x38, 56));
     let bytes = rest.read(0, size, "a cubin").ok()?;
     *read += bytes.len() as u64;
-    describe(&bytes, Payload::plain(at, bytes.len() as u64))
+    describe(&bytes, EntryPayload::plain(at, bytes.len() as u64))
 }
 
-fn plain_ptx(region: &Region, free: Range<u64>, at: u64, read: &mut u64) -> Option<Entry> {
+fn plain_ptx(
+    region: &ByteRegion,
+    free: Range<u64>,
+    at: u64,
+    read: &mut u64,
+) -> Option<FatbinEntry> {
     let rest = region.slice(at, free.end - at, "PTX").ok()?;
     if !starts_ptx(&rest.read_up_to(0, PTX_HEAD).ok()?) {
         return None;
@@ -114,18 +124,18 @@ fn plain_ptx(region: &Region, free: Range<u64>, at: u64, read: &mut u64) -> Opti
         false => ptx::symbols(text).functions.last()?.extent.end,
     };
     let comment = leading_comment(region, free.start.max(at.saturating_sub(PTX_HEAD))..at)?;
-    let payload = Payload::plain(at - comment, comment + length as u64);
+    let payload = EntryPayload::plain(at - comment, comment + length as u64);
     describe(&bytes[..length], payload)
 }
 
 /// Returns the length of the comment lines at the end of `before`.
-fn leading_comment(region: &Region, before: Range<u64>) -> Option<u64> {
+fn leading_comment(region: &ByteRegion, before: Range<u64>) -> Option<u64> {
     let length = before.end - before.start;
     let bytes = region.read(before.start, length, "PTX").ok()?;
     let string = bytes.rsplit(|&byte| byte == 0).next()?;
     let is_comment = |start: &usize| {
         str::from_utf8(&string[*start..])
-            .is_ok_and(|text| text.ends_with('\n') && Lexer::new(text).next().is_none())
+            .is_ok_and(|text| text.ends_with('\n') && PtxLexer::new(text).next().is_none())
     };
     let start = memmem::find_iter(string, b"//").find(is_comment);
     Some(start.map_or(0, |start| string.len() - start) as u64)
@@ -133,17 +143,17 @@ fn leading_comment(region: &Region, before: Range<u64>) -> Option<u64> {
 
 fn starts_ptx(bytes: &[u8]) -> bool {
     let head = String::from_utf8_lossy(&bytes[..bytes.len().min(PTX_HEAD as usize)]);
-    let header = Header::of(head.split('\0').next().unwrap_or_default());
+    let header = PtxHeader::of(head.split('\0').next().unwrap_or_default());
     matches!(header.version.map(str::parse::<Version>), Some(Ok(_)))
         && matches!(header.target.map(str::parse::<Arch>), Some(Ok(_)))
 }
 
 fn packed(
     compression: Compression,
-    region: &Region,
+    region: &ByteRegion,
     within: Range<u64>,
     read: &mut u64,
-) -> Option<Entry> {
+) -> Option<FatbinEntry> {
     let rest = region.slice(within.start, within.end - within.start, "a stream");
     let mut stored = BufReader::new(rest.ok()?.reader());
     let mut stream = super::payload::decoder(compression, &mut stored).ok()?;
@@ -156,25 +166,26 @@ fn packed(
     let whole = stream.take(MAX_ENTRY_SIZE).read_to_end(&mut bytes);
     *read += bytes.len() as u64;
     let packed_size = whole.and_then(|_| stored.stream_position()).ok()?;
-    let payload = Payload::plain(within.start, packed_size).packed(compression, bytes.len() as u64);
+    let payload =
+        EntryPayload::plain(within.start, packed_size).packed(compression, bytes.len() as u64);
     describe(&bytes, payload)
 }
 
 /// Returns `None` unless the bytes are a valid cubin, or complete PTX that defines a function.
-fn describe(bytes: &[u8], payload: Payload) -> Option<Entry> {
+fn describe(bytes: &[u8], payload: EntryPayload) -> Option<FatbinEntry> {
     if cubin::is_cubin(bytes) {
         return Some(Cubin::parse(bytes).ok()?.describe(payload));
     }
     let text = text::decode(bytes);
-    let is_template = Lexer::new(&text).any(|token| matches!(token, "%s" | "%d" | "%u"));
+    let is_template = PtxLexer::new(&text).any(|token| matches!(token, "%s" | "%d" | "%u"));
     let is_complete = !is_template
         && ptx::checked_symbols(text.as_bytes()).is_ok()
         && !ptx::symbols(&text).functions.is_empty();
-    let head = Region::from_bytes(bytes[..bytes.len().min(2 * PTX_HEAD as usize)].to_vec());
+    let head = ByteRegion::from_bytes(bytes[..bytes.len().min(2 * PTX_HEAD as usize)].to_vec());
     let entry = ptx::describe(&head).ok().filter(|_| is_complete)?;
-    Some(Entry {
+    Some(FatbinEntry {
         version: entry.version,
         debug: entry.debug,
-        ..Entry::bare(entry.kind, entry.arch, payload)
+        ..FatbinEntry::bare(entry.kind, entry.arch, payload)
     })
 }

@@ -24,10 +24,10 @@ pub(crate) mod stream;
 pub(crate) mod wheel;
 
 pub(crate) use error::{FormatError, Result};
-pub(crate) use fingerprint::Fingerprint;
+pub(crate) use fingerprint::CodeFingerprint;
 pub(crate) use limits::MAX_ENTRY_SIZE;
-pub(crate) use payload::{Payload, Unpacker};
-pub(crate) use region::Region;
+pub(crate) use payload::{EntryPayload, PayloadUnpacker};
+pub(crate) use region::ByteRegion;
 
 /// Computes `total * part / whole`, rounded down.
 pub(crate) fn share(total: u64, part: u64, whole: u64) -> u64 {

@@ -8,7 +8,7 @@ use zstd::zstd_safe::{self, DCtx, ResetDirective};
 
 use super::limits::check_size;
 use super::region::resize;
-use super::{FormatError, Region, Result};
+use super::{ByteRegion, FormatError, Result};
 use crate::model::Compression;
 
 /// No LZ4 block expands further than this.
@@ -26,7 +26,7 @@ thread_local! {
 
 /// The location of a payload in a region, and its compression.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Payload {
+pub(crate) struct EntryPayload {
     pub offset: u64,
     /// The size excludes padding, which would break LZ4.
     pub packed_size: u64,
@@ -36,7 +36,7 @@ pub(crate) struct Payload {
     pub obfuscated: bool,
 }
 
-impl Payload {
+impl EntryPayload {
     pub fn plain(offset: u64, size: u64) -> Self {
         Self {
             offset,
@@ -72,15 +72,15 @@ impl Payload {
 /// Reusable buffers for unpacking many payloads in turn. Fresh memory for each would cost as much
 /// in page faults as the unpacking itself.
 #[derive(Default)]
-pub(crate) struct Unpacker {
+pub(crate) struct PayloadUnpacker {
     packed: Vec<u8>,
     unpacked: Vec<u8>,
     /// The payload that is now in `unpacked`. The members of a group reuse it.
-    cached: Option<(Region, Payload)>,
+    cached: Option<(ByteRegion, EntryPayload)>,
 }
 
-impl Unpacker {
-    pub fn unpack(&mut self, payload: &Payload, region: &Region) -> Result<&[u8]> {
+impl PayloadUnpacker {
+    pub fn unpack(&mut self, payload: &EntryPayload, region: &ByteRegion) -> Result<&[u8]> {
         let cached = self.cached.as_ref();
         if !cached.is_some_and(|(source, last)| last == payload && source.is_same(region)) {
             self.cached = None;
@@ -93,8 +93,8 @@ impl Unpacker {
     /// Unpacks only the start of a payload, until `is_enough` returns true.
     pub fn unpack_until(
         &mut self,
-        payload: &Payload,
-        region: &Region,
+        payload: &EntryPayload,
+        region: &ByteRegion,
         is_enough: impl FnMut(&[u8]) -> bool,
     ) -> Result<&[u8]> {
         payload.check_readable()?;
@@ -117,7 +117,7 @@ impl Unpacker {
 
     fn fill_until(
         &mut self,
-        payload: &Payload,
+        payload: &EntryPayload,
         mut stream: impl Read,
         mut is_enough: impl FnMut(&[u8]) -> bool,
     ) -> Result<()> {
@@ -150,7 +150,7 @@ impl Unpacker {
         self.unpacked
     }
 
-    fn fill(&mut self, payload: &Payload, region: &Region) -> Result<()> {
+    fn fill(&mut self, payload: &EntryPayload, region: &ByteRegion) -> Result<()> {
         payload.check_readable()?;
         check_size(payload.size, "the entry")?;
         let (offset, packed_size) = (payload.offset, payload.packed_size);

@@ -17,7 +17,7 @@ const SMALL_FILE: u64 = 64 << 10;
 /// A range of bytes in a file or in memory. Positioned reads keep memory use low and, unlike a
 /// mapping, survive a compiler that truncates the file meanwhile.
 #[derive(Clone)]
-pub(crate) struct Region {
+pub(crate) struct ByteRegion {
     store: Backing,
     start: u64,
     len: u64,
@@ -31,7 +31,7 @@ enum Backing {
     Memory(Arc<Vec<u8>>),
 }
 
-impl Region {
+impl ByteRegion {
     pub fn open(path: &Path) -> io::Result<Self> {
         Self::from_file(File::open(path)?, Some(path))
     }
@@ -142,7 +142,7 @@ impl Region {
 /// Adapts a region to `Read` and `Seek`, for libraries that need a stream.
 #[derive(Clone)]
 pub(crate) struct RegionReader {
-    region: Region,
+    region: ByteRegion,
     at: u64,
 }
 

@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use memchr::memmem::Finder;
 use rayon::prelude::*;
 
-use super::fatbin::{self, Container};
+use super::fatbin::{self, FatbinContainer};
 use super::limits::MAX_ENTRIES;
 use super::search::{CHUNK, OVERLAP, matches, read_chunk};
-use super::{Region, frame};
+use super::{ByteRegion, frame};
 
 const NEARBY: u64 = 4 << 10;
 
@@ -18,7 +18,7 @@ const STRIPE: u64 = 8 << 20;
 
 /// Finds the code that a library stores in its data and loads by itself: fatbins, and
 /// zstd-compressed cubins without a fatbin.
-pub(crate) fn hidden_containers(region: &Region, within: Range<u64>) -> Vec<Container> {
+pub(crate) fn embedded_containers(region: &ByteRegion, within: Range<u64>) -> Vec<FatbinContainer> {
     let stripes = (within.end.saturating_sub(within.start)).div_ceil(STRIPE);
     // A stripe that begins inside a container can count its payloads again, hence the margin.
     let found = AtomicUsize::new(0);
@@ -32,7 +32,7 @@ pub(crate) fn hidden_containers(region: &Region, within: Range<u64>) -> Vec<Cont
         containers
     };
     let stripes = (0..stripes as usize).into_par_iter();
-    let mut containers: Vec<Container> = stripes.flat_map_iter(search).collect();
+    let mut containers: Vec<FatbinContainer> = stripes.flat_map_iter(search).collect();
     // A stripe that begins inside a container mistakes its payloads for bare frames.
     containers.dedup_by(|later, earlier| later.extent.start < earlier.extent.end);
     containers
@@ -40,7 +40,7 @@ pub(crate) fn hidden_containers(region: &Region, within: Range<u64>) -> Vec<Cont
 
 /// Finds the containers that begin in the first stripe of `rest`. Their contents are skipped, which
 /// saves most of the reading in a library that is mostly device code.
-fn search_stripe(region: &Region, rest: Range<u64>) -> Vec<Container> {
+fn search_stripe(region: &ByteRegion, rest: Range<u64>) -> Vec<FatbinContainer> {
     let fatbins = Finder::new(&fatbin::SIGNATURE);
     let frames = Finder::new(&frame::MAGIC);
     let end = rest.end.min(rest.start + STRIPE);

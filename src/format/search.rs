@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use memchr::memmem::Finder;
 
-use super::Region;
+use super::ByteRegion;
 use super::fields::ByteFields;
 use crate::model::text;
 
@@ -16,7 +16,7 @@ pub(super) const OVERLAP: u64 = 31;
 
 /// Returns the offsets at which `needle` occurs.
 pub(crate) fn find_all<'a>(
-    region: &'a Region,
+    region: &'a ByteRegion,
     within: Range<u64>,
     needle: &'a [u8],
 ) -> impl Iterator<Item = u64> + 'a {
@@ -31,7 +31,7 @@ pub(crate) fn find_all<'a>(
 
 /// Returns an empty chunk if the read fails.
 pub(super) fn read_chunk<'a>(
-    region: &Region,
+    region: &ByteRegion,
     rest: Range<u64>,
     buffer: &'a mut Vec<u8>,
 ) -> &'a [u8] {
@@ -50,7 +50,7 @@ pub(super) fn matches(finder: &Finder, chunk: &[u8], start: u64) -> Vec<u64> {
 }
 
 /// Returns every short, NUL-terminated string that begins with `start`.
-pub(crate) fn strings_starting(region: &Region, start: &str) -> Vec<String> {
+pub(crate) fn strings_starting(region: &ByteRegion, start: &str) -> Vec<String> {
     let read = |at| Some(text::decode(region.read_up_to(at, 64).ok()?.c_string_at(0)));
     let places = find_all(region, 0..region.len(), start.as_bytes());
     places.filter_map(read).collect()

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
 
-use super::detect::{FIRST_LOOK, is_worth_opening};
-use super::{FormatError, Region, Result, limits};
+use super::detect::{SNIFF_LENGTH, is_worth_opening};
+use super::{ByteRegion, FormatError, Result, limits};
 use crate::model::Compression;
 
 /// Larger streams are unpacked into anonymous temporary files, which cannot be left behind.
@@ -14,7 +14,7 @@ const MAX_IN_MEMORY: u64 = 256 << 10;
 pub(super) const MAX_UNPACKED_SIZE: u64 = 16 << 30;
 
 /// Returns `None` unless the stream holds compiled code.
-pub(crate) fn unpack(codec: Compression, region: &Region) -> Result<Option<Region>> {
+pub(crate) fn unpack(codec: Compression, region: &ByteRegion) -> Result<Option<ByteRegion>> {
     let packed = BufReader::new(region.reader());
     match codec {
         Compression::Gzip => spool_code(MultiGzDecoder::new(packed), Path::new("")),
@@ -23,17 +23,17 @@ pub(crate) fn unpack(codec: Compression, region: &Region) -> Result<Option<Regio
 }
 
 /// Reads all of `stream` into a region, if its start looks like compiled code.
-pub(super) fn spool_code(mut stream: impl Read, name: &Path) -> Result<Option<Region>> {
+pub(super) fn spool_code(mut stream: impl Read, name: &Path) -> Result<Option<ByteRegion>> {
     let mut start = Vec::new();
-    let mut first_bytes = stream.by_ref().take(FIRST_LOOK);
+    let mut first_bytes = stream.by_ref().take(SNIFF_LENGTH);
     first_bytes.read_to_end(&mut start).map_err(stream_error)?;
     if !is_worth_opening(&start, name) {
         return Ok(None);
     }
     let mut next_bytes = stream.by_ref().take(MAX_IN_MEMORY);
     next_bytes.read_to_end(&mut start).map_err(stream_error)?;
-    if (start.len() as u64) < FIRST_LOOK + MAX_IN_MEMORY {
-        return Ok(Some(Region::from_bytes(start)));
+    if (start.len() as u64) < SNIFF_LENGTH + MAX_IN_MEMORY {
+        return Ok(Some(ByteRegion::from_bytes(start)));
     }
     let mut unpacked = tempfile::tempfile().map_err(FormatError::NoRoom)?;
     let whole = start.as_slice().chain(stream).take(MAX_UNPACKED_SIZE + 1);
@@ -44,7 +44,7 @@ pub(super) fn spool_code(mut stream: impl Read, name: &Path) -> Result<Option<Re
     })?;
     limits::check_limit(size, MAX_UNPACKED_SIZE, "its content")?;
     io::Seek::rewind(&mut unpacked)?;
-    Ok(Some(Region::from_file(unpacked, None)?))
+    Ok(Some(ByteRegion::from_file(unpacked, None)?))
 }
 
 fn stream_error(error: io::Error) -> FormatError {

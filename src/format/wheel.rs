@@ -7,18 +7,18 @@ use rayon::prelude::*;
 use zip::{CompressionMethod, ZipArchive};
 
 use super::region::RegionReader;
-use super::{FormatError, Region, Result, limits, stream};
+use super::{ByteRegion, FormatError, Result, limits, stream};
 
 type Wheel = ZipArchive<RegionReader>;
 
-pub(crate) struct Member {
+pub(crate) struct WheelMember {
     pub name: String,
     pub packed_size: u64,
-    pub bytes: Result<Region>,
+    pub bytes: Result<ByteRegion>,
 }
 
 /// Unpacks the members that may hold compiled device code, in file order.
-pub(crate) fn members(region: &Region) -> Result<Vec<Member>> {
+pub(crate) fn members(region: &ByteRegion) -> Result<Vec<WheelMember>> {
     let archive = ZipArchive::new(region.reader()).map_err(damaged)?;
     limits::check_count(archive.len(), "members")?;
     let indices = (0..archive.len()).into_par_iter().with_max_len(8);
@@ -27,7 +27,7 @@ pub(crate) fn members(region: &Region) -> Result<Vec<Member>> {
         let raw = archive.by_index_raw(index);
         let packed_size = raw.map_or(0, |file| file.compressed_size());
         let bytes = unpack(archive, index, name.as_ref()).transpose()?;
-        Some(Member {
+        Some(WheelMember {
             name,
             packed_size,
             bytes,
@@ -36,7 +36,7 @@ pub(crate) fn members(region: &Region) -> Result<Vec<Member>> {
     Ok(members.flatten().collect())
 }
 
-fn unpack(archive: &mut Wheel, index: usize, name: &Path) -> Result<Option<Region>> {
+fn unpack(archive: &mut Wheel, index: usize, name: &Path) -> Result<Option<ByteRegion>> {
     let stored = archive.by_index_raw(index).map_err(damaged)?;
     let unsupported = match stored.compression() {
         _ if stored.encrypted() => Some("it is encrypted"),

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::catalog::CodeFile;
-use crate::store::Key;
+use crate::store::CacheKey;
 
 /// Below this unpacked size, reading the entries again is as fast as the cache.
 const MIN_CACHED_SIZE: u64 = 16 << 20;
@@ -17,7 +17,7 @@ const MIN_CACHED_SIZE: u64 = 16 << 20;
 const CHUNK: usize = 128 << 10;
 
 pub(super) struct IndexCache {
-    key: Key,
+    key: CacheKey,
     content: String,
 }
 
@@ -26,12 +26,12 @@ impl IndexCache {
     /// a change during the read is noticed next time.
     pub fn of(file: &CodeFile, entries: &[usize], purpose: &str) -> Option<Self> {
         let sizes = entries.iter().map(|&entry| file.entries[entry].size());
-        if sizes.sum::<u64>() < MIN_CACHED_SIZE || file.is_in_memory() || !Key::has_cache() {
+        if sizes.sum::<u64>() < MIN_CACHED_SIZE || file.is_in_memory() || !CacheKey::has_cache() {
             return None;
         }
         let stamps: Vec<_> = file.stamps.iter().map(|(_, stamp)| stamp).collect();
         // The serialized layout is valid only for this build of fatscope.
-        let key = Key::new(purpose)
+        let key = CacheKey::new(purpose)
             .with_tool(&std::env::current_exe().ok()?)
             .with(format!("{stamps:?} {entries:?}"));
         let hashes = entries.par_iter().map_init(

@@ -5,38 +5,38 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::error::member_label;
-use super::{Cause, Fault};
+use super::{ReadError, ReadErrorCause};
 use crate::format::data::Digest;
-use crate::format::fatbin::Entry;
-use crate::format::host::{HostElf, HostSymbol, Section, SectionKind};
-use crate::format::{FormatError, Region, Unpacker, cubin, search};
+use crate::format::fatbin::FatbinEntry;
+use crate::format::host::{FatbinSectionKind, HostElf, HostFileSection, HostSymbol};
+use crate::format::{ByteRegion, FormatError, PayloadUnpacker, cubin, search};
 use crate::model::{CodeKind, FileKind, text};
-use crate::store::Stamp;
+use crate::store::FileStamp;
 
 pub(crate) struct CodeFile {
     pub path: PathBuf,
     pub kind: FileKind,
     pub size: u64,
     /// The members of an archive. Any other file has one unnamed member.
-    pub members: Vec<Member>,
-    pub bundles: Vec<Fatbin>,
+    pub members: Vec<FileMember>,
+    pub fatbins: Vec<Fatbin>,
     /// The entries of all members, in file order.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<FatbinEntry>,
     /// The errors in parts of the file. The rest of it is still readable.
-    pub faults: Vec<Fault>,
+    pub read_errors: Vec<ReadError>,
     /// The stamps of the files that were read: the file itself, and a thin archive's members.
-    pub stamps: Vec<(PathBuf, Stamp)>,
+    pub stamps: Vec<(PathBuf, FileStamp)>,
 }
 
-pub(crate) struct Member {
+pub(crate) struct FileMember {
     pub name: Option<String>,
     /// The kind is `None` if the member's format is unknown.
     pub kind: Option<FileKind>,
-    pub region: Region,
+    pub region: ByteRegion,
     /// The compressed size for a member of a wheel, and otherwise the size of `region`.
     pub stored_size: u64,
     /// The sections, if the member is a host file.
-    pub sections: Vec<Section>,
+    pub sections: Vec<HostFileSection>,
     /// The member's range in the file's `entries`.
     pub entries: Range<usize>,
 }
@@ -45,11 +45,11 @@ pub(crate) struct Member {
 pub(crate) struct Fatbin {
     pub member: usize,
     /// The name and the kind of the host section that holds the fatbin.
-    pub section: Option<(Arc<str>, SectionKind)>,
+    pub section: Option<(Arc<str>, FatbinSectionKind)>,
     pub entries: Range<usize>,
 }
 
-impl Member {
+impl FileMember {
     /// Returns no symbols unless the member is an ELF file.
     pub fn host_symbols(&self) -> Vec<HostSymbol> {
         match HostElf::parse(&self.region) {
@@ -59,11 +59,11 @@ impl Member {
     }
 
     pub fn has_clang_offload(&self) -> bool {
-        self.sections.iter().any(Section::is_clang_offload)
+        self.sections.iter().any(HostFileSection::is_clang_offload)
     }
 
     /// Searches the Clang offload sections for a name. Cubins and bitcode both store names as text.
-    pub fn offloads(&self, name: &str) -> bool {
+    pub fn has_offloaded_symbol(&self, name: &str) -> bool {
         self.sections.iter().any(|section| {
             let mut hits = search::find_all(&self.region, section.extent.clone(), name.as_bytes());
             section.is_clang_offload() && hits.next().is_some()
@@ -72,12 +72,12 @@ impl Member {
 }
 
 impl Fatbin {
-    pub fn role(&self) -> Option<SectionKind> {
+    pub fn section_kind(&self) -> Option<FatbinSectionKind> {
         self.section.as_ref().map(|(_, role)| *role)
     }
 
     pub fn is_relocatable(&self) -> bool {
-        self.role() == Some(SectionKind::Relocatable)
+        self.section_kind() == Some(FatbinSectionKind::Relocatable)
     }
 }
 
@@ -88,9 +88,9 @@ impl CodeFile {
             kind,
             size: 0,
             members: Vec::new(),
-            bundles: Vec::new(),
+            fatbins: Vec::new(),
             entries: Vec::new(),
-            faults: Vec::new(),
+            read_errors: Vec::new(),
             stamps: Vec::new(),
         }
     }
@@ -99,11 +99,11 @@ impl CodeFile {
     pub fn source(name: &Path, text: Vec<u8>) -> Self {
         let mut file = Self::empty(name, FileKind::Source);
         file.size = text.len() as u64;
-        file.members.push(Member {
+        file.members.push(FileMember {
             name: None,
             kind: Some(FileKind::Source),
             stored_size: file.size,
-            region: Region::from_bytes(text),
+            region: ByteRegion::from_bytes(text),
             sections: Vec::new(),
             entries: 0..0,
         });
@@ -146,17 +146,17 @@ impl CodeFile {
         for part in parts {
             let first_entry = file.entries.len();
             let shifted = |range: Range<usize>| range.start + first_entry..range.end + first_entry;
-            for mut fatbin in part.bundles {
+            for mut fatbin in part.fatbins {
                 fatbin.member += file.members.len();
                 fatbin.entries = shifted(fatbin.entries);
-                file.bundles.push(fatbin);
+                file.fatbins.push(fatbin);
             }
             for mut member in part.members {
                 member.entries = shifted(member.entries);
                 file.members.push(member);
             }
             file.entries.extend(part.entries);
-            file.faults.extend(part.faults);
+            file.read_errors.extend(part.read_errors);
             file.size += part.size;
         }
         file
@@ -173,21 +173,21 @@ impl CodeFile {
             let mut entries = self.entries_in(fatbin.entries.clone());
             let is_code =
                 |entry: EntryRef| entry.kind.has_symbols() || entry.kind == CodeKind::LtoIr;
-            entries.clone().any(is_code) && entries.all(|entry| !entry.is_final())
+            entries.clone().any(is_code) && entries.all(|entry| !entry.is_non_relocatable())
         };
-        let is_half_written = self.entries.is_empty() && !self.faults.is_empty();
-        !self.kind.is_finished()
+        let is_half_written = self.entries.is_empty() && !self.read_errors.is_empty();
+        !self.kind.is_end_product()
             && (self.kind == FileKind::Source
                 || is_half_written
-                || self.bundles.iter().any(is_relocatable))
+                || self.fatbins.iter().any(is_relocatable))
     }
 
     pub fn entry(&self, index: usize) -> EntryRef<'_> {
-        let after = self.bundles.partition_point(|b| b.entries.end <= index);
+        let after = self.fatbins.partition_point(|b| b.entries.end <= index);
         EntryRef {
             file: self,
-            member: &self.members[self.bundles[after].member],
-            bundle: &self.bundles[after],
+            member: &self.members[self.fatbins[after].member],
+            fatbin: &self.fatbins[after],
             entry: &self.entries[index],
             index,
         }
@@ -202,23 +202,23 @@ impl CodeFile {
     }
 
     /// Returns the file's path, or `lib.a(member.o)` for an archive member.
-    pub fn label_of(&self, member: &Member) -> String {
+    pub fn label_of(&self, member: &FileMember) -> String {
         member_label(&self.path, member.name.as_deref())
     }
 
     /// Makes an error about the file as a whole.
-    pub fn fault(&self, cause: Cause) -> Fault {
-        Fault::new(&self.path, cause)
+    pub fn read_error(&self, cause: ReadErrorCause) -> ReadError {
+        ReadError::new(&self.path, cause)
     }
 
     /// Reads the text of a source or a PTX file.
-    pub fn text(&self) -> Result<String, Fault> {
+    pub fn text(&self) -> Result<String, ReadError> {
         let Some(member) = self.members.first() else {
             return Ok(String::new());
         };
         match member.region.read_all() {
             Ok(bytes) => Ok(text::decode(&bytes)),
-            Err(error) => Err(self.fault(error.into())),
+            Err(error) => Err(self.read_error(error.into())),
         }
     }
 }
@@ -227,16 +227,16 @@ impl CodeFile {
 #[derive(Clone, Copy)]
 pub(crate) struct EntryRef<'a> {
     pub file: &'a CodeFile,
-    pub member: &'a Member,
-    pub bundle: &'a Fatbin,
-    pub entry: &'a Entry,
+    pub member: &'a FileMember,
+    pub fatbin: &'a Fatbin,
+    pub entry: &'a FatbinEntry,
     pub index: usize,
 }
 
 impl std::ops::Deref for EntryRef<'_> {
-    type Target = Entry;
+    type Target = FatbinEntry;
 
-    fn deref(&self) -> &Entry {
+    fn deref(&self) -> &FatbinEntry {
         self.entry
     }
 }
@@ -249,24 +249,26 @@ impl<'a> EntryRef<'a> {
 
     /// Returns true for non-relocatable code, which a linker skips. Whole-program PTX does link,
     /// unless a host object marks its whole fatbin as non-relocatable.
-    pub fn is_final(&self) -> bool {
-        let role = self.bundle.role();
-        role.is_some_and(|role| role != SectionKind::Relocatable)
+    pub fn is_non_relocatable(&self) -> bool {
+        let role = self.fatbin.section_kind();
+        role.is_some_and(|role| role != FatbinSectionKind::Relocatable)
             || (self.kind == CodeKind::Sass && self.is_relocatable() == Some(false))
     }
 
     pub fn section(&self) -> Option<&'a str> {
-        self.bundle.section.as_ref().map(|(name, _)| &**name)
+        self.fatbin.section.as_ref().map(|(name, _)| &**name)
     }
 
     /// Returns true if the entry is meant for the device linker. A cubin outside the usual sections
     /// has to be unpacked to find out. Bare PTX can be used either way, and gives `None`.
     pub fn is_relocatable(&self) -> Option<bool> {
-        match (self.kind, self.bundle.role()) {
-            (_, Some(SectionKind::Relocatable)) => Some(true),
-            (CodeKind::Sass | CodeKind::Ptx, Some(SectionKind::Final)) => Some(false),
+        match (self.kind, self.fatbin.section_kind()) {
+            (_, Some(FatbinSectionKind::Relocatable)) => Some(true),
+            (CodeKind::Sass | CodeKind::Ptx, Some(FatbinSectionKind::NonRelocatable)) => {
+                Some(false)
+            }
             (CodeKind::Sass, _) if self.relocatable.is_none() => {
-                let mut unpacker = Unpacker::default();
+                let mut unpacker = PayloadUnpacker::default();
                 let head = self.unpack_until(&self.member.region, &mut unpacker, |_| true);
                 cubin::is_relocatable(head.ok()?)
             }
@@ -275,16 +277,16 @@ impl<'a> EntryRef<'a> {
     }
 
     /// Returns true for relocatable code that a library stores beside the code linked from it.
-    pub fn is_spare_copy(&self) -> bool {
-        self.member.kind.is_some_and(FileKind::is_finished) && self.bundle.is_relocatable()
+    pub fn is_relocatable_copy(&self) -> bool {
+        self.member.kind.is_some_and(FileKind::is_end_product) && self.fatbin.is_relocatable()
     }
 
     /// Turns the result of [`Self::is_relocatable`] into a label for tables.
-    pub fn stage(&self, relocatable: Option<bool>) -> &'static str {
+    pub fn relocation_label(&self, relocatable: Option<bool>) -> &'static str {
         match relocatable {
-            Some(true) if self.is_spare_copy() => "relocatable copy",
+            Some(true) if self.is_relocatable_copy() => "relocatable copy",
             Some(true) => "relocatable",
-            Some(false) => "final",
+            Some(false) => "non-relocatable",
             None => "",
         }
     }
@@ -298,32 +300,34 @@ impl<'a> EntryRef<'a> {
         }
     }
 
-    pub fn bytes(&self) -> Result<Vec<u8>, Fault> {
+    pub fn bytes(&self) -> Result<Vec<u8>, ReadError> {
         self.unpack(&self.member.region)
-            .map_err(|error| self.fault(error))
+            .map_err(|error| self.read_error(error))
     }
 
-    pub fn text(&self) -> Result<String, Fault> {
+    pub fn text(&self) -> Result<String, ReadError> {
         Ok(text::decode(&self.bytes()?))
     }
 
     /// Hashes the entry as it is stored. Only an entry of a compressed group has to be unpacked.
-    pub fn stored_digest(&self) -> Result<Digest, Fault> {
+    pub fn stored_digest(&self) -> Result<Digest, ReadError> {
         let (payload, region) = (&self.payload, &self.member.region);
         let bytes = match self.part {
             Some(_) => self.unpack(region),
             None => region.read(payload.offset, payload.packed_size, "an entry"),
         };
-        bytes.map(Digest::of).map_err(|error| self.fault(error))
+        bytes
+            .map(Digest::of)
+            .map_err(|error| self.read_error(error))
     }
 
     /// Wraps the entry in a fatbin of its own, if it came from a fatbin and has its own header.
-    pub fn as_fatbin(&self) -> Result<Option<Vec<u8>>, Fault> {
+    pub fn as_fatbin(&self) -> Result<Option<Vec<u8>>, ReadError> {
         self.wrap(&self.member.region)
-            .map_err(|error| self.fault(error))
+            .map_err(|error| self.read_error(error))
     }
 
-    pub fn fault(&self, error: FormatError) -> Fault {
+    pub fn read_error(&self, error: FormatError) -> ReadError {
         // The fatbin gives the entry's size, so a read past its end is damage, not truncation.
         let error = match error {
             FormatError::Truncated { what, .. } if self.has_header() => {
@@ -337,11 +341,11 @@ impl<'a> EntryRef<'a> {
             other => other,
         };
         let is_whole_member = self.extent == (0..self.member.region.len());
-        Fault {
+        ReadError {
             path: self.file.path.clone(),
             member: self.member.name.clone(),
             offset: (!is_whole_member).then(|| self.offset()),
-            cause: Cause::Format(error),
+            cause: ReadErrorCause::Format(error),
         }
     }
 }

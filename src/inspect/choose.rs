@@ -6,7 +6,7 @@ use super::EntryRef;
 use crate::model::{Arch, CodeKind};
 
 #[derive(Clone, Copy)]
-pub(crate) enum Purpose {
+pub(crate) enum EntryPurpose {
     /// Picks as nvJitLink does: LTO-IR if LTO is on, then code for the exact target before code for
     /// an older one, and then SASS before PTX.
     Link { target: Arch, lto: bool },
@@ -20,51 +20,51 @@ pub(crate) enum Purpose {
 
 /// The properties of an entry that the choice depends on.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Candidate {
+pub(crate) struct CandidateEntry {
     /// The entry's index in its file.
     pub entry: usize,
     pub kind: CodeKind,
     pub arch: Arch,
     pub size: u64,
-    pub is_spare_copy: bool,
+    pub is_relocatable_copy: bool,
 }
 
-impl From<EntryRef<'_>> for Candidate {
+impl From<EntryRef<'_>> for CandidateEntry {
     fn from(entry: EntryRef) -> Self {
         Self {
             entry: entry.index,
             kind: entry.kind,
             arch: entry.arch,
             size: entry.size(),
-            is_spare_copy: entry.is_spare_copy(),
+            is_relocatable_copy: entry.is_relocatable_copy(),
         }
     }
 }
 
-impl Candidate {
+impl CandidateEntry {
     pub fn fits(&self, target: Arch) -> bool {
         match self.kind {
             CodeKind::Sass => self.arch.sass_fits(target),
-            CodeKind::Ptx | CodeKind::LtoIr => self.arch.portable_fits(target),
+            CodeKind::Ptx | CodeKind::LtoIr => self.arch.ir_fits(target),
             CodeKind::TileIr | CodeKind::Unknown(_) => false,
         }
     }
 }
 
 /// Returns the best entry for the purpose. If several are equally good, the first one wins.
-pub(crate) fn choose<T: Into<Candidate> + Copy>(
+pub(crate) fn choose<T: Into<CandidateEntry> + Copy>(
     entries: impl IntoIterator<Item = T>,
-    purpose: Purpose,
+    purpose: EntryPurpose,
 ) -> Option<T> {
     let all = entries.into_iter();
     match purpose {
-        Purpose::Link { target, lto } => best(all, |entry| {
+        EntryPurpose::Link { target, lto } => best(all, |entry| {
             let is_lto_ir = entry.kind == CodeKind::LtoIr;
             let is_sass = entry.kind == CodeKind::Sass;
             let rank = (is_lto_ir, entry.arch.sm == target.sm, is_sass, entry.arch);
             (entry.fits(target) && (lto || !is_lto_ir)).then_some(rank)
         }),
-        Purpose::Load(gpu) => best(all, |entry| {
+        EntryPurpose::Load(gpu) => best(all, |entry| {
             let is_loadable = match entry.kind {
                 CodeKind::Sass => entry.arch.sass_runs_on(gpu),
                 CodeKind::Ptx => entry.arch.ptx_runs_on(gpu),
@@ -72,11 +72,15 @@ pub(crate) fn choose<T: Into<Candidate> + Copy>(
             };
             is_loadable.then_some((entry.kind == CodeKind::Sass, entry.arch))
         }),
-        Purpose::Show(kind, near) => best(all, |entry| {
+        EntryPurpose::Show(kind, near) => best(all, |entry| {
             let distance = near.map(|near| (entry.arch.sm.abs_diff(near.sm), entry.arch != near));
-            (entry.kind == kind).then_some((Reverse(distance), entry.arch, !entry.is_spare_copy))
+            (entry.kind == kind).then_some((
+                Reverse(distance),
+                entry.arch,
+                !entry.is_relocatable_copy,
+            ))
         }),
-        Purpose::Symbols(target) => best(all, |entry| {
+        EntryPurpose::Symbols(target) => best(all, |entry| {
             let cost = (entry.arch.sm.abs_diff(target.sm), entry.size);
             let rank = (entry.kind.has_symbols(), entry.fits(target), Reverse(cost));
             (entry.kind.has_symbols() || entry.kind == CodeKind::LtoIr).then_some(rank)
@@ -84,9 +88,9 @@ pub(crate) fn choose<T: Into<Candidate> + Copy>(
     }
 }
 
-fn best<T: Into<Candidate> + Copy, M: Ord + Copy>(
+fn best<T: Into<CandidateEntry> + Copy, M: Ord + Copy>(
     entries: impl Iterator<Item = T>,
-    rank: impl Fn(Candidate) -> Option<M>,
+    rank: impl Fn(CandidateEntry) -> Option<M>,
 ) -> Option<T> {
     let rated = entries.filter_map(|entry| Some((Reverse(rank(entry.into())?), entry)));
     rated.min_by_key(|(rank, _)| *rank).map(|(_, entry)| entry)
@@ -102,17 +106,17 @@ mod tests {
         let candidate = |(entry, word): (usize, &&str)| {
             let (slug, arch) = word.split_once(':').unwrap();
             let kinds = [CodeKind::Sass, CodeKind::Ptx, CodeKind::LtoIr];
-            Candidate {
+            CandidateEntry {
                 entry,
                 kind: kinds.into_iter().find(|kind| kind.slug() == slug).unwrap(),
                 arch: arch.parse().unwrap(),
                 size: 0,
-                is_spare_copy: false,
+                is_relocatable_copy: false,
             }
         };
-        let candidates: Vec<Candidate> = words.iter().enumerate().map(candidate).collect();
+        let candidates: Vec<CandidateEntry> = words.iter().enumerate().map(candidate).collect();
         let target = target.parse().unwrap();
-        let picked = choose(candidates, Purpose::Link { target, lto });
+        let picked = choose(candidates, EntryPurpose::Link { target, lto });
         let picked = picked.map(|candidate| words[candidate.entry]);
         assert_eq!(picked, expected, "{entries} for {target}");
     }

@@ -4,8 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::format::FormatError;
-use crate::format::detect::names_device_code;
-use crate::model::{Code, Diagnostic};
+use crate::format::detect::has_device_code_extension;
+use crate::model::{Diagnostic, DiagnosticCode};
 use crate::platform;
 
 const SUPPORTED_TYPES: &str =
@@ -13,16 +13,16 @@ const SUPPORTED_TYPES: &str =
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {cause}", self.label())]
-pub(crate) struct Fault {
+pub(crate) struct ReadError {
     pub path: PathBuf,
     pub member: Option<String>,
     /// The offset in the file, if the error affects only a part of it.
     pub offset: Option<u64>,
-    pub cause: Cause,
+    pub cause: ReadErrorCause,
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Cause {
+pub(crate) enum ReadErrorCause {
     #[error("it is empty")]
     Empty,
     #[error("it is a folder")]
@@ -37,21 +37,21 @@ pub(crate) enum Cause {
     Format(#[from] FormatError),
 }
 
-impl From<io::Error> for Cause {
+impl From<io::Error> for ReadErrorCause {
     fn from(error: io::Error) -> Self {
         Self::Format(error.into())
     }
 }
 
-impl From<Fault> for Diagnostic {
-    fn from(fault: Fault) -> Self {
+impl From<ReadError> for Diagnostic {
+    fn from(fault: ReadError) -> Self {
         fault.to_diagnostic()
     }
 }
 
-impl Fault {
+impl ReadError {
     /// Makes an error about a file as a whole.
-    pub(super) fn new(path: &Path, cause: Cause) -> Self {
+    pub(super) fn new(path: &Path, cause: ReadErrorCause) -> Self {
         Self {
             path: path.to_owned(),
             member: None,
@@ -67,7 +67,9 @@ impl Fault {
 
     pub fn is_missing_file(&self) -> bool {
         match &self.cause {
-            Cause::Format(FormatError::Io(error)) => error.kind() == io::ErrorKind::NotFound,
+            ReadErrorCause::Format(FormatError::Io(error)) => {
+                error.kind() == io::ErrorKind::NotFound
+            }
             _ => false,
         }
     }
@@ -75,12 +77,15 @@ impl Fault {
     /// Returns true if a file found by searching a folder can be skipped silently.
     pub fn is_ignorable(&self) -> bool {
         let name = self.member.as_deref().map_or(&*self.path, Path::new);
-        self.is_foreign_file() && !names_device_code(name)
+        self.is_foreign_file() && !has_device_code_extension(name)
     }
 
     /// Returns true if the file is undamaged, but in a format that holds no device code.
     pub fn is_foreign_file(&self) -> bool {
-        matches!(self.cause, Cause::Unknown | Cause::Foreign(_))
+        matches!(
+            self.cause,
+            ReadErrorCause::Unknown | ReadErrorCause::Foreign(_)
+        )
     }
 
     pub fn to_diagnostic(&self) -> Diagnostic {
@@ -90,48 +95,52 @@ impl Fault {
         let at = at.unwrap_or_default();
         let error = |code, message: String| Diagnostic::error(code, message).about(&self.path);
         match cause {
-            _ if self.is_missing_file() => {
-                error(Code::UnreadableFile, format!("{label} does not exist"))
-                    .help("check the path, or build the file first")
-            }
-            Cause::Folder | Cause::Special | Cause::Format(FormatError::Io(_)) => {
+            _ if self.is_missing_file() => error(
+                DiagnosticCode::UnreadableFile,
+                format!("{label} does not exist"),
+            )
+            .help("check the path, or build the file first"),
+            ReadErrorCause::Folder
+            | ReadErrorCause::Special
+            | ReadErrorCause::Format(FormatError::Io(_)) => {
                 let message = format!("cannot read {label}: {cause}");
-                error(Code::UnreadableFile, message)
+                error(DiagnosticCode::UnreadableFile, message)
             }
-            Cause::Unknown | Cause::Foreign(_) => {
+            ReadErrorCause::Unknown | ReadErrorCause::Foreign(_) => {
                 let message = format!("cannot use {label}: {cause}");
-                error(Code::UnknownFileType, message).help(unknown_type_help(cause))
+                error(DiagnosticCode::UnknownFileType, message).help(unknown_type_help(cause))
             }
-            Cause::Empty
-            | Cause::Format(FormatError::Truncated { .. } | FormatError::Unfinished(_)) => {
+            ReadErrorCause::Empty
+            | ReadErrorCause::Format(FormatError::Truncated { .. } | FormatError::Unfinished(_)) => {
                 let message = format!("{label} is incomplete{at}: {cause}");
-                error(Code::IncompleteFile, message)
+                error(DiagnosticCode::IncompleteFile, message)
                     .help("if a build is still writing it, let that finish; otherwise rebuild it")
             }
-            Cause::Format(FormatError::TooLarge { .. } | FormatError::TooMany { .. }) => {
+            ReadErrorCause::Format(FormatError::TooLarge { .. } | FormatError::TooMany { .. }) => {
                 let message = format!("{label} is too large{at}: {cause}");
-                error(Code::LimitExceeded, message)
+                error(DiagnosticCode::LimitExceeded, message)
                     .help("no compiler produces such a file, so it is probably corrupt: rebuild it")
             }
-            Cause::Format(FormatError::NoRoom(_)) => {
-                error(Code::CannotWrite, format!("cannot read {label}: {cause}"))
-                    .help(platform::advice_on_temporary_folder())
-            }
-            Cause::Format(FormatError::Unsupported(_)) => {
+            ReadErrorCause::Format(FormatError::NoRoom(_)) => error(
+                DiagnosticCode::CannotWrite,
+                format!("cannot read {label}: {cause}"),
+            )
+            .help(platform::advice_on_temporary_folder()),
+            ReadErrorCause::Format(FormatError::Unsupported(_)) => {
                 let message = format!("cannot read {label}{at}: {cause}");
-                error(Code::UnknownFileType, message)
+                error(DiagnosticCode::UnknownFileType, message)
             }
-            Cause::Format(FormatError::Malformed(_)) => {
+            ReadErrorCause::Format(FormatError::Malformed(_)) => {
                 let message = format!("{label} is damaged{at}: {cause}");
-                error(Code::DamagedFile, message).help("rebuild it, or fetch it again")
+                error(DiagnosticCode::DamagedFile, message).help("rebuild it, or fetch it again")
             }
         }
     }
 }
 
-fn unknown_type_help(cause: &Cause) -> &'static str {
+fn unknown_type_help(cause: &ReadErrorCause) -> &'static str {
     match cause {
-        Cause::Foreign(name) if name.starts_with("LLVM") => {
+        ReadErrorCause::Foreign(name) if name.starts_with("LLVM") => {
             "nvJitLink needs LTO-IR or PTX: compile it with libNVVM and -gen-lto, or with llc"
         }
         _ => SUPPORTED_TYPES,

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::{CodeFile, EntryRef, Fault, ParallelScan};
-use crate::format::Unpacker;
+use super::{CodeFile, EntryRef, ParallelScan, ReadError};
+use crate::format::PayloadUnpacker;
 use crate::format::cubin::Cubin;
 use crate::model::{Cancelled, CodeKind, Diagnostic, FileKind, text};
 use crate::store;
@@ -13,9 +13,9 @@ use crate::store;
 /// Names files as cuobjdump does, `<stem>.<n>.<arch>.<extension>`, with one counter per kind.
 /// Inputs that share a stem share the counters, so that no two entries get the same name.
 #[derive(Default)]
-pub(crate) struct Namer(HashMap<(String, &'static str), usize>);
+pub(crate) struct EntryNamer(HashMap<(String, &'static str), usize>);
 
-impl Namer {
+impl EntryNamer {
     /// Returns a file name for each of the file's entries.
     pub fn names(&mut self, file: &CodeFile) -> Vec<String> {
         let name = |entry: EntryRef| {
@@ -34,7 +34,7 @@ fn stem(entry: EntryRef) -> String {
         Some(name) if entry.file.kind == FileKind::Wheel => Path::new(name),
         _ => &entry.file.path,
     };
-    text::harmless_stem(path)
+    text::sanitized_stem(path)
 }
 
 fn extension(entry: EntryRef) -> &'static str {
@@ -64,7 +64,10 @@ pub(crate) fn write(
     })
 }
 
-fn content<'a>(entry: EntryRef<'a>, unpacker: &'a mut Unpacker) -> Result<Cow<'a, [u8]>, Fault> {
+fn content<'a>(
+    entry: EntryRef<'a>,
+    unpacker: &'a mut PayloadUnpacker,
+) -> Result<Cow<'a, [u8]>, ReadError> {
     // Packed LTO-IR is obfuscated, and links only inside a fatbin.
     if entry.kind == CodeKind::LtoIr
         && let Some(fatbin) = entry.as_fatbin()?
@@ -73,9 +76,9 @@ fn content<'a>(entry: EntryRef<'a>, unpacker: &'a mut Unpacker) -> Result<Cow<'a
     }
     let bytes = entry
         .unpack_with(&entry.member.region, unpacker)
-        .map_err(|error| entry.fault(error))?;
+        .map_err(|error| entry.read_error(error))?;
     if entry.kind == CodeKind::Sass {
-        Cubin::parse(bytes).map_err(|error| entry.fault(error))?;
+        Cubin::parse(bytes).map_err(|error| entry.read_error(error))?;
     }
     let is_padded_text = entry.kind == CodeKind::Ptx && entry.has_header();
     let end = memchr::memchr(0, bytes).filter(|_| is_padded_text);

@@ -6,15 +6,15 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::cache::IndexCache;
-use super::index::{Name, Words};
-use super::{CodeFile, Fault, ParallelScan};
+use super::index::{SymbolName, WordFilter};
+use super::{CodeFile, ParallelScan, ReadError};
 use crate::model::{Cancelled, name};
 
 /// A function that was found, with the (file, entry) indices of the entries that contain it.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Match {
-    pub name: Name,
-    pub places: Vec<(usize, usize)>,
+pub(crate) struct FunctionMatch {
+    pub name: SymbolName,
+    pub locations: Vec<(usize, usize)>,
 }
 
 /// Returns the functions that best match `query`, among the given entries of each file.
@@ -22,8 +22,8 @@ pub(crate) fn functions(
     files: &[(&CodeFile, Vec<usize>)],
     query: &str,
     scan: ParallelScan,
-    faults: &mut Vec<Fault>,
-) -> Result<Vec<Match>, Cancelled> {
+    faults: &mut Vec<ReadError>,
+) -> Result<Vec<FunctionMatch>, Cancelled> {
     let cache = match files {
         [(file, entries)] => IndexCache::of(file, entries, &format!("find {query}")),
         _ => None,
@@ -42,8 +42,8 @@ fn search(
     files: &[(&CodeFile, Vec<usize>)],
     query: &str,
     scan: ParallelScan,
-    faults: &mut Vec<Fault>,
-) -> Result<Vec<Match>, Cancelled> {
+    faults: &mut Vec<ReadError>,
+) -> Result<Vec<FunctionMatch>, Cancelled> {
     // A mangled name matches only itself, so all other names can be dropped early.
     let is_mangled = query.starts_with("_Z") && name::demangle(query) != query;
     let mut places: BTreeMap<String, Vec<(usize, usize)>> = BTreeMap::new();
@@ -65,19 +65,24 @@ fn search(
         }
     }
     let named = places.into_iter();
-    let named = named.map(|(name, places)| (Name::new(name.into()), places));
+    let named = named.map(|(name, places)| (SymbolName::new(name.into()), places));
     let found = closest(named.collect(), query).into_iter();
-    Ok(found.map(|(name, places)| Match { name, places }).collect())
+    Ok(found
+        .map(|(name, places)| FunctionMatch {
+            name,
+            locations: places,
+        })
+        .collect())
 }
 
 /// Keeps the items whose names best match `query`.
-pub(crate) fn closest<T: Send>(mut all: Vec<(Name, T)>, query: &str) -> Vec<(Name, T)> {
+pub(crate) fn closest<T: Send>(mut all: Vec<(SymbolName, T)>, query: &str) -> Vec<(SymbolName, T)> {
     if let Some(exact) = all.iter().position(|(name, _)| &*name.mangled == query) {
         return vec![all.swap_remove(exact)];
     }
-    let words = Words::new(query);
+    let words = WordFilter::new(query);
     let compact = without_spaces(query);
-    let score = |item: (Name, T)| Some((match_rank(&item.0, &compact, &words)?, item));
+    let score = |item: (SymbolName, T)| Some((match_rank(&item.0, &compact, &words)?, item));
     let scored: Vec<_> = all.into_par_iter().filter_map(score).collect();
     let best = scored.iter().map(|(score, _)| *score).min();
     let winners = scored.into_iter().filter(|(score, _)| Some(*score) == best);
@@ -86,12 +91,12 @@ pub(crate) fn closest<T: Send>(mut all: Vec<(Name, T)>, query: &str) -> Vec<(Nam
 
 /// Scores a match, lower being closer: the whole signature, then the name without parameters (with
 /// or without its namespace and template arguments), then any name that contains the words.
-fn match_rank(name: &Name, compact: &str, words: &Words) -> Option<u8> {
+fn match_rank(name: &SymbolName, compact: &str, words: &WordFilter) -> Option<u8> {
     let ends_with_it = |text: &str| {
         text.strip_suffix(compact)
             .is_some_and(|rest| rest.is_empty() || rest.ends_with("::"))
     };
-    if compact.contains('(') && ends_with_it(&without_spaces(name.readable())) {
+    if compact.contains('(') && ends_with_it(&without_spaces(name.demangled())) {
         return Some(0);
     }
     let is_instance = || {
@@ -101,7 +106,7 @@ fn match_rank(name: &Name, compact: &str, words: &Words) -> Option<u8> {
     if ends_with_it(name.family()) || is_instance() {
         return Some(1);
     }
-    words.are_in(name).then_some(2)
+    words.matches(name).then_some(2)
 }
 
 fn without_spaces(text: &str) -> String {

@@ -11,15 +11,17 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::cache::IndexCache;
-use super::{CodeFile, Depth, EntryRef, Fault, ParallelScan};
-use crate::model::{Arch, Cancelled, CodeKind, Linkage, Resources, Space, Symbols, name};
-use crate::model::{Origin, Stub};
+use super::{CodeFile, EntryRef, ParallelScan, ReadError, SymbolDepth};
+use crate::model::{
+    Arch, Cancelled, CodeKind, CodeSymbols, Linkage, MemorySpace, ResourceUsage, name,
+};
+use crate::model::{BuildOrigin, StubKind};
 
 /// A partial index is reported this often while it is being built.
 const SNAPSHOT_INTERVAL: Duration = Duration::from_millis(150);
 
 /// A mangled name that many rows share. Its demangled forms are computed on first use.
-pub(crate) struct Name {
+pub(crate) struct SymbolName {
     pub mangled: Arc<str>,
     readable: OnceLock<Box<str>>,
     family: OnceLock<Box<str>>,
@@ -27,13 +29,13 @@ pub(crate) struct Name {
 }
 
 /// The demangled form is stored too if it has been computed, because demangling is slow.
-impl Serialize for Name {
+impl Serialize for SymbolName {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         (&self.mangled, self.readable.get()).serialize(serializer)
     }
 }
 
-impl<'de> Deserialize<'de> for Name {
+impl<'de> Deserialize<'de> for SymbolName {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let (mangled, readable): (_, Option<Box<str>>) = Deserialize::deserialize(deserializer)?;
         Ok(Self {
@@ -43,7 +45,7 @@ impl<'de> Deserialize<'de> for Name {
     }
 }
 
-impl Name {
+impl SymbolName {
     pub fn new(mangled: Arc<str>) -> Self {
         Self {
             mangled,
@@ -53,20 +55,20 @@ impl Name {
         }
     }
 
-    pub fn readable(&self) -> &str {
+    pub fn demangled(&self) -> &str {
         self.readable
             .get_or_init(|| name::demangle(&self.mangled).into())
     }
 
     pub fn family(&self) -> &str {
         self.family
-            .get_or_init(|| name::family(self.readable()).into())
+            .get_or_init(|| name::family(self.demangled()).into())
     }
 
     /// Returns the demangled and the mangled name together, in lower case.
     pub fn searchable(&self) -> &str {
         self.searchable.get_or_init(|| {
-            let mut both = [self.readable(), " ", &self.mangled].concat();
+            let mut both = [self.demangled(), " ", &self.mangled].concat();
             both.make_ascii_lowercase();
             both.into()
         })
@@ -76,12 +78,12 @@ impl Name {
 /// A filter of words that must all occur in a name, in any order and any case. A word like `sm_90`
 /// filters by architecture instead.
 #[derive(Clone, Default)]
-pub(crate) struct Words {
+pub(crate) struct WordFilter {
     finders: Vec<Finder<'static>>,
     architectures: Vec<Arch>,
 }
 
-impl Words {
+impl WordFilter {
     pub fn new(text: &str) -> Self {
         let mut words = Self::default();
         for word in text.to_ascii_lowercase().split_whitespace() {
@@ -102,22 +104,22 @@ impl Words {
         words
     }
 
-    pub fn are_in(&self, name: &Name) -> bool {
-        self.finders.is_empty() || self.are_in_text(name.searchable())
+    pub fn matches(&self, name: &SymbolName) -> bool {
+        self.finders.is_empty() || self.matches_text(name.searchable())
     }
 
     /// Returns true if every word occurs in `text`, which must be in lower case.
-    pub fn are_in_text(&self, text: &str) -> bool {
+    pub fn matches_text(&self, text: &str) -> bool {
         let mut finders = self.finders.iter();
         finders.all(|finder| finder.find(text.as_bytes()).is_some())
     }
 
-    pub fn allow(&self, built_for: Arch) -> bool {
+    pub fn allows_arch(&self, built_for: Arch) -> bool {
         self.architectures.is_empty() || self.architectures.iter().any(|it| it.selects(built_for))
     }
 
     /// Returns true if `wider` matches every name that this filter matches.
-    pub fn narrow(&self, wider: &Self) -> bool {
+    pub fn is_narrower_than(&self, wider: &Self) -> bool {
         wider.finders.iter().all(|old| {
             let mut finders = self.finders.iter();
             finders.any(|new| old.find(new.needle()).is_some())
@@ -127,13 +129,13 @@ impl Words {
 
 /// One function in one entry.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Row {
+pub(crate) struct FunctionRow {
     pub entry: u32,
     pub name: u32,
     pub kernel: bool,
     pub linkage: Linkage,
-    pub resources: Resources,
-    pub stub: Option<Stub>,
+    pub resources: ResourceUsage,
+    pub stub: Option<StubKind>,
     /// The size of the function's machine code or PTX text.
     pub bytes: u32,
 }
@@ -146,21 +148,21 @@ pub(crate) struct DataRow {
     /// The linkage is `None` for an undefined symbol.
     pub linkage: Option<Linkage>,
     /// The memory space and the size, or `None` for a function.
-    pub variable: Option<(Space, u64)>,
+    pub variable: Option<(MemorySpace, u64)>,
 }
 
 /// The facts beyond its header that decide whether the driver can load an entry.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct EntryFacts {
-    pub origin: Origin,
+    pub origin: BuildOrigin,
     /// The first symbol that the PTX uses and that neither it nor the driver defines.
     pub missing_symbol: Option<String>,
     /// The symbols are stored only for a relocatable copy.
-    pub symbols: Option<Symbols>,
+    pub symbols: Option<CodeSymbols>,
 }
 
 impl EntryFacts {
-    fn of(entry: EntryRef, symbols: &Symbols, depth: Depth) -> Self {
+    fn of(entry: EntryRef, symbols: &CodeSymbols, depth: SymbolDepth) -> Self {
         let called = LazyCell::new(|| -> HashSet<&String> {
             let functions = symbols.functions.iter();
             functions.flat_map(|function| &function.callees).collect()
@@ -171,8 +173,8 @@ impl EntryFacts {
                 && !name::is_runtime_name(&symbol.name)
                 && (symbol.variable.is_some() || called.contains(&symbol.name))
         });
-        let keep_symbols =
-            entry.is_spare_copy() && matches!(depth, Depth::Loading | Depth::Everything);
+        let keep_symbols = entry.is_relocatable_copy()
+            && matches!(depth, SymbolDepth::Loading | SymbolDepth::Everything);
         Self {
             origin: symbols.origin,
             missing_symbol: missing.map(|symbol| symbol.name.clone()),
@@ -182,40 +184,40 @@ impl EntryFacts {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Index {
-    pub names: Vec<Arc<Name>>,
+pub(crate) struct FunctionIndex {
+    pub names: Vec<Arc<SymbolName>>,
     /// The functions, in file order.
-    pub rows: Vec<Row>,
+    pub rows: Vec<FunctionRow>,
     pub data: Vec<DataRow>,
     /// Maps the index of each readable entry to its facts.
     pub entries: HashMap<usize, Arc<EntryFacts>>,
     /// The errors of the entries that could not be read.
     #[serde(skip)]
-    pub faults: Vec<Arc<Fault>>,
+    pub read_errors: Vec<Arc<ReadError>>,
     /// The number of unpacked bytes read so far, and the total to read.
     pub progress: (u64, u64),
 }
 
 /// The entries to index, and the level of detail.
-pub(crate) struct Request<'a> {
+pub(crate) struct IndexRequest<'a> {
     pub entries: Vec<usize>,
-    pub depth: Depth,
+    pub depth: SymbolDepth,
     /// This is called on each name, so that names are demangled in parallel.
-    pub prepare: fn(&Name),
+    pub prepare: fn(&SymbolName),
     /// This is called periodically with the partial index.
-    pub snapshots: Option<&'a (dyn Fn(Index) + Sync)>,
+    pub snapshots: Option<&'a (dyn Fn(FunctionIndex) + Sync)>,
 }
 
 struct IndexBuilder {
-    index: Index,
+    index: FunctionIndex,
     ids: foldhash::HashMap<Arc<str>, u32>,
     last_snapshot: Instant,
 }
 
-impl Index {
+impl FunctionIndex {
     pub fn build(
         file: &CodeFile,
-        mut request: Request,
+        mut request: IndexRequest,
         scan: ParallelScan,
     ) -> Result<Self, Cancelled> {
         let entries = &mut request.entries;
@@ -233,13 +235,17 @@ impl Index {
         let index = Self::read(file, &request, scan)?;
         // The unpack buffers are freed by now, so demangling does not add to their peak memory.
         prepare(&index);
-        if let Some(cache) = cache.filter(|_| index.faults.is_empty()) {
+        if let Some(cache) = cache.filter(|_| index.read_errors.is_empty()) {
             cache.store(&index);
         }
         Ok(index)
     }
 
-    fn read(file: &CodeFile, request: &Request, scan: ParallelScan) -> Result<Self, Cancelled> {
+    fn read(
+        file: &CodeFile,
+        request: &IndexRequest,
+        scan: ParallelScan,
+    ) -> Result<Self, Cancelled> {
         let size_of = |&entry: &usize| file.entries[entry].size();
         let total = request.entries.iter().map(size_of).sum();
         let shared = Mutex::new(IndexBuilder {
@@ -278,7 +284,7 @@ impl Index {
     fn sorted(mut self) -> Self {
         self.rows.sort_by_key(|row| row.entry);
         self.data.sort_by_key(|row| row.entry);
-        self.faults.sort_by_key(|fault| fault.offset);
+        self.read_errors.sort_by_key(|fault| fault.offset);
         self
     }
 
@@ -286,7 +292,7 @@ impl Index {
         self.progress.0 >= self.progress.1
     }
 
-    pub fn name(&self, id: u32) -> &Name {
+    pub fn name(&self, id: u32) -> &SymbolName {
         &self.names[id as usize]
     }
 
@@ -297,7 +303,7 @@ impl Index {
         first_of(entries.start)..first_of(entries.end)
     }
 
-    pub fn rows_in(&self, entries: Range<usize>) -> &[Row] {
+    pub fn rows_in(&self, entries: Range<usize>) -> &[FunctionRow] {
         &self.rows[self.rows_of(entries)]
     }
 
@@ -315,16 +321,21 @@ impl Index {
 
 impl IndexBuilder {
     /// Returns the names that are new.
-    fn add(&mut self, entry: u32, size: u64, symbols: Result<Symbols, Fault>) -> Vec<Arc<Name>> {
+    fn add(
+        &mut self,
+        entry: u32,
+        size: u64,
+        symbols: Result<CodeSymbols, ReadError>,
+    ) -> Vec<Arc<SymbolName>> {
         self.index.progress.0 += size;
         let known = self.index.names.len();
         let symbols = symbols.unwrap_or_else(|fault| {
-            self.index.faults.push(Arc::new(fault));
-            Symbols::default()
+            self.index.read_errors.push(Arc::new(fault));
+            CodeSymbols::default()
         });
         for function in symbols.functions {
             let name = self.intern(&function.name);
-            self.index.rows.push(Row {
+            self.index.rows.push(FunctionRow {
                 entry,
                 name,
                 kernel: function.kernel,
@@ -360,13 +371,13 @@ impl IndexBuilder {
         }
         let id = self.index.names.len() as u32;
         let mangled = Arc::<str>::from(mangled);
-        let name = Name::new(Arc::clone(&mangled));
+        let name = SymbolName::new(Arc::clone(&mangled));
         self.index.names.push(Arc::new(name));
         self.ids.insert(mangled, id);
         id
     }
 
-    fn snapshot(&mut self) -> Option<Index> {
+    fn snapshot(&mut self) -> Option<FunctionIndex> {
         let is_due = self.last_snapshot.elapsed() >= SNAPSHOT_INTERVAL && !self.index.is_complete();
         is_due.then(|| {
             self.last_snapshot = Instant::now();

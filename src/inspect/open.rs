@@ -7,18 +7,20 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::{Cause, CodeFile, Fatbin, Fault, Member};
+use super::{CodeFile, Fatbin, FileMember, ReadError, ReadErrorCause};
 use crate::format::cubin::Cubin;
 use crate::format::detect::{
-    Content, HASH_LENGTH, detect, is_named_as_compiled, names_device_code,
+    DetectedFormat, HASH_LENGTH, detect, has_binary_extension, has_device_code_extension,
 };
-use crate::format::fatbin::{self, Container, Entry};
-use crate::format::host::{HostElf, Section, SectionKind};
-use crate::format::limits::{MOST_FAULTS, check_count};
-use crate::format::{FormatError, Payload, Region, archive, coff, ltoir, ptx, scan, share, wheel};
+use crate::format::fatbin::{self, FatbinContainer, FatbinEntry};
+use crate::format::host::{FatbinSectionKind, HostElf, HostFileSection};
+use crate::format::limits::{MAX_READ_ERRORS, check_count};
+use crate::format::{
+    ByteRegion, EntryPayload, FormatError, archive, coff, ltoir, ptx, scan, share, wheel,
+};
 use crate::format::{cubin, loose, stream};
 use crate::model::{CodeKind, Compression, FileKind};
-use crate::store::Stamp;
+use crate::store::FileStamp;
 
 const SOURCE_EXTENSIONS: [&str; 8] = ["cu", "cuh", "cpp", "cc", "cxx", "c", "h", "hpp"];
 
@@ -34,7 +36,7 @@ const MAX_EMPTY_CUBIN_SIZE: u64 = 4 << 10;
 
 /// Where to search for [loose code](crate::format::loose). A search reads all of a program's data.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Search {
+pub(crate) enum LooseCodeSearch {
     /// Loose code is ignored, as it is by linkers.
     Nowhere,
     /// Only host files that have no fatbin with code are searched.
@@ -44,60 +46,60 @@ pub(crate) enum Search {
 }
 
 /// Opens a file, and fails only if no part of it is usable. The catalog lists any other damage.
-pub(crate) fn open(path: &Path) -> Result<CodeFile, Fault> {
-    open_with(path, Search::default())
+pub(crate) fn open(path: &Path) -> Result<CodeFile, ReadError> {
+    open_with(path, LooseCodeSearch::default())
 }
 
-pub(crate) fn open_with(path: &Path, search: Search) -> Result<CodeFile, Fault> {
+pub(crate) fn open_with(path: &Path, search: LooseCodeSearch) -> Result<CodeFile, ReadError> {
     let mut builder = CatalogBuilder::new(path, search);
     let region = builder.read_file(path);
     builder.finish(region)
 }
 
 /// Works like [`open`], but reads the whole file first, so that later changes have no effect.
-pub(crate) fn load(path: &Path) -> Result<(CodeFile, Arc<Vec<u8>>), Fault> {
-    let mut builder = CatalogBuilder::new(path, Search::default());
+pub(crate) fn load(path: &Path) -> Result<(CodeFile, Arc<Vec<u8>>), ReadError> {
+    let mut builder = CatalogBuilder::new(path, LooseCodeSearch::default());
     let bytes = builder
         .read_file(path)
         .and_then(|file| Ok(file.read_all()?));
-    let bytes = Arc::new(bytes.map_err(|cause| Fault::new(path, cause))?);
-    let mut file = builder.finish(Ok(Region::from_bytes(Arc::clone(&bytes))))?;
+    let bytes = Arc::new(bytes.map_err(|cause| ReadError::new(path, cause))?);
+    let mut file = builder.finish(Ok(ByteRegion::from_bytes(Arc::clone(&bytes))))?;
     file.stamps.clear();
     Ok((file, bytes))
 }
 
 /// Works like [`open`] for bytes in memory. `name` is used as the path.
-pub(crate) fn open_bytes(name: &Path, bytes: Arc<Vec<u8>>) -> Result<CodeFile, Fault> {
-    open_bytes_with(name, bytes, Search::default())
+pub(crate) fn open_bytes(name: &Path, bytes: Arc<Vec<u8>>) -> Result<CodeFile, ReadError> {
+    open_bytes_with(name, bytes, LooseCodeSearch::default())
 }
 
 pub(crate) fn open_bytes_with(
     name: &Path,
     bytes: Arc<Vec<u8>>,
-    search: Search,
-) -> Result<CodeFile, Fault> {
-    let region = Region::from_bytes(bytes);
-    if matches!(detect(&region), Ok(Content::Archive { thin: true })) {
+    search: LooseCodeSearch,
+) -> Result<CodeFile, ReadError> {
+    let region = ByteRegion::from_bytes(bytes);
+    if matches!(detect(&region), Ok(DetectedFormat::Archive { thin: true })) {
         let why = "a thin archive holds only paths, so it has to be opened as a file";
-        return Err(Fault::new(name, FormatError::Unsupported(why).into()));
+        return Err(ReadError::new(name, FormatError::Unsupported(why).into()));
     }
     CatalogBuilder::new(name, search).finish(Ok(region))
 }
 
 struct CatalogBuilder {
     file: CodeFile,
-    search: Search,
+    search: LooseCodeSearch,
 }
 
-type HostSection = Option<(Arc<str>, SectionKind)>;
+type HostSection = Option<(Arc<str>, FatbinSectionKind)>;
 
 impl CatalogBuilder {
-    fn new(path: &Path, search: Search) -> Self {
+    fn new(path: &Path, search: LooseCodeSearch) -> Self {
         let file = CodeFile::empty(path, FileKind::Object);
         Self { file, search }
     }
 
-    fn finish(mut self, region: Result<Region, Cause>) -> Result<CodeFile, Fault> {
+    fn finish(mut self, region: Result<ByteRegion, ReadErrorCause>) -> Result<CodeFile, ReadError> {
         let path = self.file.path.clone();
         let kind = region.and_then(|region| {
             self.file.size = region.len();
@@ -107,45 +109,47 @@ impl CatalogBuilder {
         });
         match kind {
             Ok(kind) => Ok(CodeFile { kind, ..self.file }),
-            Err(cause) => Err(self.file.fault(cause)),
+            Err(cause) => Err(self.file.read_error(cause)),
         }
     }
 
     fn check_limits(&self) -> Result<(), FormatError> {
         check_count(self.file.entries.len(), "entries")?;
-        check_count(self.file.bundles.len(), "fatbins")?;
+        check_count(self.file.fatbins.len(), "fatbins")?;
         check_count(self.file.members.len(), "members")
     }
 
-    fn read_file(&mut self, path: &Path) -> Result<Region, Cause> {
-        self.file.stamps.push((path.to_owned(), Stamp::of(path)));
+    fn read_file(&mut self, path: &Path) -> Result<ByteRegion, ReadErrorCause> {
+        self.file
+            .stamps
+            .push((path.to_owned(), FileStamp::of(path)));
         // Opening a pipe would wait for a writer, so check the file type first.
         let kind = path.metadata()?.file_type();
         if kind.is_dir() {
-            return Err(Cause::Folder);
+            return Err(ReadErrorCause::Folder);
         }
         if !kind.is_file() {
-            return Err(Cause::Special);
+            return Err(ReadErrorCause::Special);
         }
-        Ok(Region::open(path)?)
+        Ok(ByteRegion::open(path)?)
     }
 
     /// Adds `region` as a member, or its members if it is an archive. `stored_in` is its file.
     fn add(
         &mut self,
         name: Option<&str>,
-        region: Region,
+        region: ByteRegion,
         stored_in: &Path,
         depth: usize,
-    ) -> Result<FileKind, Cause> {
+    ) -> Result<FileKind, ReadErrorCause> {
         let content = detect(&region)?;
-        if let Content::Archive { thin } = content {
+        if let DetectedFormat::Archive { thin } = content {
             return self.add_archive(name, &region, thin, stored_in, depth);
         }
-        if content == Content::Zip && depth == 0 {
+        if content == DetectedFormat::Zip && depth == 0 {
             return self.add_wheel(&region);
         }
-        if matches!(content, Content::Packed(_) | Content::Hashed) {
+        if matches!(content, DetectedFormat::Packed(_) | DetectedFormat::Hashed) {
             return self.add_wrapped(name, &region, content, depth);
         }
         let entries = self.file.entries.len();
@@ -153,7 +157,7 @@ impl CatalogBuilder {
             Ok((kind, sections)) => (Ok(kind), sections),
             Err(cause) => (Err(cause), Vec::new()),
         };
-        self.file.members.push(Member {
+        self.file.members.push(FileMember {
             name: name.map(str::to_owned),
             kind: kind.as_ref().ok().copied(),
             stored_size: region.len(),
@@ -168,16 +172,16 @@ impl CatalogBuilder {
     fn add_wrapped(
         &mut self,
         name: Option<&str>,
-        region: &Region,
-        content: Content,
+        region: &ByteRegion,
+        content: DetectedFormat,
         depth: usize,
-    ) -> Result<FileKind, Cause> {
+    ) -> Result<FileKind, ReadErrorCause> {
         let inner = match content {
             _ if depth >= MAX_NESTING => {
                 return unsupported("it has too many layers of compression");
             }
-            Content::Packed(codec) => {
-                stream::unpack(codec, region)?.ok_or(Cause::Foreign(match codec {
+            DetectedFormat::Packed(codec) => {
+                stream::unpack(codec, region)?.ok_or(ReadErrorCause::Foreign(match codec {
                     Compression::Gzip => "a gzip file that contains no compiled code",
                     _ => "a zstd file that contains no compiled code",
                 }))?
@@ -201,70 +205,74 @@ impl CatalogBuilder {
     fn add_code(
         &mut self,
         name: Option<&str>,
-        region: &Region,
-        content: Content,
-    ) -> Result<(FileKind, Vec<Section>), Cause> {
+        region: &ByteRegion,
+        content: DetectedFormat,
+    ) -> Result<(FileKind, Vec<HostFileSection>), ReadErrorCause> {
         let (kind, entry) = match content {
-            Content::Fatbin => {
+            DetectedFormat::Fatbin => {
                 let containers = fatbin::read_containers(region, 0..region.len());
                 self.add_containers(name, region, None, containers);
                 return Ok((FileKind::Fatbin, Vec::new()));
             }
-            Content::HostElf => {
+            DetectedFormat::HostElf => {
                 let elf = HostElf::parse(region)?;
                 let sections = elf.sections()?;
                 self.add_host_code(name, region, &sections);
                 return Ok((elf.kind(), sections));
             }
-            Content::Coff => {
+            DetectedFormat::Coff => {
                 let (kind, sections) = coff::read(region)?;
                 self.add_host_code(name, region, &sections);
                 return Ok((kind, sections));
             }
-            Content::Cubin => {
-                let whole = Payload::plain(0, region.len());
+            DetectedFormat::Cubin => {
+                let whole = EntryPayload::plain(0, region.len());
                 let entry = Cubin::parse(&region.read_all()?)?.describe(whole);
                 (FileKind::Cubin, entry)
             }
-            Content::Ptx => {
+            DetectedFormat::Ptx => {
                 let entry = ptx::describe(region)?;
                 ptx::checked_symbols(&region.read_all()?)?;
                 (FileKind::Ptx, entry)
             }
-            Content::LtoIr => (FileKind::LtoIr, ltoir::describe(region)?),
-            Content::Source if name.is_none() => return Ok((FileKind::Source, Vec::new())),
+            DetectedFormat::LtoIr => (FileKind::LtoIr, ltoir::describe(region)?),
+            DetectedFormat::Source if name.is_none() => return Ok((FileKind::Source, Vec::new())),
             // Plain C++ has no distinctive keyword, so only here does the file name decide.
-            Content::OtherText if name.is_none() && has_source_extension(&self.file.path) => {
+            DetectedFormat::OtherText
+                if name.is_none() && has_source_extension(&self.file.path) =>
+            {
                 return Ok((FileKind::Source, Vec::new()));
             }
-            Content::Empty => return Err(Cause::Empty),
-            Content::Fragment => return Err(FormatError::Unfinished("its signature").into()),
-            Content::Zeroed if is_named_as_compiled(name.map_or(&self.file.path, Path::new)) => {
+            DetectedFormat::Empty => return Err(ReadErrorCause::Empty),
+            DetectedFormat::Fragment => return Err(FormatError::Unfinished("its signature").into()),
+            DetectedFormat::Zeroed
+                if has_binary_extension(name.map_or(&self.file.path, Path::new)) =>
+            {
                 return Err(FormatError::Malformed("it starts with zeros".to_owned()).into());
             }
-            Content::Foreign(what) => return Err(Cause::Foreign(what)),
-            _ => return Err(Cause::Unknown),
+            DetectedFormat::Foreign(what) => return Err(ReadErrorCause::Foreign(what)),
+            _ => return Err(ReadErrorCause::Unknown),
         };
         self.add_fatbin(None, vec![entry]);
         Ok((kind, Vec::new()))
     }
 
-    fn add_wheel(&mut self, region: &Region) -> Result<FileKind, Cause> {
+    fn add_wheel(&mut self, region: &ByteRegion) -> Result<FileKind, ReadErrorCause> {
         for member in wheel::members(region)? {
             self.check_limits()?;
             let first_member = self.file.members.len();
-            let first_fatbin = self.file.bundles.len();
+            let first_fatbin = self.file.fatbins.len();
             let size = member.bytes.as_ref().map_or(1, |bytes| bytes.len().max(1));
-            let added = (member.bytes.map_err(Cause::from))
+            let added = (member.bytes.map_err(ReadErrorCause::from))
                 .and_then(|bytes| self.add(Some(&member.name), bytes, Path::new(""), 1));
             if let Err(cause) = added
-                && (names_device_code(member.name.as_ref())
-                    || !matches!(cause, Cause::Unknown | Cause::Foreign(_)))
+                && (has_device_code_extension(member.name.as_ref())
+                    || !matches!(cause, ReadErrorCause::Unknown | ReadErrorCause::Foreign(_)))
             {
                 self.report(Some(&member.name), None, cause);
             }
             // Dropping a host-only library frees the space that it was unpacked into.
-            if self.file.bundles.len() == first_fatbin {
+            if self.file.fatbins.len() == first_fatbin {
                 self.file.members.truncate(first_member);
             }
             self.apportion_size(first_member, member.packed_size, size);
@@ -275,11 +283,11 @@ impl CatalogBuilder {
     fn add_archive(
         &mut self,
         name: Option<&str>,
-        region: &Region,
+        region: &ByteRegion,
         thin: bool,
         stored_in: &Path,
         depth: usize,
-    ) -> Result<FileKind, Cause> {
+    ) -> Result<FileKind, ReadErrorCause> {
         if thin && depth > 0 {
             return unsupported(
                 "it is a thin archive inside another file, so its member paths cannot be resolved",
@@ -306,7 +314,12 @@ impl CatalogBuilder {
                     .and_then(|bytes| self.add(Some(&inner), bytes, &outside, depth + 1)),
             };
             // An archive may hold anything; only a member that looks like code can be damaged.
-            if let Err(cause @ (Cause::Format(_) | Cause::Folder | Cause::Special)) = added {
+            if let Err(
+                cause @ (ReadErrorCause::Format(_)
+                | ReadErrorCause::Folder
+                | ReadErrorCause::Special),
+            ) = added
+            {
                 self.report(Some(&inner), None, cause);
             }
         }
@@ -326,8 +339,8 @@ impl CatalogBuilder {
         name: &str,
         path: &Path,
         offset: Option<u64>,
-        known: &mut HashMap<PathBuf, Vec<archive::Member>>,
-    ) -> Result<FileKind, Cause> {
+        known: &mut HashMap<PathBuf, Vec<archive::ArchiveMember>>,
+    ) -> Result<FileKind, ReadErrorCause> {
         if !known.contains_key(path) {
             let (members, _) = archive::members(&self.read_file(path)?, false);
             known.insert(path.to_owned(), members);
@@ -342,10 +355,15 @@ impl CatalogBuilder {
         unsupported("it has changed since the thin archive was made")
     }
 
-    fn add_host_code(&mut self, name: Option<&str>, region: &Region, sections: &[Section]) {
+    fn add_host_code(
+        &mut self,
+        name: Option<&str>,
+        region: &ByteRegion,
+        sections: &[HostFileSection],
+    ) {
         let first_entry = self.file.entries.len();
         self.add_sections(name, region, sections);
-        let is_empty = |entry: &Entry| {
+        let is_empty = |entry: &FatbinEntry| {
             entry.kind == CodeKind::Sass
                 && entry.size() < MAX_EMPTY_CUBIN_SIZE
                 && entry.unpack(region).is_ok_and(|bytes| {
@@ -354,9 +372,11 @@ impl CatalogBuilder {
         };
         let entries = self.file.entries[first_entry..].iter();
         let should_search = match self.search {
-            Search::Nowhere => false,
-            Search::AsLastResort => entries.filter(|entry| entry.has_header()).all(is_empty),
-            Search::Everywhere => true,
+            LooseCodeSearch::Nowhere => false,
+            LooseCodeSearch::AsLastResort => {
+                entries.filter(|entry| entry.has_header()).all(is_empty)
+            }
+            LooseCodeSearch::Everywhere => true,
         };
         if should_search {
             self.add_loose_code(region, sections, first_entry);
@@ -364,16 +384,21 @@ impl CatalogBuilder {
     }
 
     /// Searches the gaps between this member's entries, which start at index `first_entry`.
-    fn add_loose_code(&mut self, region: &Region, sections: &[Section], first_entry: usize) {
-        let whole = [Section {
+    fn add_loose_code(
+        &mut self,
+        region: &ByteRegion,
+        sections: &[HostFileSection],
+        first_entry: usize,
+    ) {
+        let whole = [HostFileSection {
             name: String::new(),
             extent: 0..region.len(),
             is_data: true,
         }];
         let entries = self.file.entries[first_entry..].iter();
         let taken: Vec<_> = entries.map(|entry| entry.extent.clone()).collect();
-        let is_searched = |section: &&Section| {
-            section.role() == SectionKind::Embedded
+        let is_searched = |section: &&HostFileSection| {
+            section.role() == FatbinSectionKind::Embedded
                 && (section.is_data || section.is_clang_offload())
                 && !section.name.starts_with(".debug")
         };
@@ -388,7 +413,7 @@ impl CatalogBuilder {
             let inside = taken.iter().filter(|taken| extent.contains(&taken.start));
             for next in inside.chain([&(extent.end..extent.end)]) {
                 for entry in loose::find(region, at..next.start.max(at)) {
-                    let section = (section.name.as_str().into(), SectionKind::Embedded);
+                    let section = (section.name.as_str().into(), FatbinSectionKind::Embedded);
                     self.add_fatbin(Some(section), vec![entry]);
                 }
                 at = at.max(next.end);
@@ -396,10 +421,15 @@ impl CatalogBuilder {
         }
     }
 
-    fn add_sections(&mut self, name: Option<&str>, region: &Region, sections: &[Section]) {
+    fn add_sections(
+        &mut self,
+        name: Option<&str>,
+        region: &ByteRegion,
+        sections: &[HostFileSection],
+    ) {
         if sections.is_empty() {
-            let containers = scan::hidden_containers(region, 0..region.len());
-            let section = ("".into(), SectionKind::Embedded);
+            let containers = scan::embedded_containers(region, 0..region.len());
+            let section = ("".into(), FatbinSectionKind::Embedded);
             self.add_containers(name, region, Some(section), containers);
         }
         // Sections that overlap would otherwise be read many times over.
@@ -409,11 +439,11 @@ impl CatalogBuilder {
             Some((section, extent))
         });
         let extents: Vec<_> = extents
-            .filter(|(section, _)| section.is_data || section.role() != SectionKind::Embedded)
+            .filter(|(section, _)| section.is_data || section.role() != FatbinSectionKind::Embedded)
             .collect();
-        let read = |(section, extent): &(&Section, Range<u64>)| match section.role() {
-            SectionKind::Embedded => scan::hidden_containers(region, extent.clone()),
-            SectionKind::Final | SectionKind::Relocatable => {
+        let read = |(section, extent): &(&HostFileSection, Range<u64>)| match section.role() {
+            FatbinSectionKind::Embedded => scan::embedded_containers(region, extent.clone()),
+            FatbinSectionKind::NonRelocatable | FatbinSectionKind::Relocatable => {
                 fatbin::read_containers(region, extent.clone())
             }
         };
@@ -435,12 +465,12 @@ impl CatalogBuilder {
     fn add_containers(
         &mut self,
         name: Option<&str>,
-        region: &Region,
+        region: &ByteRegion,
         section: HostSection,
-        containers: Vec<Container>,
+        containers: Vec<FatbinContainer>,
     ) {
         for container in containers {
-            for (offset, error) in container.faults {
+            for (offset, error) in container.errors {
                 self.report(name, Some(region.start() + offset), error.into());
             }
             self.add_fatbin(section.clone(), container.entries);
@@ -448,34 +478,35 @@ impl CatalogBuilder {
     }
 
     /// Adds a fatbin to the member that is being read, which has not been pushed yet.
-    fn add_fatbin(&mut self, section: HostSection, entries: Vec<Entry>) {
+    fn add_fatbin(&mut self, section: HostSection, entries: Vec<FatbinEntry>) {
         let first = self.file.entries.len();
         self.file.entries.extend(entries);
-        self.file.bundles.push(Fatbin {
+        self.file.fatbins.push(Fatbin {
             member: self.file.members.len(),
             section,
             entries: first..self.file.entries.len(),
         });
     }
 
-    fn report(&mut self, member: Option<&str>, offset: Option<u64>, cause: Cause) {
-        let fault = match self.file.faults.len() {
-            ..MOST_FAULTS => Fault {
+    fn report(&mut self, member: Option<&str>, offset: Option<u64>, cause: ReadErrorCause) {
+        let fault = match self.file.read_errors.len() {
+            ..MAX_READ_ERRORS => ReadError {
                 member: member.map(str::to_owned),
                 offset,
-                ..self.file.fault(cause)
+                ..self.file.read_error(cause)
             },
-            MOST_FAULTS => {
-                let (what, limit) = ("damaged parts", MOST_FAULTS);
-                self.file.fault(FormatError::TooMany { what, limit }.into())
+            MAX_READ_ERRORS => {
+                let (what, limit) = ("damaged parts", MAX_READ_ERRORS);
+                self.file
+                    .read_error(FormatError::TooMany { what, limit }.into())
             }
             _ => return,
         };
-        self.file.faults.push(fault);
+        self.file.read_errors.push(fault);
     }
 }
 
-fn unsupported(reason: &'static str) -> Result<FileKind, Cause> {
+fn unsupported(reason: &'static str) -> Result<FileKind, ReadErrorCause> {
     Err(FormatError::Unsupported(reason).into())
 }
 

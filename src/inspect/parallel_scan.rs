@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{CodeFile, EntryRef};
-use crate::format::Unpacker;
-use crate::model::{Cancel, Cancelled};
+use crate::format::PayloadUnpacker;
+use crate::model::{CancelToken, Cancelled};
 use crate::platform::parallel;
 
 /// Each worker keeps a buffer as large as its largest entry. So entries above this size go only to
@@ -16,14 +16,14 @@ const MAX_WORKERS: usize = 32;
 /// A parallel pass over entries, with its cancel flag and its progress callback.
 #[derive(Clone, Copy)]
 pub(crate) struct ParallelScan<'a> {
-    pub cancel: &'a Cancel,
+    pub cancel: &'a CancelToken,
     /// This is called with the unpacked size of each finished entry.
     pub advance: &'a (dyn Fn(u64) + Sync),
 }
 
 impl<'a> ParallelScan<'a> {
     /// Makes a scan that reports no progress.
-    pub fn quiet(cancel: &'a Cancel) -> Self {
+    pub fn quiet(cancel: &'a CancelToken) -> Self {
         Self {
             cancel,
             advance: &|_| {},
@@ -37,7 +37,7 @@ impl<'a> ParallelScan<'a> {
         self,
         file: &CodeFile,
         indices: &[usize],
-        visit: impl Fn(EntryRef, &mut Unpacker) -> T + Sync,
+        visit: impl Fn(EntryRef, &mut PayloadUnpacker) -> T + Sync,
     ) -> Result<Vec<T>, Cancelled> {
         let size_at = |position: usize| file.entries[indices[position]].payload.size;
         let (mut large, small): (Vec<_>, Vec<_>) =
@@ -53,7 +53,7 @@ impl<'a> ParallelScan<'a> {
         let queues = [large, small].map(|positions| (positions, AtomicUsize::new(0)));
         let count = parallel::cores().min(MAX_WORKERS).min(indices.len());
         let results = parallel::map(&(0..count).collect::<Vec<_>>(), |&worker| {
-            let mut unpacker = Unpacker::default();
+            let mut unpacker = PayloadUnpacker::default();
             let mut results = Vec::new();
             for (positions, next) in &queues[usize::from(worker >= large_workers)..] {
                 while let Some(&position) = positions.get(next.fetch_add(1, Ordering::Relaxed))

@@ -4,15 +4,15 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::index::Index;
-use super::{CodeFile, EntryRef, Member};
-use crate::format::host::SectionKind;
+use super::index::FunctionIndex;
+use super::{CodeFile, EntryRef, FileMember};
+use crate::format::host::FatbinSectionKind;
 use crate::format::share;
 use crate::model::{Arch, CodeKind, FileKind};
 
 /// A way to group pieces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Axis {
+pub(crate) enum SizeAxis {
     Arch,
     Kind,
     Member,
@@ -22,7 +22,7 @@ pub(crate) enum Axis {
     Section,
 }
 
-impl Axis {
+impl SizeAxis {
     /// Drilling down uses the groupings in this order.
     pub const ALL: [Self; 7] = [
         Self::Arch,
@@ -48,7 +48,7 @@ impl Axis {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Piece {
+pub(crate) struct SizePiece {
     member: Option<u32>,
     kind: PieceKind,
     /// An entry is packed as a whole, so a function's stored size is its share of that.
@@ -80,7 +80,7 @@ pub(crate) enum GroupKey<'a> {
 }
 
 #[derive(Default)]
-pub(crate) struct Group {
+pub(crate) struct SizeGroup {
     pub label: String,
     pub stored: u64,
     pub unpacked: u64,
@@ -92,7 +92,7 @@ const HOST: GroupKey = GroupKey::Text("(host code and data)");
 const FRAMING: GroupKey = GroupKey::Text("(headers, tables, padding and other files)");
 const ENTRY_METADATA: GroupKey = GroupKey::Text("(symbols, constants and debug data)");
 
-impl Piece {
+impl SizePiece {
     /// Returns the index of the piece's entry, and the name id if the piece is a function.
     pub fn code(&self) -> Option<(usize, Option<u32>)> {
         match self.kind {
@@ -101,14 +101,19 @@ impl Piece {
         }
     }
 
-    fn key<'a>(&self, axis: Axis, file: &'a CodeFile, index: &'a Index) -> GroupKey<'a> {
+    fn key<'a>(
+        &self,
+        axis: SizeAxis,
+        file: &'a CodeFile,
+        index: &'a FunctionIndex,
+    ) -> GroupKey<'a> {
         match (axis, self.kind, self.member) {
-            (Axis::Member, _, Some(member)) => GroupKey::Member(member),
+            (SizeAxis::Member, _, Some(member)) => GroupKey::Member(member),
             (_, PieceKind::Section(section), Some(member)) => {
                 let section = &file.members[member as usize].sections[section as usize];
                 match (axis, section.role()) {
-                    (Axis::Section, _) => GroupKey::Text(&section.name),
-                    (_, SectionKind::Embedded) => HOST,
+                    (SizeAxis::Section, _) => GroupKey::Text(&section.name),
+                    (_, FatbinSectionKind::Embedded) => HOST,
                     _ => FRAMING,
                 }
             }
@@ -119,22 +124,25 @@ impl Piece {
 }
 
 fn code_key<'a>(
-    axis: Axis,
+    axis: SizeAxis,
     file: &'a CodeFile,
     entry: u32,
     name: Option<u32>,
-    index: &'a Index,
+    index: &'a FunctionIndex,
 ) -> GroupKey<'a> {
     let header = &file.entries[entry as usize];
     match (axis, name) {
-        (Axis::Arch, _) => GroupKey::Arch(header.arch),
-        (Axis::Kind, _) => GroupKey::Kind(header.kind, file.entry(entry as usize).is_spare_copy()),
-        (Axis::Section, _) => {
+        (SizeAxis::Arch, _) => GroupKey::Arch(header.arch),
+        (SizeAxis::Kind, _) => GroupKey::Kind(
+            header.kind,
+            file.entry(entry as usize).is_relocatable_copy(),
+        ),
+        (SizeAxis::Section, _) => {
             GroupKey::Text(file.entry(entry as usize).section().unwrap_or("(none)"))
         }
-        (Axis::Entry | Axis::Member, _) => GroupKey::Entry(entry),
-        (Axis::Family, Some(name)) => GroupKey::Text(index.name(name).family()),
-        (Axis::Function, Some(name)) => GroupKey::Function(name),
+        (SizeAxis::Entry | SizeAxis::Member, _) => GroupKey::Entry(entry),
+        (SizeAxis::Family, Some(name)) => GroupKey::Text(index.name(name).family()),
+        (SizeAxis::Function, Some(name)) => GroupKey::Function(name),
         (_, None) if header.kind == CodeKind::LtoIr => GroupKey::Text("(LTO-IR, opaque)"),
         (_, None) => ENTRY_METADATA,
     }
@@ -149,13 +157,13 @@ pub(crate) fn total(file: &CodeFile) -> u64 {
 }
 
 /// Splits the whole file into pieces, whose stored sizes add up to the file's total size.
-pub(crate) fn pieces(file: &CodeFile, index: &Index) -> Vec<Piece> {
+pub(crate) fn pieces(file: &CodeFile, index: &FunctionIndex) -> Vec<SizePiece> {
     let mut pieces = Vec::new();
     for (number, member) in file.members.iter().enumerate() {
         let first = pieces.len();
         add_member(file, index, member, &mut |kind, stored, unpacked| {
             let stored = share(member.stored_size, stored, member.region.len());
-            pieces.push(Piece {
+            pieces.push(SizePiece {
                 member: Some(number as u32),
                 kind,
                 stored,
@@ -170,7 +178,7 @@ pub(crate) fn pieces(file: &CodeFile, index: &Index) -> Vec<Piece> {
 
 /// Returns the indices of the pieces that belong to these entries, or to this member.
 pub(crate) fn select(
-    pieces: &[Piece],
+    pieces: &[SizePiece],
     entries: Option<Range<usize>>,
     member: Option<usize>,
 ) -> Vec<u32> {
@@ -188,10 +196,10 @@ pub(crate) fn select(
 }
 
 /// Adds a piece for the part of `whole` that the pieces from `first` on do not cover.
-fn add_remainder(pieces: &mut Vec<Piece>, first: usize, member: Option<u32>, whole: u64) {
+fn add_remainder(pieces: &mut Vec<SizePiece>, first: usize, member: Option<u32>, whole: u64) {
     let rest = whole.saturating_sub(pieces[first..].iter().map(|piece| piece.stored).sum());
     if rest > 0 {
-        pieces.push(Piece {
+        pieces.push(SizePiece {
             member,
             kind: PieceKind::Framing,
             stored: rest,
@@ -202,8 +210,8 @@ fn add_remainder(pieces: &mut Vec<Piece>, first: usize, member: Option<u32>, who
 
 fn add_member(
     file: &CodeFile,
-    index: &Index,
-    member: &Member,
+    index: &FunctionIndex,
+    member: &FileMember,
     add: &mut dyn FnMut(PieceKind, u64, u64),
 ) {
     let extents = member.sections.iter().map(|section| &section.extent);
@@ -221,7 +229,7 @@ fn add_member(
     }
 }
 
-fn add_entry(entry: EntryRef, index: &Index, add: &mut dyn FnMut(PieceKind, u64, u64)) {
+fn add_entry(entry: EntryRef, index: &FunctionIndex, add: &mut dyn FnMut(PieceKind, u64, u64)) {
     let code = |name| PieceKind::Code {
         entry: entry.index as u32,
         name,
@@ -241,12 +249,12 @@ fn add_entry(entry: EntryRef, index: &Index, add: &mut dyn FnMut(PieceKind, u64,
 /// Groups the chosen pieces, the largest group first.
 pub(crate) fn group(
     file: &CodeFile,
-    index: &Index,
-    pieces: &[Piece],
+    index: &FunctionIndex,
+    pieces: &[SizePiece],
     chosen: &[u32],
-    axis: Axis,
-) -> Vec<Group> {
-    let mut groups: HashMap<GroupKey, Group> = HashMap::new();
+    axis: SizeAxis,
+) -> Vec<SizeGroup> {
+    let mut groups: HashMap<GroupKey, SizeGroup> = HashMap::new();
     for &number in chosen {
         let piece = &pieces[number as usize];
         let group = groups.entry(piece.key(axis, file, index)).or_default();
@@ -256,14 +264,14 @@ pub(crate) fn group(
     }
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.sort_unstable_by_key(|(key, group)| (Reverse((group.stored, group.unpacked)), *key));
-    let labelled = groups.into_iter().map(|(key, group)| Group {
+    let labelled = groups.into_iter().map(|(key, group)| SizeGroup {
         label: label(key, file, index),
         ..group
     });
     labelled.collect()
 }
 
-fn label(key: GroupKey, file: &CodeFile, index: &Index) -> String {
+fn label(key: GroupKey, file: &CodeFile, index: &FunctionIndex) -> String {
     match key {
         GroupKey::Arch(arch) => arch.to_string(),
         GroupKey::Kind(kind, false) => kind.to_string(),
@@ -273,7 +281,7 @@ fn label(key: GroupKey, file: &CodeFile, index: &Index) -> String {
             name.unwrap_or_else(|| file.path.display().to_string())
         }
         GroupKey::Text(text) => text.to_owned(),
-        GroupKey::Function(name) => index.name(name).readable().to_owned(),
+        GroupKey::Function(name) => index.name(name).demangled().to_owned(),
         GroupKey::Entry(entry) => {
             let functions = index.label_of(entry as usize);
             let functions = functions.map(|label| format!(": {label}"));

@@ -1,19 +1,19 @@
 //! Reads an entry's symbols, unpacking as few of its bytes as possible.
 
-use super::Fault;
+use super::ReadError;
 use super::catalog::EntryRef;
-use crate::format::cubin::{self, Cubin, Doubt, Outliner};
-use crate::format::{Unpacker, ptx};
-use crate::model::{CodeKind, Compression, Symbols};
+use crate::format::cubin::{self, Cubin, CubinOutliner, OutlineError};
+use crate::format::{PayloadUnpacker, ptx};
+use crate::model::{CodeKind, CodeSymbols, Compression};
 
 /// zstd unpacks 128 KiB at a time, so there is nothing to save on a smaller cubin.
 const MIN_OUTLINE_SIZE: u64 = 256 << 10;
 
 /// How much of an entry's symbols to read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Depth {
+pub(crate) enum SymbolDepth {
     /// Reads only each function's name, linkage and resource usage.
-    Figures,
+    Resources,
     /// Also reads the bytes that functions spill, which is slower.
     Spills,
     /// Reads resource usage, and all symbols of the relocatable copies that the driver may link.
@@ -24,65 +24,69 @@ pub(crate) enum Depth {
 
 impl EntryRef<'_> {
     /// Returns no symbols for opaque kinds of code, such as LTO-IR.
-    pub fn symbols(&self) -> Result<Symbols, Fault> {
-        self.symbols_with(&mut Unpacker::default(), Depth::Everything)
+    pub fn symbols(&self) -> Result<CodeSymbols, ReadError> {
+        self.symbols_with(&mut PayloadUnpacker::default(), SymbolDepth::Everything)
     }
 
-    pub fn symbols_with(&self, unpacker: &mut Unpacker, depth: Depth) -> Result<Symbols, Fault> {
+    pub fn symbols_with(
+        &self,
+        unpacker: &mut PayloadUnpacker,
+        depth: SymbolDepth,
+    ) -> Result<CodeSymbols, ReadError> {
         if !self.kind.has_symbols() {
-            return Ok(Symbols::default());
+            return Ok(CodeSymbols::default());
         }
         let depth = match depth {
-            Depth::Loading if self.is_spare_copy() => Depth::Everything,
-            Depth::Loading => Depth::Figures,
+            SymbolDepth::Loading if self.is_relocatable_copy() => SymbolDepth::Everything,
+            SymbolDepth::Loading => SymbolDepth::Resources,
             other => other,
         };
         if let Some(symbols) = self.outline(unpacker, depth) {
             return Ok(symbols);
         }
         let read = |bytes| match (self.kind, depth) {
-            (CodeKind::Sass, Depth::Everything) => Cubin::parse(bytes)?.symbols(),
-            (CodeKind::Sass, _) => Ok(Symbols {
+            (CodeKind::Sass, SymbolDepth::Everything) => Cubin::parse(bytes)?.symbols(),
+            (CodeKind::Sass, _) => Ok(CodeSymbols {
                 functions: Cubin::parse(bytes)?.functions()?,
                 origin: cubin::origin(bytes),
-                ..Symbols::default()
+                ..CodeSymbols::default()
             }),
             _ => ptx::checked_symbols(bytes),
         };
         self.unpack_with(&self.member.region, unpacker)
             .and_then(read)
-            .map_err(|error| self.fault(error))
+            .map_err(|error| self.read_error(error))
     }
 
     /// Reads symbols from a cubin's start. Returns `None` if that fails or would save nothing.
-    fn outline(&self, unpacker: &mut Unpacker, depth: Depth) -> Option<Symbols> {
-        if !matches!(depth, Depth::Figures | Depth::Spills) {
+    fn outline(&self, unpacker: &mut PayloadUnpacker, depth: SymbolDepth) -> Option<CodeSymbols> {
+        if !matches!(depth, SymbolDepth::Resources | SymbolDepth::Spills) {
             return None;
         }
         let is_streamed = self.payload.compression == Compression::Zstd && self.part.is_none();
         if self.kind != CodeKind::Sass || !is_streamed || self.size() < MIN_OUTLINE_SIZE {
             return None;
         }
-        let mut outliner = Outliner::default();
-        let mut found = Err(Doubt::TooShort);
+        let mut outliner = CubinOutliner::default();
+        let mut found = Err(OutlineError::TooShort);
         let is_enough = |start: &[u8]| {
             found = outliner.outline(start);
-            !matches!(found, Err(Doubt::TooShort)) || start.len() as u64 > self.size() / 2
+            !matches!(found, Err(OutlineError::TooShort)) || start.len() as u64 > self.size() / 2
         };
         let start = self.unpack_until(&self.member.region, unpacker, is_enough);
         let (start, functions) = start.ok().zip(found.ok())?;
-        if depth == Depth::Spills && functions.iter().any(|f| f.resources.spills.is_none()) {
+        if depth == SymbolDepth::Spills && functions.iter().any(|f| f.resources.spills.is_none()) {
             return None;
         }
-        Some(Symbols {
+        Some(CodeSymbols {
             functions,
             origin: cubin::origin(start),
-            ..Symbols::default()
+            ..CodeSymbols::default()
         })
     }
 
     /// Reads only the names. A cubin has them in its first few percent, so only that is unpacked.
-    pub fn function_names(&self, unpacker: &mut Unpacker) -> Result<Vec<String>, Fault> {
+    pub fn function_names(&self, unpacker: &mut PayloadUnpacker) -> Result<Vec<String>, ReadError> {
         if self.kind == CodeKind::Sass && self.part.is_none() {
             let mut names = None;
             let is_enough = |start: &[u8]| {
@@ -90,12 +94,14 @@ impl EntryRef<'_> {
                 names.is_some()
             };
             self.unpack_until(&self.member.region, unpacker, is_enough)
-                .map_err(|error| self.fault(error))?;
+                .map_err(|error| self.read_error(error))?;
             if let Some(names) = names {
                 return Ok(names);
             }
         }
-        let functions = self.symbols_with(unpacker, Depth::Functions)?.functions;
+        let functions = self
+            .symbols_with(unpacker, SymbolDepth::Functions)?
+            .functions;
         Ok(functions.into_iter().map(|it| it.name).collect())
     }
 }

@@ -2,8 +2,8 @@
 
 use super::log;
 use crate::store;
-use crate::toolkit::linker::{LinkerInput, Output, Reply};
-use crate::toolkit::{Limits, LinkerLibrary, ToolError};
+use crate::toolkit::linker::{LinkerInput, LinkerReply, OutputKind};
+use crate::toolkit::{LinkerLibrary, ToolError, ToolLimits};
 
 /// Runs [`LinkerLibrary::link`] through the cache. Only successful links are cached: a failure may
 /// depend on the machine, and is quick to repeat.
@@ -11,9 +11,9 @@ pub(super) fn link(
     linker: &LinkerLibrary,
     flags: &[String],
     inputs: &[LinkerInput],
-    output: Output,
-    limits: &Limits,
-) -> Result<Reply, ToolError> {
+    output: OutputKind,
+    limits: &ToolLimits,
+) -> Result<LinkerReply, ToolError> {
     // An option for the assembler can name a file, whose content is not in the key.
     if !store::files_named_in(&flags.join(" "), "".as_ref()).is_empty() {
         return linker.link(flags, inputs, output, limits);
@@ -29,7 +29,7 @@ pub(super) fn link(
             .with(&**input.bytes);
     }
     if let Some((reply, output)) = key.load() {
-        return Ok(Reply { output, ..reply });
+        return Ok(LinkerReply { output, ..reply });
     }
     let reply = linker.link(flags, inputs, output, limits)?;
     if log::succeeded(&reply) && !flags.iter().any(|flag| flag == "-time") {

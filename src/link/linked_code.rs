@@ -3,26 +3,26 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
-use super::{Prepared, cache, log, probe};
+use super::{PreparedLink, cache, log, probe};
 use crate::format::cubin::Cubin;
-use crate::format::{Fingerprint, FormatError, ptx};
-use crate::model::{CodeKind, Function, Symbols, text};
-use crate::toolkit::linker::{LinkerInput, Output, Reply};
-use crate::toolkit::{Context, ToolError};
+use crate::format::{CodeFingerprint, FormatError, ptx};
+use crate::model::{CodeKind, CodeSymbols, FunctionSymbol, text};
+use crate::toolkit::linker::{LinkerInput, LinkerReply, OutputKind};
+use crate::toolkit::{ToolContext, ToolError};
 
 pub(crate) struct LinkedCode {
     /// The cubin, with line information added for analysis.
     pub cubin: Arc<Vec<u8>>,
     /// The cubin's own symbols.
-    pub symbols: Symbols,
-    pub fingerprint: Fingerprint,
+    pub symbols: CodeSymbols,
+    pub fingerprint: CodeFingerprint,
     /// The optimized PTX, or `None` for a link without LTO.
     pub ptx: Option<Arc<str>>,
     pub ptx_origin: PtxOrigin,
     /// The names of the functions that `ptx` defines.
     pub optimized: HashSet<String>,
     /// The functions, with kernels first. One with no `code_size` has PTX but no SASS of its own.
-    pub functions: Vec<Function>,
+    pub functions: Vec<FunctionSymbol>,
     /// The same inputs built again with source lines, once a view has needed them.
     pub with_source_lines: Mutex<Option<Arc<Self>>>,
 }
@@ -53,23 +53,23 @@ impl LinkedCode {
     pub fn of_cubin(bytes: Vec<u8>, log: &str) -> Result<Self, FormatError> {
         let cubin = Cubin::parse(&bytes)?;
         let symbols = cubin.symbols()?;
-        let fingerprint = Fingerprint::of_cubin(&cubin)?;
+        let fingerprint = CodeFingerprint::of_cubin(&cubin)?;
         let ptx = (cubin.embedded_ptx().pop(), PtxOrigin::RealLink);
         Ok(Self::of_parts(bytes, symbols, fingerprint, ptx, log))
     }
 
     /// Takes the cubin out of `reply`.
     pub(super) fn new(
-        prepared: &Prepared,
-        reply: &mut Reply,
-        context: Context,
+        prepared: &PreparedLink,
+        reply: &mut LinkerReply,
+        context: ToolContext,
     ) -> Result<Self, ToolError> {
         let bytes = std::mem::take(&mut reply.output);
         let unreadable =
             |error| prepared.linker_failure(format!("its output is unreadable: {error}"));
         let cubin = Cubin::parse(&bytes).map_err(unreadable)?;
         let symbols = cubin.symbols().map_err(unreadable)?;
-        let fingerprint = Fingerprint::of_cubin(&cubin).map_err(unreadable)?;
+        let fingerprint = CodeFingerprint::of_cubin(&cubin).map_err(unreadable)?;
 
         let ptx = if prepared.plan.lto {
             optimized_ptx(prepared, &cubin, &symbols, context)?
@@ -84,8 +84,8 @@ impl LinkedCode {
 
     fn of_parts(
         cubin: Vec<u8>,
-        symbols: Symbols,
-        fingerprint: Fingerprint,
+        symbols: CodeSymbols,
+        fingerprint: CodeFingerprint,
         (ptx, ptx_origin): (Option<String>, PtxOrigin),
         log: &str,
     ) -> Self {
@@ -114,10 +114,10 @@ impl LinkedCode {
 }
 
 fn optimized_ptx(
-    prepared: &Prepared,
+    prepared: &PreparedLink,
     cubin: &Cubin,
-    symbols: &Symbols,
-    context: Context,
+    symbols: &CodeSymbols,
+    context: ToolContext,
 ) -> Result<(Option<String>, PtxOrigin), ToolError> {
     let real = lto_module(prepared, cubin);
     let has_functions = |text: &String| !ptx::symbols(text).functions.is_empty();
@@ -144,7 +144,7 @@ fn optimized_ptx(
     let lto_units = prepared.units.iter().filter(|u| u.kind == CodeKind::LtoIr);
     let inputs: Vec<LinkerInput> = lto_units.map(|unit| unit.input.clone()).collect();
     let linker = &prepared.plan.linker;
-    let reply = cache::link(linker, &flags, &inputs, Output::Ptx, context.limits)?;
+    let reply = cache::link(linker, &flags, &inputs, OutputKind::Ptx, context.limits)?;
     let origin = if inputs.len() == prepared.units.len() {
         PtxOrigin::RealLink
     } else {
@@ -156,7 +156,7 @@ fn optimized_ptx(
 
 /// Returns the optimizer's PTX module. The cubin also embeds each PTX input, and the PTX of its
 /// cubin inputs, so those are excluded by their symbols.
-fn lto_module(prepared: &Prepared, cubin: &Cubin) -> Option<String> {
+fn lto_module(prepared: &PreparedLink, cubin: &Cubin) -> Option<String> {
     let mut modules = cubin.embedded_ptx();
     modules.retain(|module| !probe::is_ptx_module(module));
 
@@ -183,13 +183,13 @@ fn defined_names(text: &str) -> Vec<String> {
 
 /// Returns the cubin's functions in PTX order. Those that exist only in the PTX are added if they
 /// are called, or if the cubin has none.
-fn merge(mut linked: Vec<Function>, in_ptx: Vec<Function>) -> Vec<Function> {
+fn merge(mut linked: Vec<FunctionSymbol>, in_ptx: Vec<FunctionSymbol>) -> Vec<FunctionSymbol> {
     let order: HashMap<String, usize> = (in_ptx.iter().map(|f| f.name.clone())).zip(0..).collect();
     let keep_all = linked.is_empty();
     let has_code: HashSet<String> = linked.iter().map(|f| f.name.clone()).collect();
     let called: HashSet<String> = in_ptx.iter().flat_map(|f| f.callees.clone()).collect();
     let matters =
-        |f: &Function| !has_code.contains(&f.name) && (keep_all || called.contains(&f.name));
+        |f: &FunctionSymbol| !has_code.contains(&f.name) && (keep_all || called.contains(&f.name));
     linked.extend(in_ptx.into_iter().filter(matters));
     linked.sort_by_key(|f| (!f.kernel, order.get(&f.name).copied().unwrap_or(usize::MAX)));
     linked

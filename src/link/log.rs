@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::model::{Severity, Spills};
-use crate::toolkit::linker::Reply;
+use crate::model::{Severity, SpillBytes};
+use crate::toolkit::linker::LinkerReply;
 
 /// Matches a line's first severity word: `ptxas fatal   : …`, `@E@error   : …` or
 /// `x.ltoir: link error: …`.
@@ -28,24 +28,24 @@ static UNDEFINED: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Returns the symbols that the linker reports as undefined. Under LTO, a variable is only a
 /// warning.
-pub(crate) fn undefined_names(reply: &Reply) -> BTreeSet<&str> {
+pub(crate) fn undefined_names(reply: &LinkerReply) -> BTreeSet<&str> {
     let found = channels(reply).flat_map(|text| UNDEFINED.captures_iter(text));
     found.map(|captures| captures.extract::<1>().1[0]).collect()
 }
 
-fn channels(reply: &Reply) -> impl Iterator<Item = &String> {
+fn channels(reply: &LinkerReply) -> impl Iterator<Item = &String> {
     [&reply.error_log, &reply.stderr, &reply.info_log].into_iter()
 }
 
 /// Joins the error log, standard error and the info log.
-pub(crate) fn whole(reply: &Reply) -> String {
+pub(crate) fn whole(reply: &LinkerReply) -> String {
     let texts = channels(reply).map(|text| text.trim_end());
     let texts = texts.filter(|text| !text.is_empty());
     texts.flat_map(|text| [text, "\n"]).collect()
 }
 
 /// Returns the distinct lines of this severity from all the logs.
-pub(crate) fn lines(reply: &Reply, severity: Severity) -> Vec<&str> {
+pub(crate) fn lines(reply: &LinkerReply, severity: Severity) -> Vec<&str> {
     let mut seen = HashSet::new();
     channels(reply)
         .flat_map(|text| text.lines())
@@ -61,8 +61,10 @@ pub(crate) fn lines(reply: &Reply, severity: Severity) -> Vec<&str> {
 }
 
 /// Returns true if the link succeeded. From nvJitLink 12.9 on, some errors come with a zero status.
-pub(crate) fn succeeded(reply: &Reply) -> bool {
-    reply.refusal.is_none() && !reply.output.is_empty() && lines(reply, Severity::Error).is_empty()
+pub(crate) fn succeeded(reply: &LinkerReply) -> bool {
+    reply.failed_call.is_none()
+        && !reply.output.is_empty()
+        && lines(reply, Severity::Error).is_empty()
 }
 
 fn severity_of(line: &str) -> Option<Severity> {
@@ -76,11 +78,11 @@ fn severity_of(line: &str) -> Option<Severity> {
 }
 
 /// Returns each function's spills from the assembler's `-verbose` report.
-pub(super) fn spills(info_log: &str) -> HashMap<&str, Spills> {
+pub(super) fn spills(info_log: &str) -> HashMap<&str, SpillBytes> {
     let rows = SPILLS.captures_iter(info_log).filter_map(|captures| {
         let (_, [name, stores, loads]) = captures.extract();
         let (stores, loads) = (stores.parse().ok()?, loads.parse().ok()?);
-        Some((name, Spills { stores, loads }))
+        Some((name, SpillBytes { stores, loads }))
     });
     rows.collect()
 }

@@ -1,6 +1,6 @@
 //! Links a link set with NVIDIA's linker. This layer gathers facts, and `explain` judges them.
 //!
-//! [`Plan`] decides which code goes in, [`Prepared`] has it compiled and checked, and [`Outcome`]
+//! [`LinkPlan`] decides which code goes in, [`PreparedLink`] has it compiled and checked, and [`LinkOutcome`]
 //! is the linker's result.
 
 mod cache;
@@ -23,15 +23,15 @@ mod target;
 mod trial;
 mod unit;
 
-pub(crate) use inputs::{OpenedInputs, compile_source, hold_inputs};
+pub(crate) use inputs::{OpenedInputs, compile_source, pin_inputs};
 pub(crate) use linked_code::{LinkedCode, PtxOrigin};
-pub(crate) use module::Module;
-pub(crate) use outcome::Outcome;
-pub(crate) use pick::Pick;
-pub(crate) use plan::Plan;
-pub(crate) use prepare::{OptionConflict, Prepared, settle_device_runtime};
+pub(crate) use module::InputModule;
+pub(crate) use outcome::LinkOutcome;
+pub(crate) use pick::EntryChoice;
+pub(crate) use plan::LinkPlan;
+pub(crate) use prepare::{OptionConflict, PreparedLink, add_device_runtime_if_needed};
 pub(crate) use query::ptx_of_lto_ir;
-pub(crate) use reduce::Reduced;
+pub(crate) use reduce::ReducedInputs;
 pub(crate) use symbols::symbols_of;
 pub(crate) use target::{build_targets, choose_arch};
-pub(crate) use unit::Unit;
+pub(crate) use unit::LinkerModule;

@@ -3,46 +3,46 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Pick, pick};
-use crate::format::host::SectionKind;
-use crate::inspect::{Candidate, CodeFile, EntryRef, Member, Purpose, choose};
+use super::{EntryChoice, pick};
+use crate::format::host::FatbinSectionKind;
+use crate::inspect::{CandidateEntry, CodeFile, EntryPurpose, EntryRef, FileMember, choose};
 use crate::model::{Arch, CodeKind, FileKind};
-use crate::project::{CompileCommand, LinkSet, Mode, SetInput, Target};
+use crate::project::{CompileCommand, CompileMode, GencodeTarget, LinkSet, SetInput};
 
 /// One translation unit: a source, a bare file, or one fatbin of an object or archive member.
 ///
 /// Each is passed to the linker separately. Given whole files, the linker skips all but the first
 /// fatbin of an object, and silently ignores damaged members.
-pub(crate) struct Module {
+pub(crate) struct InputModule {
     pub file: Arc<CodeFile>,
     pub input: Arc<SetInput>,
     /// The name for messages: the file's path, or `lib.a(member.o)`.
     pub label: String,
     /// The candidate entries for the link. A source has none.
-    pub offers: Vec<Candidate>,
+    pub candidates: Vec<CandidateEntry>,
     /// The indices of its non-relocatable entries, which no linker uses.
     pub(super) non_relocatable: Vec<usize>,
-    pub pick: Pick,
+    pub pick: EntryChoice,
     /// A source's compile command, with all layers of options applied.
     pub command: Option<CompileCommand>,
     /// The kind of code and the architecture that a source is compiled to.
-    pub form: Option<Target>,
+    pub compile_target: Option<GencodeTarget>,
 }
 
-impl Module {
+impl InputModule {
     pub fn is_source(&self) -> bool {
-        self.pick == Pick::Source
+        self.pick == EntryChoice::Source
     }
 
     /// Returns the member of the file that contains the module, or `None` for a source.
-    pub fn member(&self) -> Option<&Member> {
-        Some(self.file.entry(self.offers.first()?.entry).member)
+    pub fn member(&self) -> Option<&FileMember> {
+        Some(self.file.entry(self.candidates.first()?.entry).member)
     }
 
     /// Returns the indices of the entries that go into the link.
     pub fn picked(&self) -> &[usize] {
         match &self.pick {
-            Pick::Entries(entries) => entries,
+            EntryChoice::Entries(entries) => entries,
             _ => &[],
         }
     }
@@ -54,31 +54,35 @@ impl Module {
     /// Reads the PTX that is in the same fatbin as the picked entry.
     pub fn sibling_ptx(&self) -> Option<String> {
         let arch = self.picked_entry().map(|entry| entry.arch);
-        let candidates = self.offers.iter().copied();
-        let sibling = choose(candidates, Purpose::Show(CodeKind::Ptx, arch))?;
+        let candidates = self.candidates.iter().copied();
+        let sibling = choose(candidates, EntryPurpose::Show(CodeKind::Ptx, arch))?;
         self.file.entry(sibling.entry).text().ok()
     }
 
     pub fn picked_kind(&self) -> Option<CodeKind> {
         let of_entry = || Some(self.picked_entry()?.kind);
-        self.form.map(|form| form.kind).or_else(of_entry)
+        self.compile_target.map(|form| form.kind).or_else(of_entry)
     }
 
     pub fn has_lto_ir(&self) -> bool {
         if let Some(command) = &self.command {
-            return !command.is_from_build() || command.mode == Mode::Lto;
+            return !command.is_from_build() || command.mode == CompileMode::Lto;
         }
-        let mut lto_ir = self.offers.iter().filter(|c| c.kind == CodeKind::LtoIr);
+        let mut lto_ir = self.candidates.iter().filter(|c| c.kind == CodeKind::LtoIr);
         lto_ir.any(|candidate| !self.non_relocatable.contains(&candidate.entry))
     }
 
     pub(super) fn choose_code(&mut self, arch: Arch, lto: bool) {
         match &self.command {
-            None => self.pick = pick::pick(&self.offers, &self.non_relocatable, arch, lto),
-            Some(command) if command.mode == Mode::WholeProgram && command.recorded().is_none() => {
-                self.pick = Pick::NotRelocatable
+            None => self.pick = pick::pick(&self.candidates, &self.non_relocatable, arch, lto),
+            Some(command)
+                if command.mode == CompileMode::WholeProgram && command.recorded().is_none() =>
+            {
+                self.pick = EntryChoice::NotRelocatable
             }
-            Some(command) => self.form = Some(pick::compile_target_for(command, arch, lto)),
+            Some(command) => {
+                self.compile_target = Some(pick::compile_target_for(command, arch, lto))
+            }
         }
     }
 }
@@ -87,41 +91,50 @@ pub(super) fn modules_of(
     input: &Arc<SetInput>,
     file: &Arc<CodeFile>,
     set: &LinkSet,
-) -> Vec<Module> {
+) -> Vec<InputModule> {
     // For a recorded ptxas run, the PTX is the source.
     let recorded = input
         .command
         .as_ref()
         .and_then(|command| command.recorded());
     let is_source = file.kind == FileKind::Source || recorded.is_some();
-    let module = |label, entries: Range<usize>, pick| Module {
+    let module = |label, entries: Range<usize>, pick| InputModule {
         file: Arc::clone(file),
         input: Arc::clone(input),
         label,
-        offers: file
+        candidates: file
             .entries_in(entries.clone())
-            .map(Candidate::from)
+            .map(CandidateEntry::from)
             .collect(),
         non_relocatable: entries
-            .filter(|&entry| file.entry(entry).is_final())
+            .filter(|&entry| file.entry(entry).is_non_relocatable())
             .collect(),
         pick,
         command: is_source.then(|| set.command_for(input)),
-        form: None,
+        compile_target: None,
     };
     if is_source {
-        return vec![module(file.path.display().to_string(), 0..0, Pick::Source)];
+        return vec![module(
+            file.path.display().to_string(),
+            0..0,
+            EntryChoice::Source,
+        )];
     }
     // A library's non-relocatable code was linked from its relocatable code, if it has any.
-    let mut roles = file.bundles.iter().map(|bundle| bundle.role());
+    let mut roles = file.fatbins.iter().map(|bundle| bundle.section_kind());
     let only_relocatable =
-        file.kind.is_finished() && roles.any(|r| r == Some(SectionKind::Relocatable));
+        file.kind.is_end_product() && roles.any(|r| r == Some(FatbinSectionKind::Relocatable));
     let mut modules = Vec::new();
-    for bundle in &file.bundles {
-        let is_derived = only_relocatable && bundle.role() != Some(SectionKind::Relocatable);
+    for bundle in &file.fatbins {
+        let is_derived =
+            only_relocatable && bundle.section_kind() != Some(FatbinSectionKind::Relocatable);
         if !is_derived && !bundle.entries.is_empty() {
             let label = file.label_of(&file.members[bundle.member]);
-            modules.push(module(label, bundle.entries.clone(), Pick::NoFit));
+            modules.push(module(
+                label,
+                bundle.entries.clone(),
+                EntryChoice::Incompatible,
+            ));
         }
     }
     modules

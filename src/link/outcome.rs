@@ -3,28 +3,28 @@
 use std::sync::Arc;
 
 use super::plan::target_flags;
-use super::{LinkedCode, Prepared, cache, log, probe};
-use crate::model::options::{LINKER_OPTIONS, Setting};
-use crate::toolkit::linker::{LinkerInput, Output, Reply, Stage};
-use crate::toolkit::{Context, ToolError};
+use super::{LinkedCode, PreparedLink, cache, log, probe};
+use crate::model::options::{LINKER_OPTIONS, ToolOption};
+use crate::toolkit::linker::{LinkerInput, LinkerReply, LinkerStage, OutputKind};
+use crate::toolkit::{ToolContext, ToolError};
 
 /// `-lineinfo` makes the cubin carry the PTX that was really assembled, and `-verbose` reports
 /// spills. Neither changes the machine code.
 const ANALYSIS_FLAGS: [&str; 2] = ["-lineinfo", "-verbose"];
 
-pub(crate) struct Outcome {
-    pub reply: Result<Reply, ToolError>,
+pub(crate) struct LinkOutcome {
+    pub reply: Result<LinkerReply, ToolError>,
     /// The linked code, if the linker succeeded and logged no error.
     pub product: Option<Arc<LinkedCode>>,
     /// The units that the linker rejects, each with its reply.
-    pub refused: Vec<(usize, Reply)>,
+    pub refused: Vec<(usize, LinkerReply)>,
     /// An option that the linker accepted without supporting it, and that made the link fail.
-    pub unknown_option: Option<&'static Setting>,
+    pub unknown_option: Option<&'static ToolOption>,
 }
 
-impl Prepared {
+impl PreparedLink {
     /// Links for analysis. The cubin has extra sections, so it must not be written out.
-    pub fn link(&self, context: Context) -> Outcome {
+    pub fn link(&self, context: ToolContext) -> LinkOutcome {
         context.stage("linking");
         let inputs = self.inputs_with_probes(context);
         let mut reply =
@@ -43,7 +43,7 @@ impl Prepared {
                 unknown_option = self.unknown_option(context);
             }
         }
-        Outcome {
+        LinkOutcome {
             reply,
             product,
             refused,
@@ -53,7 +53,7 @@ impl Prepared {
 
     /// Finds an option that by itself makes the link fail. nvJitLink 12.1 accepts some unknown
     /// options.
-    fn unknown_option(&self, context: Context) -> Option<&'static Setting> {
+    fn unknown_option(&self, context: ToolContext) -> Option<&'static ToolOption> {
         let plan = &self.plan;
         let bare = target_flags(plan.arch, plan.lto);
         let succeeds = |flags: &[String]| {
@@ -71,7 +71,7 @@ impl Prepared {
 
     pub(super) fn inputs_with_probes(
         &self,
-        context: Context,
+        context: ToolContext,
     ) -> Result<Vec<LinkerInput>, ToolError> {
         let mut inputs = self.inputs();
         if self.plan.lto && self.plan.set.options.has("keep-functions") {
@@ -82,17 +82,27 @@ impl Prepared {
     }
 
     /// Returns the rejected units. The linker stops at the first, so the rest are tried one by one.
-    fn refused_units(&self, reply: &Reply, context: Context) -> Vec<(usize, Reply)> {
-        let first = match reply.refusal.map(|refusal| refusal.stage) {
-            Some(Stage::Input(unit)) => Some(unit),
-            Some(Stage::Work) => (0..self.units.len()).find(|&unit| self.cannot_parse(reply, unit)),
+    fn refused_units(
+        &self,
+        reply: &LinkerReply,
+        context: ToolContext,
+    ) -> Vec<(usize, LinkerReply)> {
+        let first = match reply.failed_call.map(|refusal| refusal.stage) {
+            Some(LinkerStage::Input(unit)) => Some(unit),
+            Some(LinkerStage::Complete) => {
+                (0..self.units.len()).find(|&unit| self.cannot_parse(reply, unit))
+            }
             _ => None,
         };
         self.refusals_among(first.unwrap_or(self.units.len())..self.units.len(), context)
     }
 
     /// Links with the user's options and no others, for output that is written or launched.
-    pub fn plain(&self, output: Output, context: Context) -> Result<Vec<u8>, ToolError> {
+    pub fn link_for_output(
+        &self,
+        output: OutputKind,
+        context: ToolContext,
+    ) -> Result<Vec<u8>, ToolError> {
         let flags = self.plan.flags();
         let inputs = self.inputs_with_probes(context)?;
         let reply = cache::link(&self.plan.linker, &flags, &inputs, output, context.limits)?;
@@ -117,14 +127,14 @@ impl Prepared {
         &self,
         flags: &[String],
         inputs: &[LinkerInput],
-        context: Context,
-    ) -> Result<Reply, ToolError> {
+        context: ToolContext,
+    ) -> Result<LinkerReply, ToolError> {
         let linker = &self.plan.linker;
-        cache::link(linker, flags, inputs, Output::Cubin, context.limits)
+        cache::link(linker, flags, inputs, OutputKind::Cubin, context.limits)
     }
 
-    pub(super) fn linker_failure(&self, words: String) -> ToolError {
+    pub(super) fn linker_failure(&self, message: String) -> ToolError {
         let tool = self.plan.linker.to_string();
-        ToolError::Failed { tool, words }
+        ToolError::Failed { tool, message }
     }
 }

@@ -1,11 +1,11 @@
 //! Chooses the code that a fatbin or a source contributes to a link.
 
-use crate::inspect::{Candidate, Purpose, choose};
+use crate::inspect::{CandidateEntry, EntryPurpose, choose};
 use crate::model::{Arch, CodeKind};
-use crate::project::{CompileCommand, Mode, Target};
+use crate::project::{CompileCommand, CompileMode, GencodeTarget};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Pick {
+pub(crate) enum EntryChoice {
     /// The module is a source, which has to be compiled.
     Source,
     /// These entries are linked. There are several only if a fatbin has several LTO-IR modules.
@@ -13,54 +13,70 @@ pub(crate) enum Pick {
     NotRelocatable,
     /// Only its LTO-IR is compatible with the target, and LTO is off.
     NeedsLto,
-    NoFit,
+    Incompatible,
 }
 
 /// Returns what to compile a source to: the target of its build that the linker would choose.
-pub(super) fn compile_target_for(command: &CompileCommand, target: Arch, lto: bool) -> Target {
-    let recorded = command.recorded().map(|r| [Target::new(r.kind, r.arch)]);
+pub(super) fn compile_target_for(
+    command: &CompileCommand,
+    target: Arch,
+    lto: bool,
+) -> GencodeTarget {
+    let recorded = command
+        .recorded()
+        .map(|r| [GencodeTarget::new(r.kind, r.arch)]);
     let targets = match &recorded {
         Some(recorded) => &recorded[..],
         None => &command.targets.listed,
     };
-    let candidates = targets.iter().enumerate().map(|(entry, target)| Candidate {
-        entry,
-        kind: target.kind,
-        arch: target.arch,
-        size: 0,
-        is_spare_copy: false,
-    });
+    let candidates = targets
+        .iter()
+        .enumerate()
+        .map(|(entry, target)| CandidateEntry {
+            entry,
+            kind: target.kind,
+            arch: target.arch,
+            size: 0,
+            is_relocatable_copy: false,
+        });
     let kind = match (command.is_from_build(), lto) {
         (false, true) => CodeKind::LtoIr,
         (false, false) => CodeKind::Ptx,
-        (true, true) if command.mode == Mode::Lto => CodeKind::LtoIr,
+        (true, true) if command.mode == CompileMode::Lto => CodeKind::LtoIr,
         (true, _) => CodeKind::Sass,
     };
-    choose(candidates, Purpose::Link { target, lto })
-        .map_or(Target::new(kind, target), |candidate| {
+    choose(candidates, EntryPurpose::Link { target, lto })
+        .map_or(GencodeTarget::new(kind, target), |candidate| {
             targets[candidate.entry]
         })
 }
 
 /// Chooses a fatbin's entries. The linker silently skips those in `non_relocatable`.
 pub(super) fn pick(
-    candidates: &[Candidate],
+    candidates: &[CandidateEntry],
     non_relocatable: &[usize],
     target: Arch,
     lto: bool,
-) -> Pick {
-    let best = |lto| choose(candidates.iter().copied(), Purpose::Link { target, lto });
+) -> EntryChoice {
+    let best = |lto| {
+        choose(
+            candidates.iter().copied(),
+            EntryPurpose::Link { target, lto },
+        )
+    };
     match best(lto) {
-        Some(candidate) if non_relocatable.contains(&candidate.entry) => Pick::NotRelocatable,
+        Some(candidate) if non_relocatable.contains(&candidate.entry) => {
+            EntryChoice::NotRelocatable
+        }
         Some(candidate) if candidate.kind == CodeKind::LtoIr => {
             let peers = candidates
                 .iter()
                 .filter(|peer| (peer.kind, peer.arch) == (candidate.kind, candidate.arch));
-            Pick::Entries(peers.map(|peer| peer.entry).collect())
+            EntryChoice::Entries(peers.map(|peer| peer.entry).collect())
         }
-        Some(candidate) => Pick::Entries(vec![candidate.entry]),
-        None if non_relocatable.len() == candidates.len() => Pick::NotRelocatable,
-        None if best(true).is_some() => Pick::NeedsLto,
-        None => Pick::NoFit,
+        Some(candidate) => EntryChoice::Entries(vec![candidate.entry]),
+        None if non_relocatable.len() == candidates.len() => EntryChoice::NotRelocatable,
+        None if best(true).is_some() => EntryChoice::NeedsLto,
+        None => EntryChoice::Incompatible,
     }
 }

@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use super::{Module, OpenedInputs, Pick, pick, target};
-use crate::inspect::{CodeFile, Fault};
+use super::{EntryChoice, InputModule, OpenedInputs, pick, target};
+use crate::inspect::{CodeFile, ReadError};
 use crate::model::options::LINKER_OPTIONS;
-use crate::model::{Arch, Backend, CodeKind, Options};
+use crate::model::{Arch, Backend, CodeKind, OptionValues};
 use crate::project::LinkSet;
-use crate::toolkit::{Context, LinkerLibrary, ToolError};
+use crate::toolkit::{LinkerLibrary, ToolContext, ToolError};
 
-pub(crate) struct Plan {
+pub(crate) struct LinkPlan {
     pub set: LinkSet,
     /// The set's linker options, merged with those of the build's own device link.
-    pub options: Options,
+    pub options: OptionValues,
     pub linker: LinkerLibrary,
     pub arch: Arch,
     /// The reason for the architecture, if the user named none.
@@ -22,13 +22,13 @@ pub(crate) struct Plan {
     pub lto: bool,
     /// The enabled inputs that could be opened, in order. `unreadable` has the others.
     pub files: Vec<Arc<CodeFile>>,
-    pub unreadable: Vec<Fault>,
-    pub modules: Vec<Module>,
+    pub unreadable: Vec<ReadError>,
+    pub modules: Vec<InputModule>,
 }
 
-impl Plan {
+impl LinkPlan {
     /// Plans a link. Fails if the linker, or a build's compiler, is missing.
-    pub fn new(set: &LinkSet, context: Context) -> Result<Self, ToolError> {
+    pub fn new(set: &LinkSet, context: ToolContext) -> Result<Self, ToolError> {
         // A recorded link that used the driver must also open on a machine with no GPU.
         let mut set = set.clone();
         if set.recorded.is_some()
@@ -42,7 +42,7 @@ impl Plan {
         let modules = &mut inputs.modules;
         let stated_lto = set.lto.or(set.device_link.as_ref().map(|link| link.lto));
         let wants_lto = set.backend != Backend::Driver
-            && stated_lto.unwrap_or_else(|| modules.iter().any(Module::has_lto_ir));
+            && stated_lto.unwrap_or_else(|| modules.iter().any(InputModule::has_lto_ir));
         let (arch, arch_reason) = target::choose_arch(&set, modules, wants_lto, &linker);
         for module in modules {
             module.choose_code(arch, wants_lto);
@@ -65,15 +65,16 @@ impl Plan {
 
     /// Updates `lto`. This must be called whenever modules are removed.
     pub(super) fn update_lto(&mut self) {
-        let mut kinds = self.modules.iter().map(Module::picked_kind);
+        let mut kinds = self.modules.iter().map(InputModule::picked_kind);
         self.lto = self.wants_lto && kinds.any(|kind| kind == Some(CodeKind::LtoIr));
     }
 
     /// Returns the prebuilt modules that have no code for `arch`.
-    pub fn misfits(&self, arch: Arch) -> impl Iterator<Item = &Module> {
+    pub fn incompatible_modules(&self, arch: Arch) -> impl Iterator<Item = &InputModule> {
         let binaries = self.modules.iter().filter(|module| !module.is_source());
         binaries.filter(move |module| {
-            pick::pick(&module.offers, &module.non_relocatable, arch, true) == Pick::NoFit
+            pick::pick(&module.candidates, &module.non_relocatable, arch, true)
+                == EntryChoice::Incompatible
         })
     }
 

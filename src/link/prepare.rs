@@ -5,24 +5,24 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::plan::target_flags;
-use super::unit::{Unit, unit_from_entry};
-use super::{Module, Pick, Plan, compile_source, members, probe, recorded};
-use crate::compile::{Compiled, Goal};
+use super::unit::{LinkerModule, unit_from_entry};
+use super::{EntryChoice, InputModule, LinkPlan, compile_source, members, probe, recorded};
+use crate::compile::{CompileGoal, CompiledSource};
 use crate::format::{cubin, fatbin, ptx};
-use crate::inspect::{self, Fault};
+use crate::inspect::{self, ReadError};
 use crate::model::{Backend, CodeKind, text};
 use crate::platform::parallel;
-use crate::project::{LinkSet, SetInput, Target, is_device_runtime};
-use crate::toolkit::Context;
-use crate::toolkit::linker::{InputKind, LinkerInput, Output};
+use crate::project::{GencodeTarget, LinkSet, SetInput, is_device_runtime};
+use crate::toolkit::ToolContext;
+use crate::toolkit::linker::{LinkerInput, LinkerInputKind, OutputKind};
 
-pub(crate) struct Prepared {
-    pub plan: Plan,
-    pub compiled: Vec<Compiled>,
+pub(crate) struct PreparedLink {
+    pub plan: LinkPlan,
+    pub compiled: Vec<CompiledSource>,
     /// The linker's inputs, in link order.
-    pub units: Vec<Unit>,
+    pub units: Vec<LinkerModule>,
     /// The read errors of picked entries that turned out to be damaged.
-    pub faults: Vec<Fault>,
+    pub faults: Vec<ReadError>,
     pub conflict: Option<OptionConflict>,
 }
 
@@ -33,10 +33,10 @@ pub(crate) enum OptionConflict {
     RelocatableLto,
 }
 
-impl Prepared {
+impl PreparedLink {
     /// Prepares the link. `is_for_analysis` allows a build's sources to be compiled with
     /// `-lineinfo`.
-    pub fn new(plan: Plan, is_for_reading: bool, context: Context) -> Self {
+    pub fn new(plan: LinkPlan, is_for_analysis: bool, context: ToolContext) -> Self {
         let mut prepared = Self {
             plan,
             compiled: Vec::new(),
@@ -46,14 +46,14 @@ impl Prepared {
         };
         prepared.try_incompatible_modules(context);
         // The archive members that a source needs are known only once it is compiled.
-        prepared.compile_sources(is_for_reading, context);
+        prepared.compile_sources(is_for_analysis, context);
         prepared.retain_modules(&members::needed(&prepared.plan, &prepared.units, context));
         prepared.unpack_entries();
         prepared.conflict = prepared.find_conflict(context);
         prepared
     }
 
-    fn compile_sources(&mut self, is_for_reading: bool, context: Context) {
+    fn compile_sources(&mut self, is_for_analysis: bool, context: ToolContext) {
         let plan = &self.plan;
         let mut sources: Vec<usize> = (0..plan.modules.len()).collect();
         sources.retain(|&index| plan.modules[index].is_source());
@@ -61,7 +61,7 @@ impl Prepared {
             let labels = sources.iter().map(|&index| &plan.modules[index].label);
             context.stage(format!("compiling {}", text::list(labels, 2)));
         }
-        let compile = |&index: &usize| compile_module(plan, index, is_for_reading, context);
+        let compile = |&index: &usize| compile_module(plan, index, is_for_analysis, context);
         for part in parallel::map(&sources, compile) {
             match part {
                 Ok((compiled, unit)) => {
@@ -90,7 +90,7 @@ impl Prepared {
             let unpack = |&entry| unit_from_entry(index, &module.label, module.file.entry(entry));
             module.picked().iter().map(unpack).collect()
         });
-        for part in unpacked.collect::<Vec<Result<Vec<Unit>, Fault>>>() {
+        for part in unpacked.collect::<Vec<Result<Vec<LinkerModule>, ReadError>>>() {
             match part {
                 Ok(units) => self.units.extend(units),
                 Err(fault) => self.faults.push(fault),
@@ -99,7 +99,7 @@ impl Prepared {
         self.units.sort_by_key(|unit| unit.module);
     }
 
-    fn find_conflict(&self, context: Context) -> Option<OptionConflict> {
+    fn find_conflict(&self, context: ToolContext) -> Option<OptionConflict> {
         let plan = &self.plan;
         if plan.linker.backend == Backend::Driver {
             return (plan.set.lto == Some(true)).then_some(OptionConflict::LtoWithDriver);
@@ -110,7 +110,7 @@ impl Prepared {
 
     /// Tests with a trial link whether the linker honours `-r` under LTO. Returns true if no trial
     /// is possible.
-    fn keeps_lto_relocatable(&self, context: Context) -> bool {
+    fn keeps_lto_relocatable(&self, context: ToolContext) -> bool {
         let lto_units = self.units.iter().filter(|u| u.kind == CodeKind::LtoIr);
         let smallest = lto_units.min_by_key(|unit| unit.lto_ir_size);
         let probe = probe::keep_functions_kernel(self.plan.arch, context).ok();
@@ -125,7 +125,12 @@ impl Prepared {
 
     /// Returns true if every input is usable. Otherwise a link would only add misleading errors.
     pub fn is_ready(&self) -> bool {
-        let is_unlinkable = |module: &Module| matches!(module.pick, Pick::NoFit | Pick::NeedsLto);
+        let is_unlinkable = |module: &InputModule| {
+            matches!(
+                module.pick,
+                EntryChoice::Incompatible | EntryChoice::NeedsLto
+            )
+        };
         !self.units.is_empty()
             && self.conflict.is_none()
             && self.all_faults().next().is_none()
@@ -133,18 +138,18 @@ impl Prepared {
             && !self.plan.modules.iter().any(is_unlinkable)
     }
 
-    pub fn all_faults(&self) -> impl Iterator<Item = &Fault> {
-        let in_files = self.plan.files.iter().flat_map(|file| &file.faults);
+    pub fn all_faults(&self) -> impl Iterator<Item = &ReadError> {
+        let in_files = self.plan.files.iter().flat_map(|file| &file.read_errors);
         let unreadable = self.plan.unreadable.iter();
         unreadable.chain(in_files).chain(&self.faults)
     }
 
-    pub fn module_of(&self, unit: &Unit) -> &Module {
+    pub fn module_of(&self, unit: &LinkerModule) -> &InputModule {
         &self.plan.modules[unit.module]
     }
 
     /// Returns the module's compilation, or `None` if it is not a source.
-    pub fn compiled_from(&self, module: &Module) -> Option<&Compiled> {
+    pub fn compiled_from(&self, module: &InputModule) -> Option<&CompiledSource> {
         let mut sources = self.compiled.iter().filter(|_| module.is_source());
         sources.find(|compiled| Arc::ptr_eq(&compiled.file, &module.file))
     }
@@ -168,48 +173,52 @@ impl Prepared {
 }
 
 fn compile_module(
-    plan: &Plan,
+    plan: &LinkPlan,
     index: usize,
-    is_for_reading: bool,
-    context: Context,
-) -> Result<(Compiled, Option<Unit>), Fault> {
+    is_for_analysis: bool,
+    context: ToolContext,
+) -> Result<(CompiledSource, Option<LinkerModule>), ReadError> {
     let module = &plan.modules[index];
     let command = module.command.clone().unwrap_or_default();
-    let form = module.form.unwrap_or(Target::new(CodeKind::Ptx, plan.arch));
+    let form = module
+        .compile_target
+        .unwrap_or(GencodeTarget::new(CodeKind::Ptx, plan.arch));
     let output = recorded::output_of(form.kind);
     // As in the build, a fatbin's header carries the source's options to the link.
-    let is_packed = command.is_from_build() && output != Output::Cubin;
+    let is_packed = command.is_from_build() && output != OutputKind::Cubin;
     let sources = plan.modules.iter().filter(|other| other.is_source());
-    let goal = Goal {
+    let goal = CompileGoal {
         linker: Some(&plan.linker),
         link_options: Some(&plan.options),
-        has_company: sources.count() > 1,
-        packed: if is_packed { &[form] } else { &[] },
-        is_for_reading: is_for_reading && output == Output::Cubin && command.recorded().is_none(),
-        ..Goal::new(form.arch, output)
+        has_other_sources: sources.count() > 1,
+        fatbin_targets: if is_packed { &[form] } else { &[] },
+        is_for_analysis: is_for_analysis
+            && output == OutputKind::Cubin
+            && command.recorded().is_none(),
+        ..CompileGoal::new(form.arch, output)
     };
     let compiled = compile_source(module, goal, context)?;
     let Some(bytes) = &compiled.output else {
         return Ok((compiled, None));
     };
     let name = &module.label;
-    let unit = if bytes.starts_with(&fatbin::SIGNATURE) || output == Output::Cubin {
+    let unit = if bytes.starts_with(&fatbin::SIGNATURE) || output == OutputKind::Cubin {
         let file = inspect::open_bytes(&module.file.path, Arc::new(bytes.clone()))?;
         let entry = file.all_entries().find(|entry| entry.kind == form.kind);
         let unit = entry.map(|entry| unit_from_entry(index, name, entry));
         unit.transpose()?
-    } else if output == Output::LtoIr {
-        let input = LinkerInput::new(name, InputKind::LtoIr, bytes.clone());
-        Some(Unit::lto_ir(index, input))
+    } else if output == OutputKind::LtoIr {
+        let input = LinkerInput::new(name, LinkerInputKind::LtoIr, bytes.clone());
+        Some(LinkerModule::lto_ir(index, input))
     } else {
-        Some(Unit::from_ptx(index, name, text::decode(bytes)))
+        Some(LinkerModule::from_ptx(index, name, text::decode(bytes)))
     };
     Ok((compiled, unit))
 }
 
 /// Moves the device runtime to the end of the inputs, or removes it if nothing calls it: nvJitLink
 /// would link all of it, and grow a 7 KB cubin to 195 KB.
-pub(crate) fn settle_device_runtime(set: &mut LinkSet, context: Context) {
+pub(crate) fn add_device_runtime_if_needed(set: &mut LinkSet, context: ToolContext) {
     let mut paths = set.inputs.iter().map(|input| &input.path);
     let named = paths.find(|path| is_device_runtime(path)).cloned();
     set.inputs.retain(|input| !is_device_runtime(&input.path));
@@ -222,8 +231,8 @@ pub(crate) fn settle_device_runtime(set: &mut LinkSet, context: Context) {
         only_needed: true,
         ..SetInput::new(path.clone())
     });
-    let is_wanted = Plan::new(set, context).is_ok_and(|plan| {
-        let plan = Prepared::new(plan, true, context).plan;
+    let is_wanted = LinkPlan::new(set, context).is_ok_and(|plan| {
+        let plan = PreparedLink::new(plan, true, context).plan;
         !plan.unreadable.is_empty() || plan.modules.iter().any(|module| module.file.path == path)
     });
     if !is_wanted {

@@ -1,9 +1,9 @@
 //! Small generated inputs that make the optimizer keep, or reveal, what it would otherwise drop.
 
-use crate::model::{Arch, Need, Space};
-use crate::toolkit::linker::{InputKind, LinkerInput, Output};
-use crate::toolkit::nvrtc::{self, Program};
-use crate::toolkit::{Context, ToolError};
+use crate::model::{Arch, MemorySpace, UndefinedSymbol};
+use crate::toolkit::linker::{LinkerInput, LinkerInputKind, OutputKind};
+use crate::toolkit::nvrtc::{self, NvrtcProgram};
+use crate::toolkit::{ToolContext, ToolError};
 
 /// The prefix of every generated symbol.
 const PREFIX: &str = "__fatscope_";
@@ -16,7 +16,7 @@ pub(crate) fn is_generated(name: &str) -> bool {
 
 /// Returns a small PTX input. Given any non-LTO input and no kernel, the optimizer keeps every
 /// external function. `needs` get empty definitions, so that a module links without its callees.
-pub(super) fn ptx_module(needs: &[Need]) -> LinkerInput {
+pub(super) fn ptx_module(needs: &[UndefinedSymbol]) -> LinkerInput {
     let mut text = format!("{PTX_HEADER}.visible .func {PREFIX}outside() {{ ret; }}\n");
     for need in needs.iter().filter(|need| is_identifier(&need.name)) {
         text += &stub(need);
@@ -29,11 +29,11 @@ pub(super) fn is_ptx_module(text: &str) -> bool {
     text.contains(&format!(".visible .func {PREFIX}outside()"))
 }
 
-fn stub(need: &Need) -> String {
+fn stub(need: &UndefinedSymbol) -> String {
     let name = &need.name;
     if let Some((space, size)) = need.variable {
         let space = match space {
-            Space::Constant => "const",
+            MemorySpace::Constant => "const",
             _ => "global",
         };
         return format!(".visible .{space} .align 8 .b8 {name}[{}];\n", size.max(1));
@@ -57,7 +57,7 @@ fn stub(need: &Need) -> String {
 /// does not treat the LTO inputs as a whole program, and keeps their external functions.
 pub(super) fn keep_functions_kernel(
     arch: Arch,
-    context: Context,
+    context: ToolContext,
 ) -> Result<LinkerInput, ToolError> {
     let source = format!(
         "extern \"C\" __device__ void {PREFIX}outside();
@@ -71,7 +71,7 @@ pub(super) fn keep_functions_kernel(
 pub(super) fn anchor(
     names: &[String],
     arch: Arch,
-    context: Context,
+    context: ToolContext,
 ) -> Result<LinkerInput, ToolError> {
     let mut declarations = String::new();
     let mut stores = String::new();
@@ -91,28 +91,28 @@ fn is_identifier(name: &str) -> bool {
     name.chars().all(is_word) && name.starts_with(|first: char| !first.is_ascii_digit())
 }
 
-fn compile(text: String, arch: Arch, context: Context) -> Result<LinkerInput, ToolError> {
+fn compile(text: String, arch: Arch, context: ToolContext) -> Result<LinkerInput, ToolError> {
     let compiler = context.toolchain.compiler()?.library;
     let name = "fatscope-probe.cu";
     let options = vec!["-dlto".to_owned(), format!("-arch={}", arch.compute_name())];
     let key = compiler.key("probe").with(&text).with(options.join(" "));
     if let Some(((), bytes)) = key.load() {
-        return Ok(LinkerInput::new(name, InputKind::LtoIr, bytes));
+        return Ok(LinkerInput::new(name, LinkerInputKind::LtoIr, bytes));
     }
-    let program = Program {
+    let program = NvrtcProgram {
         prelude: String::new(),
         name: name.to_owned(),
         text,
         headers: Vec::new(),
         options,
         instances: Vec::new(),
-        output: Output::LtoIr,
+        output: OutputKind::LtoIr,
     };
     let compilation = nvrtc::compile(&compiler, program, false, context.limits)?;
     let bytes = compilation.output.ok_or(ToolError::Failed {
         tool: "NVRTC".to_owned(),
-        words: compilation.log,
+        message: compilation.log,
     })?;
     key.store(&(), &bytes);
-    Ok(LinkerInput::new(name, InputKind::LtoIr, bytes))
+    Ok(LinkerInput::new(name, LinkerInputKind::LtoIr, bytes))
 }

@@ -6,15 +6,15 @@ use super::{cache, log, probe};
 use crate::format::cubin::Cubin;
 use crate::format::ptx;
 use crate::inspect::EntryRef;
-use crate::model::{Arch, Diagnostic, Need, Severity, Version, text};
-use crate::toolkit::linker::{LinkerInput, Output, Reply};
-use crate::toolkit::{Context, ToolError};
+use crate::model::{Arch, Diagnostic, Severity, UndefinedSymbol, Version, text};
+use crate::toolkit::linker::{LinkerInput, LinkerReply, OutputKind};
+use crate::toolkit::{ToolContext, ToolError};
 
 /// The first nvJitLink whose relocatable link keeps every function of a single module.
 const KEEPS_FUNCTIONS_WITH_R: Version = Version::new(13, 5);
 
 /// Returns the PTX that nvJitLink generates from this entry alone, with all its functions kept.
-pub(crate) fn ptx_of_lto_ir(entry: EntryRef, context: Context) -> Result<String, Diagnostic> {
+pub(crate) fn ptx_of_lto_ir(entry: EntryRef, context: ToolContext) -> Result<String, Diagnostic> {
     let input = lto_ir_input(&entry.file.label_of(entry.member), entry)?;
     let query = LtoQuery::new(input, entry.arch, context);
     let OptimizedModule {
@@ -40,11 +40,11 @@ pub(super) struct LtoQuery<'a> {
     input: LinkerInput,
     /// An architecture that the module is compatible with.
     arch: Arch,
-    context: Context<'a>,
+    context: ToolContext<'a>,
 }
 
 impl<'a> LtoQuery<'a> {
-    pub fn new(input: LinkerInput, arch: Arch, context: Context<'a>) -> Self {
+    pub fn new(input: LinkerInput, arch: Arch, context: ToolContext<'a>) -> Self {
         Self {
             input,
             arch,
@@ -55,7 +55,7 @@ impl<'a> LtoQuery<'a> {
     /// Returns the module's PTX with every function kept. This does not scale to large libraries.
     pub fn optimize_all(&self) -> Result<OptimizedModule, ToolError> {
         let reply = if self.context.toolchain.nvjitlink()?.version >= KEEPS_FUNCTIONS_WITH_R {
-            self.link(Vec::new(), &["-r", "-lineinfo"], Output::Cubin)?
+            self.link(Vec::new(), &["-r", "-lineinfo"], OutputKind::Cubin)?
         } else {
             self.link_with_probes()?
         };
@@ -72,7 +72,7 @@ impl<'a> LtoQuery<'a> {
         // PTX.
         let assembler_errors = log::whole(&reply);
         if assembler_errors.contains("ptxas")
-            && let Ok(unassembled) = self.link(Vec::new(), &[], Output::Ptx)
+            && let Ok(unassembled) = self.link(Vec::new(), &[], OutputKind::Ptx)
             && log::succeeded(&unassembled)
         {
             let ptx = text::decode(&unassembled.output);
@@ -87,7 +87,7 @@ impl<'a> LtoQuery<'a> {
     /// Returns PTX with a body for each of these functions that the module defines.
     pub fn optimize_only(&self, names: &[String]) -> Result<String, ToolError> {
         let anchor = probe::anchor(names, self.target()?, self.context)?;
-        let reply = self.link(vec![anchor], &[], Output::Ptx)?;
+        let reply = self.link(vec![anchor], &[], OutputKind::Ptx)?;
         if log::succeeded(&reply) {
             Ok(text::decode(&reply.output))
         } else {
@@ -97,18 +97,18 @@ impl<'a> LtoQuery<'a> {
 
     /// Keeps the functions with probes. An older linker fails on unresolved calls, so those get
     /// stubs.
-    fn link_with_probes(&self) -> Result<Reply, ToolError> {
+    fn link_with_probes(&self) -> Result<LinkerReply, ToolError> {
         let keeper = probe::keep_functions_kernel(self.target()?, self.context)?;
-        let link = |needs: &[Need]| {
+        let link = |needs: &[UndefinedSymbol]| {
             let probes = vec![keeper.clone(), probe::ptx_module(needs)];
-            self.link(probes, &["-lineinfo"], Output::Cubin)
+            self.link(probes, &["-lineinfo"], OutputKind::Cubin)
         };
         let reply = link(&[])?;
         let undefined = log::undefined_names(&reply);
         if !reply.output.is_empty() || undefined.is_empty() {
             return Ok(reply);
         }
-        let alone = self.link(Vec::new(), &[], Output::Ptx)?;
+        let alone = self.link(Vec::new(), &[], OutputKind::Ptx)?;
         let mut needs = ptx::symbols(&text::decode(&alone.output)).undefined;
         needs.retain(|need| undefined.contains(need.name.as_str()));
         link(&needs)
@@ -118,7 +118,7 @@ impl<'a> LtoQuery<'a> {
     /// own.
     fn target(&self) -> Result<Arch, ToolError> {
         let known = self.context.toolchain.nvjitlink()?.architectures();
-        let later = known.iter().find(|&&arch| self.arch.portable_fits(arch));
+        let later = known.iter().find(|&&arch| self.arch.ir_fits(arch));
         let oldest = later.filter(|arch| arch.sm == known[0].sm);
         Ok(oldest.copied().unwrap_or(self.arch))
     }
@@ -127,8 +127,8 @@ impl<'a> LtoQuery<'a> {
         &self,
         mut inputs: Vec<LinkerInput>,
         extra: &[&str],
-        output: Output,
-    ) -> Result<Reply, ToolError> {
+        output: OutputKind,
+    ) -> Result<LinkerReply, ToolError> {
         let mut flags = vec![format!("-arch={}", self.target()?), "-lto".to_owned()];
         flags.extend(extra.iter().map(ToString::to_string));
         inputs.insert(0, self.input.clone());
@@ -137,7 +137,7 @@ impl<'a> LtoQuery<'a> {
     }
 }
 
-fn failure(words: String) -> ToolError {
+fn failure(message: String) -> ToolError {
     let tool = "nvJitLink".to_owned();
-    ToolError::Failed { tool, words }
+    ToolError::Failed { tool, message }
 }

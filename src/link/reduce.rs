@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 
 use regex::Regex;
 
-use super::{Prepared, log};
+use super::{PreparedLink, log};
 use crate::model::{CodeKind, Severity};
 use crate::platform::parallel;
-use crate::toolkit::linker::Reply;
-use crate::toolkit::{Context, Limits, ToolError};
+use crate::toolkit::linker::LinkerReply;
+use crate::toolkit::{ToolContext, ToolError, ToolLimits};
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 
@@ -17,15 +17,15 @@ const TIME_LIMIT: Duration = Duration::from_secs(20);
 static NUMBER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\b(0x[0-9a-f]+|\d+)\b").expect("the pattern is valid"));
 
-pub(crate) struct Reduced {
+pub(crate) struct ReducedInputs {
     pub units: Vec<usize>,
     /// Whether each unit is needed for the failure. It is false if the search timed out.
     pub is_smallest: bool,
 }
 
-impl Prepared {
+impl PreparedLink {
     /// Reduces a failed link. `symptom` is a line of its log, or `None` for a crash.
-    pub fn reduce(&self, symptom: Option<&str>, context: Context) -> Reduced {
+    pub fn reduce(&self, symptom: Option<&str>, context: ToolContext) -> ReducedInputs {
         let deadline = Instant::now() + TIME_LIMIT.min(context.limits.timeout);
         let symptom = symptom.map(|line| NUMBER.replace_all(line, "#"));
         context.stage("looking for the inputs that fail");
@@ -33,11 +33,11 @@ impl Prepared {
             let Some(timeout) = deadline.checked_duration_since(Instant::now()) else {
                 return false;
             };
-            let limits = &Limits {
+            let limits = &ToolLimits {
                 timeout,
                 ..context.limits.clone()
             };
-            let reply = self.link_units(units, Context { limits, ..context });
+            let reply = self.link_units(units, ToolContext { limits, ..context });
             match (reply, &symptom) {
                 (Ok(reply), Some(symptom)) => log::lines(&reply, Severity::Error)
                     .iter()
@@ -48,7 +48,7 @@ impl Prepared {
         };
         let is_over = || Instant::now() >= deadline || context.limits.cancel.check().is_err();
         let units = smallest((0..self.units.len()).collect(), &fails, &is_over);
-        Reduced {
+        ReducedInputs {
             is_smallest: !is_over(),
             units,
         }
@@ -63,7 +63,11 @@ impl Prepared {
         flags
     }
 
-    pub fn link_units(&self, units: &[usize], context: Context) -> Result<Reply, ToolError> {
+    pub fn link_units(
+        &self,
+        units: &[usize],
+        context: ToolContext,
+    ) -> Result<LinkerReply, ToolError> {
         let inputs = units.iter().map(|&unit| self.units[unit].input.clone());
         let inputs: Vec<_> = inputs.collect();
         self.call_linker(&self.flags_for(units), &inputs, context)

@@ -2,19 +2,22 @@
 
 use std::collections::BTreeSet;
 
-use super::Module;
+use super::InputModule;
 use crate::compile;
-use crate::inspect::{self, Candidate, Purpose};
+use crate::inspect::{self, CandidateEntry, EntryPurpose};
 use crate::model::{Arch, CodeKind, Suffix, text};
-use crate::project::{LinkSet, Targets};
-use crate::toolkit::Library;
+use crate::project::{GencodeTargets, LinkSet};
+use crate::toolkit::VersionedTool;
 use crate::toolkit::driver::{self, Gpu};
 
 /// The default architecture, which every supported toolkit has.
 const DEFAULT: Arch = Arch::plain(90);
 
 /// Returns the targets of the build's device link, or else of its first source.
-pub(crate) fn build_targets<'a>(set: &'a LinkSet, modules: &'a [Module]) -> Option<&'a Targets> {
+pub(crate) fn build_targets<'a>(
+    set: &'a LinkSet,
+    modules: &'a [InputModule],
+) -> Option<&'a GencodeTargets> {
     let of_link = set.device_link.iter().map(|link| &link.targets);
     let commands = modules.iter().filter_map(|module| module.command.as_ref());
     let of_sources = commands.map(|command| &command.targets);
@@ -24,33 +27,43 @@ pub(crate) fn build_targets<'a>(set: &'a LinkSet, modules: &'a [Module]) -> Opti
 /// Returns the architecture, with the reason for it if the user named none.
 pub(crate) fn choose_arch(
     set: &LinkSet,
-    modules: &[Module],
+    modules: &[InputModule],
     lto: bool,
-    tool: &Library,
+    tool: &VersionedTool,
 ) -> (Arch, Option<String>) {
     let built = build_targets(set, modules);
     if let Some(named) = set.arch {
         let spelled = built.and_then(|targets| targets.spelling_of(named));
         return (spelled.unwrap_or(named), None);
     }
-    let (arch, reason) = built.and_then(compile::usual_arch).unwrap_or_else(|| {
-        let gpu = driver::find().ok().map(|driver| &driver.gpu);
-        best_arch(modules, lto, &tool.architectures(), gpu)
-    });
+    let (arch, reason) = built
+        .and_then(compile::default_build_arch)
+        .unwrap_or_else(|| {
+            let gpu = driver::find().ok().map(|driver| &driver.gpu);
+            best_arch(modules, lto, &tool.architectures(), gpu)
+        });
     (arch, Some(reason))
 }
 
 /// Returns the best architecture, and a reason that completes the phrase "chosen because".
-fn best_arch(modules: &[Module], lto: bool, known: &[Arch], gpu: Option<&Gpu>) -> (Arch, String) {
-    let binaries: Vec<&Module> = modules.iter().filter(|m| !m.offers.is_empty()).collect();
-    let offered = binaries.iter().flat_map(|module| &module.offers);
+fn best_arch(
+    modules: &[InputModule],
+    lto: bool,
+    known: &[Arch],
+    gpu: Option<&Gpu>,
+) -> (Arch, String) {
+    let binaries: Vec<&InputModule> = modules
+        .iter()
+        .filter(|m| !m.candidates.is_empty())
+        .collect();
+    let offered = binaries.iter().flat_map(|module| &module.candidates);
     let mut candidates: BTreeSet<Arch> = offered.map(|candidate| candidate.arch).collect();
     candidates.insert(DEFAULT);
 
     let picks = |target| {
         binaries.iter().filter_map(move |&module| {
-            let candidates = module.offers.iter().copied();
-            let candidate = inspect::choose(candidates, Purpose::Link { target, lto })?;
+            let candidates = module.candidates.iter().copied();
+            let candidate = inspect::choose(candidates, EntryPurpose::Link { target, lto })?;
             Some((module, candidate))
         })
     };
@@ -62,7 +75,7 @@ fn best_arch(modules: &[Module], lto: bool, known: &[Arch], gpu: Option<&Gpu>) -
         }
     }
     let count =
-        |arch, test: &dyn Fn(&Candidate) -> bool| picks(arch).filter(|(_, o)| test(o)).count();
+        |arch, test: &dyn Fn(&CandidateEntry) -> bool| picks(arch).filter(|(_, o)| test(o)).count();
     let score = |&arch: &Arch| {
         (
             count(arch, &|_| true),

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use super::Module;
+use super::InputModule;
 use crate::format::cubin::Cubin;
 use crate::format::ptx;
-use crate::inspect::{EntryRef, Fault};
-use crate::model::{CodeKind, Symbols};
-use crate::toolkit::linker::{InputKind, LinkerInput};
+use crate::inspect::{EntryRef, ReadError};
+use crate::model::{CodeKind, CodeSymbols};
+use crate::toolkit::linker::{LinkerInput, LinkerInputKind};
 
 /// A unit of the link: the bytes that the linker is given for one entry or compiled source.
-pub(crate) struct Unit {
+pub(crate) struct LinkerModule {
     /// The index of its module in the plan.
     pub module: usize,
     pub kind: CodeKind,
@@ -18,17 +18,17 @@ pub(crate) struct Unit {
     /// The unpacked size of LTO-IR, which may be ten times that of `input`. It is 0 for other code.
     pub lto_ir_size: u64,
     /// Its symbols, or `None` for LTO-IR, which is opaque.
-    pub symbols: Option<Symbols>,
+    pub symbols: Option<CodeSymbols>,
     /// Its PTX: the whole input, or what a cubin with line information embeds.
     pub ptx: Vec<Arc<str>>,
     /// Whether it was built with `-G`.
     pub is_debug: bool,
 }
 
-impl Unit {
+impl LinkerModule {
     /// Returns the unit's PTX, or else the PTX in the same fatbin as its SASS, which is the same
     /// code.
-    pub(in crate::link) fn ptx_or_sibling(&self, module: &Module) -> Vec<Arc<str>> {
+    pub(in crate::link) fn ptx_or_sibling(&self, module: &InputModule) -> Vec<Arc<str>> {
         if !self.ptx.is_empty() {
             return self.ptx.clone();
         }
@@ -54,31 +54,35 @@ impl Unit {
             input: LinkerInput::ptx(name, &text),
             lto_ir_size: 0,
             symbols: Some(ptx::symbols(&text)),
-            is_debug: ptx::Header::of(&text).is_debug,
+            is_debug: ptx::PtxHeader::of(&text).is_debug,
             ptx: vec![text.into()],
         }
     }
 }
 
-pub(super) fn unit_from_entry(module: usize, name: &str, entry: EntryRef) -> Result<Unit, Fault> {
+pub(super) fn unit_from_entry(
+    module: usize,
+    name: &str,
+    entry: EntryRef,
+) -> Result<LinkerModule, ReadError> {
     let mut unit = match entry.kind {
-        CodeKind::Ptx => Unit::from_ptx(module, name, entry.text()?),
+        CodeKind::Ptx => LinkerModule::from_ptx(module, name, entry.text()?),
         CodeKind::Sass => {
             let bytes = entry.bytes()?;
-            let cubin = Cubin::parse(&bytes).map_err(|error| entry.fault(error))?;
-            Unit {
+            let cubin = Cubin::parse(&bytes).map_err(|error| entry.read_error(error))?;
+            LinkerModule {
                 module,
                 kind: CodeKind::Sass,
                 lto_ir_size: 0,
-                symbols: Some(cubin.symbols().map_err(|error| entry.fault(error))?),
+                symbols: Some(cubin.symbols().map_err(|error| entry.read_error(error))?),
                 ptx: cubin.embedded_ptx().into_iter().map(Arc::from).collect(),
                 is_debug: cubin.is_debug(),
-                input: LinkerInput::new(name, InputKind::Cubin, bytes),
+                input: LinkerInput::new(name, LinkerInputKind::Cubin, bytes),
             }
         }
         _ => {
-            let unit = Unit::lto_ir(module, lto_ir_input(name, entry)?);
-            return Ok(Unit {
+            let unit = LinkerModule::lto_ir(module, lto_ir_input(name, entry)?);
+            return Ok(LinkerModule {
                 lto_ir_size: entry.size(),
                 ..unit
             });
@@ -86,14 +90,14 @@ pub(super) fn unit_from_entry(module: usize, name: &str, entry: EntryRef) -> Res
     };
     // Wrapping the entry in its own fatbin preserves the options and flags in its header.
     if let Some(fatbin) = entry.as_fatbin()? {
-        unit.input = LinkerInput::new(name, InputKind::Fatbin, fatbin);
+        unit.input = LinkerInput::new(name, LinkerInputKind::Fatbin, fatbin);
     }
     Ok(unit)
 }
 
-pub(super) fn lto_ir_input(name: &str, entry: EntryRef) -> Result<LinkerInput, Fault> {
+pub(super) fn lto_ir_input(name: &str, entry: EntryRef) -> Result<LinkerInput, ReadError> {
     Ok(match entry.as_fatbin()? {
-        Some(fatbin) => LinkerInput::new(name, InputKind::Fatbin, fatbin),
-        None => LinkerInput::new(name, InputKind::LtoIr, entry.bytes()?),
+        Some(fatbin) => LinkerInput::new(name, LinkerInputKind::Fatbin, fatbin),
+        None => LinkerInput::new(name, LinkerInputKind::LtoIr, entry.bytes()?),
     })
 }

@@ -1,11 +1,11 @@
 //! Reports one function's profile, occupancy and findings, or many functions as a table.
 
-use super::{Page, Role, Table};
-use crate::code::{Class, LoopProfile, Mix, Place};
-use crate::engine::analysis::{Launch, Study};
-use crate::engine::sweep::Variant;
-use crate::model::occupancy::Occupancy;
-use crate::model::{Reach, name, text};
+use super::{TableBuilder, TextPage, TextRole};
+use crate::code::{CodeSourceLine, InstructionMix, LoopProfile, OpcodeClass};
+use crate::engine::analysis::{AssumedLaunch, FunctionAnalysis};
+use crate::engine::sweep::SweepVariant;
+use crate::model::occupancy::KernelOccupancy;
+use crate::model::{TableWidth, name, text};
 use unicode_width::UnicodeWidthStr;
 
 const MAX_OPCODES: usize = 12;
@@ -14,12 +14,12 @@ pub(crate) const STATIC_COUNTS: &str =
     "Counts are static: they show what is in the code, not how often or how long it runs.";
 
 /// Formats a summary like `156 instructions · 36 FFMA · 12 global loads · 46 spill instructions`.
-pub(super) fn loop_summary(mix: &Mix) -> String {
+pub(super) fn loop_summary(mix: &InstructionMix) -> String {
     let main = mix.by_opcode().into_iter().find(|(opcode, _)| {
-        let class = Class::of(opcode);
+        let class = OpcodeClass::of(opcode);
         matches!(
             class,
-            Class::Float | Class::Double | Class::Half | Class::Tensor
+            OpcodeClass::Float | OpcodeClass::Double | OpcodeClass::Half | OpcodeClass::Tensor
         )
     });
     let counts = [
@@ -38,48 +38,48 @@ pub(super) fn loop_summary(mix: &Mix) -> String {
     parts.join(" · ")
 }
 
-fn file_and_line(place: &Place) -> String {
+fn file_and_line(place: &CodeSourceLine) -> String {
     let file = place.file.rsplit(['/', '\\']).next().unwrap_or_default();
     format!("{file}:{}", place.line)
 }
 
 /// Formats a source location, or the instruction's offset if there is none.
-fn place_or_offset(place: Option<&Place>, offset: u32) -> String {
+fn place_or_offset(place: Option<&CodeSourceLine>, offset: u32) -> String {
     place.map_or(format!("{offset:#x}"), file_and_line)
 }
 
 pub(crate) fn report(
-    page: &mut Page,
-    analysis: &Study,
-    launch: Launch,
-    line_of: &dyn Fn(&Place) -> Option<String>,
+    page: &mut TextPage,
+    analysis: &FunctionAnalysis,
+    launch: AssumedLaunch,
+    line_of: &dyn Fn(&CodeSourceLine) -> Option<String>,
 ) {
     let profile = &analysis.profile;
     let resources = &analysis.function.resources;
-    page.gap();
+    page.blank_line();
     page.anchor(&analysis.function.name);
     let title = name::demangle(&analysis.function.name);
-    let title = Role::Heading.span(name::shorten(&title, page.width().saturating_sub(10)));
+    let title = TextRole::Heading.span(name::shorten(&title, page.width().saturating_sub(10)));
     page.row(vec![
         title,
-        Role::Faint.span(format!("  {}", analysis.arch)),
+        TextRole::Faint.span(format!("  {}", analysis.arch)),
     ]);
-    let mut registers = text::figure(resources.registers);
+    let mut registers = text::or_dash(resources.registers);
     if let Some(peak) = &profile.peak {
-        let place = place_or_offset(peak.place.as_ref(), peak.offset);
+        let place = place_or_offset(peak.source_line.as_ref(), peak.offset);
         registers += &format!("; at most {} are live, at {place}", peak.registers);
     }
     page.field("registers", registers);
     match resources.spills {
         Some(spills) if spills.stores + spills.loads > 0 => {
             let bytes = format!("{} B stored, {} B loaded", spills.stores, spills.loads);
-            page.field_as(Role::Warning, "spills", &bytes);
+            page.field_as(TextRole::Warning, "spills", &bytes);
         }
         Some(_) => page.field("spills", "none"),
         None => page.field("spills", "not recorded: needs ptxas 12.9"),
     }
     if let count @ 1.. = profile.mix.other_local_accesses() {
-        let what = if analysis.tells_spills {
+        let what = if analysis.can_identify_spills {
             "other than spills"
         } else {
             "that may be spills"
@@ -103,17 +103,17 @@ pub(crate) fn report(
     lines(page, analysis, line_of);
 }
 
-fn describe_occupancy(page: &mut Page, occupancy: &Occupancy) {
+fn describe_occupancy(page: &mut TextPage, occupancy: &KernelOccupancy) {
     let block = occupancy.block;
     let limits = text::list(&occupancy.limited_by, 5);
     if occupancy.blocks == 0 {
         let message =
             format!("none: a block of {block} threads cannot launch, limited by {limits}");
-        page.field_as(Role::Error, "occupancy", &message);
+        page.field_as(TextRole::Error, "occupancy", &message);
     } else {
         let share = percent(occupancy);
         let blocks = text::count(occupancy.blocks as usize, "block");
-        let warps = format!("{} of {} warps", occupancy.warps, occupancy.most_warps);
+        let warps = format!("{} of {} warps", occupancy.warps, occupancy.max_warps);
         let message = format!("{share}: {blocks} of {block} threads, {warps}; limited by {limits}");
         page.field("occupancy", message);
     }
@@ -126,38 +126,42 @@ fn describe_occupancy(page: &mut Page, occupancy: &Occupancy) {
     let savings = text::list(registers.into_iter().chain(shared), 2);
     if !savings.is_empty() {
         page.field_as(
-            Role::Good,
+            TextRole::Good,
             "",
             &format!("{savings} less would gain a block"),
         );
     }
 }
 
-fn percent(occupancy: &Occupancy) -> String {
-    text::percent(occupancy.warps.into(), occupancy.most_warps.into())
+fn percent(occupancy: &KernelOccupancy) -> String {
+    text::percent(occupancy.warps.into(), occupancy.max_warps.into())
 }
 
-fn loops(page: &mut Page, all: &[LoopProfile]) {
+fn loops(page: &mut TextPage, all: &[LoopProfile]) {
     let hot: Vec<_> = (1..).zip(all).filter(|(_, it)| !it.is_cold).collect();
     if !hot.is_empty() {
-        page.gap();
+        page.blank_line();
     }
     for (number, loop_info) in hot.iter().take(MAX_ROWS * 2) {
-        let place = place_or_offset(loop_info.place.as_ref(), loop_info.offset);
+        let place = place_or_offset(loop_info.source_line.as_ref(), loop_info.offset);
         let lead = format!("{}loop {number}", "  ".repeat(loop_info.depth.min(8) - 1));
-        let lead = Role::Faint.span(format!("{lead:<14} {place}  "));
-        let role = Role::warning_if(loop_info.mix.spills > 0, Role::Plain);
+        let lead = TextRole::Faint.span(format!("{lead:<14} {place}  "));
+        let role = TextRole::warning_if(loop_info.mix.spills > 0, TextRole::Plain);
         page.hanging(lead, role, &loop_summary(&loop_info.mix));
     }
     if let rest @ 1.. = hot.len().saturating_sub(MAX_ROWS * 2) {
         let rest = text::count(rest, "loop");
-        page.paragraph(Role::Faint, &format!("and {rest} more"));
+        page.paragraph(TextRole::Faint, &format!("and {rest} more"));
     }
 }
 
-fn lines(page: &mut Page, analysis: &Study, line_of: &dyn Fn(&Place) -> Option<String>) {
+fn lines(
+    page: &mut TextPage,
+    analysis: &FunctionAnalysis,
+    line_of: &dyn Fn(&CodeSourceLine) -> Option<String>,
+) {
     let mut heaviest: Vec<_> = analysis.profile.lines.iter().collect();
-    heaviest.sort_by_key(|(_, line)| std::cmp::Reverse(line.whole.instructions));
+    heaviest.sort_by_key(|(_, line)| std::cmp::Reverse(line.inclusive.instructions));
     heaviest.truncate(MAX_ROWS);
     heaviest.sort_by_key(|(place, _)| *place);
     let Some(width) = heaviest
@@ -167,67 +171,71 @@ fn lines(page: &mut Page, analysis: &Study, line_of: &dyn Fn(&Place) -> Option<S
     else {
         return;
     };
-    page.gap();
+    page.blank_line();
     let heading = " instr  spill B  the heaviest lines, with what was inlined into them";
-    page.row(vec![Role::Faint.span(heading)]);
+    page.row(vec![TextRole::Faint.span(heading)]);
     let room = page.width().saturating_sub(width + 19);
     for (place, line) in heaviest {
-        let spills = text::figure(analysis.tells_spills.then_some(line.whole.spill_bytes));
-        let role = Role::warning_if(line.whole.spill_bytes > 0, Role::Faint);
+        let spills = text::or_dash(
+            analysis
+                .can_identify_spills
+                .then_some(line.inclusive.spill_bytes),
+        );
+        let role = TextRole::warning_if(line.inclusive.spill_bytes > 0, TextRole::Faint);
         let source = line_of(place).unwrap_or_default().replace('\t', " ");
         page.row(vec![
-            Role::Plain.span(format!("{:>6}", line.whole.instructions)),
+            TextRole::Plain.span(format!("{:>6}", line.inclusive.instructions)),
             role.span(format!("{spills:>9}  ")),
-            Role::Faint.span(format!("{:<width$}  ", file_and_line(place))),
-            Role::Plain.span(text::truncate(source.trim(), room)),
+            TextRole::Faint.span(format!("{:<width$}  ", file_and_line(place))),
+            TextRole::Plain.span(text::truncate(source.trim(), room)),
         ]);
     }
 }
 
 /// Adds the findings, for front ends that do not print diagnostics beside the report.
-pub(crate) fn findings(page: &mut Page, analysis: &Study) {
+pub(crate) fn findings(page: &mut TextPage, analysis: &FunctionAnalysis) {
     for diagnostic in analysis.findings.iter().map(|found| &found.diagnostic) {
-        page.gap();
-        let code = Role::Warning.span(diagnostic.code.slug());
-        page.run_in(code, &diagnostic.placed_message());
+        page.blank_line();
+        let code = TextRole::Warning.span(diagnostic.code.slug());
+        page.run_in(code, &diagnostic.message_with_location());
         for note in &diagnostic.notes {
-            page.hanging(Role::Faint.span("  note: "), Role::Faint, note);
+            page.hanging(TextRole::Faint.span("  note: "), TextRole::Faint, note);
         }
         if let Some(help) = &diagnostic.help {
-            page.hanging(Role::Good.span("  help: "), Role::Plain, help);
+            page.hanging(TextRole::Good.span("  help: "), TextRole::Plain, help);
         }
     }
 }
 
 fn with_metrics<'a, R: Sync>(
-    table: Table<'a, R>,
-    analysis: fn(&'a R) -> &'a Study,
-    launch: Launch,
-) -> Table<'a, R> {
+    table: TableBuilder<'a, R>,
+    analysis: fn(&'a R) -> &'a FunctionAnalysis,
+    launch: AssumedLaunch,
+) -> TableBuilder<'a, R> {
     table
-        .metrics(Reach::Narrowest, move |row, metric| {
+        .metrics(TableWidth::Narrowest, move |row, metric| {
             (metric.of)(&analysis(row).function.resources)
         })
         .number("warps", move |row| {
             let occupancy = analysis(row).occupancy(launch);
-            text::figure(occupancy.map(|it| format!("{}/{}", it.warps, it.most_warps)))
+            text::or_dash(occupancy.map(|it| format!("{}/{}", it.warps, it.max_warps)))
         })
         .number("instr", move |row| analysis(row).profile.mix.instructions)
         .number("loop", move |row| {
             let hottest = analysis(row).profile.hottest_loop();
-            text::figure(hottest.map(|loop_info| loop_info.mix.instructions))
+            text::or_dash(hottest.map(|loop_info| loop_info.mix.instructions))
         })
         .number("findings", move |row| analysis(row).findings.len())
 }
 
 pub(crate) fn table<'a>(
-    page: &mut Page,
-    analyses: impl Iterator<Item = &'a Study>,
-    launch: Launch,
+    page: &mut TextPage,
+    analyses: impl Iterator<Item = &'a FunctionAnalysis>,
+    launch: AssumedLaunch,
 ) {
     let width = page.width().saturating_sub(64).max(30);
     let analyses: Vec<_> = analyses.collect();
-    let table = Table::new(&analyses)
+    let table = TableBuilder::new(&analyses)
         .text("function", |analysis| {
             name::shorten(&name::demangle(&analysis.function.name), width)
         })
@@ -236,16 +244,21 @@ pub(crate) fn table<'a>(
 }
 
 /// Adds the tables of a sweep. `pinned` is the variant that the others are compared with.
-pub(crate) fn sweep(page: &mut Page, variants: &[Variant], launch: Launch, pinned: Option<usize>) {
+pub(crate) fn sweep(
+    page: &mut TextPage,
+    variants: &[SweepVariant],
+    launch: AssumedLaunch,
+    pinned: Option<usize>,
+) {
     // A sweep may vary template arguments, so a single kernel gets one table even if its name changes.
-    let mut tables: Vec<(String, Vec<(usize, &Study)>)> = Vec::new();
+    let mut tables: Vec<(String, Vec<(usize, &FunctionAnalysis)>)> = Vec::new();
     let mut outcomes = variants.iter().flat_map(|variant| &variant.outcome);
-    let is_one_table = outcomes.all(|built| built.studies.len() == 1);
+    let is_one_table = outcomes.all(|built| built.analyses.len() == 1);
     for (index, variant) in variants.iter().enumerate() {
         let Ok(built) = &variant.outcome else {
             continue;
         };
-        for analysis in &built.studies {
+        for analysis in &built.analyses {
             let title = name::demangle(&analysis.function.name);
             let mut known = tables.iter_mut();
             match known.find(|(other, _)| is_one_table || *other == title) {
@@ -261,7 +274,7 @@ pub(crate) fn sweep(page: &mut Page, variants: &[Variant], launch: Launch, pinne
         }
         page.heading(&name::shorten(&title, page.width()));
 
-        let table = Table::new(&rows).text(" #  variant", |&(index, _)| {
+        let table = TableBuilder::new(&rows).text(" #  variant", |&(index, _)| {
             let mark = if pinned == Some(index) { '●' } else { ' ' };
             format!("{:>2}{mark} {}", index + 1, variants[index].label())
         });
@@ -272,16 +285,16 @@ pub(crate) fn sweep(page: &mut Page, variants: &[Variant], launch: Launch, pinne
         if let Err(problem) = &variant.outcome {
             let label = variant.label();
             let lead = format!("{:>2}  {} fails:", index + 1, text::printable(&label));
-            page.run_in(Role::Error.span(lead), &problem.placed_message());
+            page.run_in(TextRole::Error.span(lead), &problem.message_with_location());
         }
     }
-    page.gap();
+    page.blank_line();
     let legend = "spill and shared are bytes; warps are per multiprocessor; \
                   loop is the instruction count of the deepest loop.";
-    page.paragraph(Role::Faint, legend);
+    page.paragraph(TextRole::Faint, legend);
 }
 
-fn occupancy_by_block(page: &mut Page, analysis: &Study, mut launch: Launch) {
+fn occupancy_by_block(page: &mut TextPage, analysis: &FunctionAnalysis, mut launch: AssumedLaunch) {
     let mut shares = Vec::new();
     for block in [64, 128, 256, 512, 1024] {
         launch.block = Some(block);

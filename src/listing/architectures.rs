@@ -3,17 +3,17 @@
 use std::collections::{BTreeSet, HashMap};
 use std::iter::zip;
 
-use super::{Page, Role, Table};
+use super::{TableBuilder, TextPage, TextRole};
 use crate::engine::BuildOutput;
-use crate::model::{Reach, Resources, name, text};
+use crate::model::{ResourceUsage, TableWidth, name, text};
 
 /// The maximum number of kernels that get a table of their own.
 const MAX_KERNELS: usize = 200;
 
-pub(crate) fn architectures(outputs: &[&BuildOutput], width: usize) -> Page {
-    let mut page = Page::new(width);
+pub(crate) fn architectures(outputs: &[&BuildOutput], width: usize) -> TextPage {
+    let mut page = TextPage::new(width);
     page.heading("Totals");
-    let totals = Table::new(outputs)
+    let totals = TableBuilder::new(outputs)
         .text("arch", |output| output.arch)
         .text("link", |output| match output.is_successful() {
             true if output.is_compile() => "✓ compiles",
@@ -21,21 +21,21 @@ pub(crate) fn architectures(outputs: &[&BuildOutput], width: usize) -> Page {
             false => "✗ fails",
         })
         .text("LTO", |output| if output.is_lto() { "on" } else { "off" })
-        .metrics(Reach::Brief, |output, metric| {
+        .metrics(TableWidth::Brief, |output, metric| {
             let functions = output.functions().iter();
             metric.total(functions.map(|function| &function.resources))
         });
     page.table(totals);
     let legend = "Spills and code are sums, in bytes. The rest are maxima over functions.";
-    page.paragraph(Role::Faint, legend);
+    page.paragraph(TextRole::Faint, legend);
     for output in outputs {
         if let Some(error) = output.diagnostics.iter().find(|d| d.is_error()) {
-            let lead = Role::Error.span(format!("{:<9}", output.arch));
-            page.hanging(lead, Role::Plain, &error.placed_message());
+            let lead = TextRole::Error.span(format!("{:<9}", output.arch));
+            page.hanging(lead, TextRole::Plain, &error.message_with_location());
         }
     }
 
-    let mut kernels: Vec<HashMap<&str, &Resources>> = Vec::new();
+    let mut kernels: Vec<HashMap<&str, &ResourceUsage>> = Vec::new();
     for output in outputs {
         let functions = output.functions().iter().filter(|function| function.kernel);
         kernels.push(functions.map(|it| (&*it.name, &it.resources)).collect());
@@ -46,9 +46,9 @@ pub(crate) fn architectures(outputs: &[&BuildOutput], width: usize) -> Page {
         let rows: Vec<_> = zip(outputs, &kernels)
             .filter_map(|(output, kernels)| Some((output.arch, *kernels.get(kernel)?)))
             .collect();
-        let table = Table::new(&rows)
+        let table = TableBuilder::new(&rows)
             .text("arch", |(arch, _)| arch)
-            .metrics(Reach::Brief, |(_, resources), metric| {
+            .metrics(TableWidth::Brief, |(_, resources), metric| {
                 (metric.of)(resources)
             });
         page.table(table);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Role, Span};
+use super::{TextRole, TextSpan};
 
 /// The maximum number of parallel arrows that stay readable. Further branches show only a direction.
 const LANES: usize = 5;
@@ -10,9 +10,9 @@ const LANES: usize = 5;
 #[derive(Clone, Copy, Default)]
 struct ArrowRow {
     /// The character of each lane, starting with the one nearest to the code.
-    lanes: [Option<(char, Role)>; LANES],
+    lanes: [Option<(char, TextRole)>; LANES],
     /// The character next to the code.
-    tip: Option<(char, Role)>,
+    tip: Option<(char, TextRole)>,
 }
 
 pub(super) struct BranchArrows {
@@ -26,7 +26,7 @@ struct BranchGroup {
     sources: Vec<usize>,
     first: usize,
     last: usize,
-    role: Role,
+    role: TextRole,
 }
 
 impl BranchArrows {
@@ -38,7 +38,7 @@ impl BranchArrows {
             lanes: 0,
         };
         let mut groups = groups(branches);
-        groups.sort_by_key(|group| (group.role == Role::Faint, group.last - group.first));
+        groups.sort_by_key(|group| (group.role == TextRole::Faint, group.last - group.first));
         let mut taken: [BTreeMap<usize, usize>; LANES] = Default::default();
         for group in groups {
             let is_free = |lane: &BTreeMap<usize, usize>| {
@@ -78,12 +78,12 @@ impl BranchArrows {
         }
     }
 
-    pub fn spans(&self, row: usize) -> Vec<Span> {
+    pub fn spans(&self, row: usize) -> Vec<TextSpan> {
         let row = self.rows.get(row).copied().unwrap_or_default();
         let mut spans = Vec::new();
         let mut crossing = None;
         for &cell in row.lanes[..self.lanes].iter().rev().chain([&row.tip]) {
-            let (shape, role) = cell.or(crossing).unwrap_or((' ', Role::Plain));
+            let (shape, role) = cell.or(crossing).unwrap_or((' ', TextRole::Plain));
             if matches!(shape, '╭' | '╰' | '├') {
                 crossing = Some(('─', role));
             }
@@ -102,7 +102,11 @@ fn groups(branches: impl Iterator<Item = (usize, usize)>) -> Vec<BranchGroup> {
     let group = |((target, goes_back), sources): ((usize, bool), Vec<usize>)| BranchGroup {
         first: sources.iter().copied().fold(target, usize::min),
         last: sources.iter().copied().fold(target, usize::max),
-        role: if goes_back { Role::Type } else { Role::Faint },
+        role: if goes_back {
+            TextRole::Type
+        } else {
+            TextRole::Faint
+        },
         target,
         sources,
     };

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::{Page, Role, Table};
-use crate::compile::Compiled;
-use crate::engine::{BuildOutput, Verdict};
-use crate::link::{Module, Pick};
-use crate::model::{CodeKind, Function, METRICS, name, text};
-use crate::project::Mode;
+use super::{TableBuilder, TextPage, TextRole};
+use crate::compile::CompiledSource;
+use crate::engine::{BuildOutput, ObjectVerdict};
+use crate::link::{EntryChoice, InputModule};
+use crate::model::{CodeKind, FunctionSymbol, METRICS, name, text};
+use crate::project::CompileMode;
 
-pub(crate) fn fill(page: &mut Page, output: &BuildOutput, function: Option<&Function>) {
+pub(crate) fn fill(page: &mut TextPage, output: &BuildOutput, function: Option<&FunctionSymbol>) {
     if let Some(function) = function {
         describe_function(page, function);
     }
@@ -20,11 +20,14 @@ pub(crate) fn fill(page: &mut Page, output: &BuildOutput, function: Option<&Func
         arch += &format!(", chosen because {reason}");
     }
     page.field("architecture", arch);
-    page.field("mode", output.mode().map(Mode::words).unwrap_or_default());
-    if let Some(built) = &output.built {
+    page.field(
+        "mode",
+        output.mode().map(CompileMode::label).unwrap_or_default(),
+    );
+    if let Some(built) = &output.object_comparison {
         let role = match built.verdict {
-            Verdict::Equal => Role::Good,
-            _ => Role::Plain,
+            ObjectVerdict::Equal => TextRole::Good,
+            _ => TextRole::Plain,
         };
         page.field_as(role, "the build", &built.to_string());
     }
@@ -47,13 +50,13 @@ pub(crate) fn fill(page: &mut Page, output: &BuildOutput, function: Option<&Func
     }
 
     page.heading("Inputs");
-    let table = Table::new(output.modules())
+    let table = TableBuilder::new(output.modules())
         .text("input", |module| &module.label)
         .text("used as", |module| contribution(output, module));
     page.table(table);
 }
 
-fn describe_command(page: &mut Page, compiled: &Compiled) {
+fn describe_command(page: &mut TextPage, compiled: &CompiledSource) {
     let command = &compiled.command;
     page.heading(&compiled.file.path.display().to_string());
     page.field("listed in", &command.origin);
@@ -65,7 +68,7 @@ fn describe_command(page: &mut Page, compiled: &Compiled) {
     let host_compiler = command.host_compiler.as_deref().unwrap_or_default();
     page.field("host compiler", host_compiler);
     page.field("runs in", command.directory.display());
-    page.field("options", command.words(str::to_owned).join(" "));
+    page.field("options", command.nvcc_arguments(str::to_owned).join(" "));
     let mut by_reason: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for unapplied in &command.unapplied {
         let options = by_reason.entry(unapplied.reason).or_default();
@@ -76,9 +79,9 @@ fn describe_command(page: &mut Page, compiled: &Compiled) {
     }
 }
 
-fn contribution(output: &BuildOutput, module: &Module) -> String {
+fn contribution(output: &BuildOutput, module: &InputModule) -> String {
     match &module.pick {
-        Pick::Source => {
+        EntryChoice::Source => {
             let compiled = output.link().and_then(|link| link.compiled_from(module));
             let form = module.picked_kind().unwrap_or(CodeKind::Ptx);
             match compiled.filter(|compiled| compiled.output.is_some()) {
@@ -86,18 +89,18 @@ fn contribution(output: &BuildOutput, module: &Module) -> String {
                 None => "nothing: it did not compile".to_owned(),
             }
         }
-        Pick::Entries(entries) => {
+        EntryChoice::Entries(entries) => {
             let entries = entries.iter().map(|&entry| &module.file.entries[entry]);
             let forms = entries.map(|entry| format!("{} for {}", entry.kind, entry.arch));
             text::list(forms, 2)
         }
-        Pick::NotRelocatable => "nothing: not relocatable".to_owned(),
-        Pick::NeedsLto => "nothing: it needs LTO".to_owned(),
-        Pick::NoFit => "nothing: no entry fits".to_owned(),
+        EntryChoice::NotRelocatable => "nothing: not relocatable".to_owned(),
+        EntryChoice::NeedsLto => "nothing: it needs LTO".to_owned(),
+        EntryChoice::Incompatible => "nothing: no entry fits".to_owned(),
     }
 }
 
-pub(crate) fn describe_function(page: &mut Page, function: &Function) {
+pub(crate) fn describe_function(page: &mut TextPage, function: &FunctionSymbol) {
     let resources = &function.resources;
     let readable = name::demangle(&function.name);
 
@@ -106,7 +109,7 @@ pub(crate) fn describe_function(page: &mut Page, function: &Function) {
     } else {
         "Device function"
     });
-    page.field_as(Role::Strong, "name", &readable);
+    page.field_as(TextRole::Strong, "name", &readable);
     if readable != function.name {
         page.field("symbol", &function.name);
     }
@@ -114,11 +117,12 @@ pub(crate) fn describe_function(page: &mut Page, function: &Function) {
 
     if resources.code_size.is_some() && resources.stack.is_none() {
         let unknown = "unknown: it is recursive or makes indirect calls";
-        page.field_as(Role::Warning, "stack", unknown);
+        page.field_as(TextRole::Warning, "stack", unknown);
     }
     for metric in METRICS {
         if let Some(value) = (metric.of)(resources) {
-            let role = Role::warning_if(metric.is_alarming() && value > 0, Role::Plain);
+            let role =
+                TextRole::warning_if(metric.warns_if_nonzero() && value > 0, TextRole::Plain);
             page.field_as(role, metric.label.0, &format!("{value}{}", metric.label.1));
         }
     }

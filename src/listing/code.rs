@@ -1,17 +1,20 @@
 //! Builds the listings of CUDA source and SASS.
 
 use super::analysis::loop_summary;
-use super::highlight::Grammar;
-use super::machine::{self, ListedRoutine, MachineCode};
+use super::highlight::SyntaxGrammar;
+use super::machine::{self, ListedRoutine, SassRows};
 use super::rows::ListingStyle;
-use super::{Listing, Role};
-use crate::code::{Mix, Place, Routine};
+use super::{Listing, TextRole};
+use crate::code::{CodeSourceLine, InstructionMix, Routine};
 use crate::model::text;
 use crate::source;
 
 pub(crate) fn source(text: &str) -> Listing {
     let comments = source::block_comments(text);
-    Listing::new(text.into(), ListingStyle::Code(Grammar::Cuda, comments))
+    Listing::new(
+        text.into(),
+        ListingStyle::Code(SyntaxGrammar::Cuda, comments),
+    )
 }
 
 pub(crate) fn sass(routines: Vec<Routine>) -> Listing {
@@ -38,13 +41,13 @@ pub(crate) fn sass(routines: Vec<Routine>) -> Listing {
         }
         listed.push(ListedRoutine::new(routine, rows));
     }
-    let style = ListingStyle::Code(Grammar::Sass, Vec::new());
+    let style = ListingStyle::Code(SyntaxGrammar::Sass, Vec::new());
     let mut listing = Listing::new(lines.join("\n").into(), style);
     for routine in &listed {
         annotate(&mut listing, routine);
     }
     listing.anchors = anchors;
-    listing.machine = Some(MachineCode::new(listed, lines.len()));
+    listing.sass_rows = Some(SassRows::new(listed, lines.len()));
     listing
 }
 
@@ -53,15 +56,15 @@ fn annotate(listing: &mut Listing, listed: &ListedRoutine) {
         if instruction.is_spill {
             let is_store = instruction.mnemonic() == "STL";
             let word = if is_store { "spill" } else { "refill" };
-            listing.remarks.insert(row, Role::Warning.span(word));
+            listing.remarks.insert(row, TextRole::Warning.span(word));
         }
         if let Some(callee) = machine::callee(instruction) {
             listing.calls.insert(row, callee.to_owned());
         }
     }
     for (number, loop_info) in (1..).zip(&listed.routine.loops) {
-        let summary = loop_summary(&Mix::of_loop(&listed.routine, loop_info));
-        let remark = Role::Type.span(format!("loop {number}: {summary}"));
+        let summary = loop_summary(&InstructionMix::of_loop(&listed.routine, loop_info));
+        let remark = TextRole::Type.span(format!("loop {number}: {summary}"));
         if let Some(row) = listed.row_of_loop(loop_info) {
             listing.remarks.insert(row, remark);
         }
@@ -71,7 +74,7 @@ fn annotate(listing: &mut Listing, listed: &ListedRoutine) {
 /// Formats SASS with each source line before the instructions that it compiles to.
 pub(crate) fn interleaved(
     routines: &[Routine],
-    line_of: &dyn Fn(&Place) -> Option<String>,
+    line_of: &dyn Fn(&CodeSourceLine) -> Option<String>,
 ) -> String {
     let mut lines = Vec::new();
     for routine in routines {
@@ -80,7 +83,7 @@ pub(crate) fn interleaved(
             for label in routine.labels_at(at) {
                 lines.push(format!("{}:", label.name));
             }
-            if let Some(place) = instruction.places.first()
+            if let Some(place) = instruction.source_lines.first()
                 && last.replace(place) != Some(place)
             {
                 let source = line_of(place).unwrap_or_default().replace('\t', " ");

@@ -3,33 +3,33 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::readable::PtxSimplifier;
-use super::{Page, Role, Span, Table};
-use crate::code::diff::{Edit, Line};
-use crate::engine::compare::{Change, Comparison, Status};
-use crate::model::{Arch, CodeKind, Delta, Reach, name, text};
+use super::{TableBuilder, TextPage, TextRole, TextSpan};
+use crate::code::diff::{DiffLine, LineEdit};
+use crate::engine::compare::{ChangeStatus, CodeComparison, SymbolChange};
+use crate::model::{Arch, CodeKind, MetricDelta, TableWidth, name, text};
 
-const STATUSES: [Status; 4] = [
-    Status::Changed,
-    Status::Added,
-    Status::Removed,
-    Status::Same,
+const STATUSES: [ChangeStatus; 4] = [
+    ChangeStatus::Changed,
+    ChangeStatus::Added,
+    ChangeStatus::Removed,
+    ChangeStatus::Same,
 ];
 
-pub(crate) fn role_of(delta: &Delta) -> Role {
+pub(crate) fn role_of(delta: &MetricDelta) -> TextRole {
     match delta.is_regression() {
-        true if delta.metric.is_alarming() && delta.old == 0 => Role::Error,
-        true => Role::Warning,
-        false if delta.metric.gravity == 0 => Role::Plain,
-        false => Role::Good,
+        true if delta.metric.warns_if_nonzero() && delta.old == 0 => TextRole::Error,
+        true => TextRole::Warning,
+        false if delta.metric.weight == 0 => TextRole::Plain,
+        false => TextRole::Good,
     }
 }
 
 /// Formats the metrics that differ, like `regs 24 → 32 (+8)`, or `regs +8` with `is_brief`.
-pub(crate) fn deltas(deltas: &[Delta], is_brief: bool) -> Vec<Span> {
-    let describe = |delta: &Delta| {
+pub(crate) fn deltas(deltas: &[MetricDelta], is_brief: bool) -> Vec<TextSpan> {
+    let describe = |delta: &MetricDelta| {
         let role = role_of(delta);
         let what = match role {
-            Role::Error => "NEW SPILL",
+            TextRole::Error => "NEW SPILL",
             _ => delta.metric.heading,
         };
         let growth = delta.growth();
@@ -40,12 +40,12 @@ pub(crate) fn deltas(deltas: &[Delta], is_brief: bool) -> Vec<Span> {
     };
     let shown = deltas
         .iter()
-        .filter(|delta| !is_brief || delta.metric.reach <= Reach::Brief);
+        .filter(|delta| !is_brief || delta.metric.min_width <= TableWidth::Brief);
     shown.map(describe).collect()
 }
 
 /// Formats counts like `21,495 functions: 3 changed, 1 added, 21,491 same (identical)`.
-pub(crate) fn tally(comparison: &Comparison) -> String {
+pub(crate) fn status_counts(comparison: &CodeComparison) -> String {
     if comparison.functions.is_empty() {
         return "no functions".to_owned();
     }
@@ -58,7 +58,7 @@ pub(crate) fn tally(comparison: &Comparison) -> String {
     let changes = comparison.functions.iter();
     let identical = match changes.filter(|change| change.is_identical).count() {
         0 => String::new(),
-        all if all == comparison.count(Status::Same) => " (identical)".to_owned(),
+        all if all == comparison.count(ChangeStatus::Same) => " (identical)".to_owned(),
         some => format!(" ({} identical)", text::number(some)),
     };
     let total = text::count(comparison.functions.len(), "function");
@@ -78,23 +78,28 @@ pub(crate) fn forms<'a>(all: impl IntoIterator<Item = &'a (CodeKind, Arch)>) -> 
 }
 
 /// Adds the summary. `shown` lists the first functions that differ, and `hidden` counts the rest.
-pub(crate) fn summary(page: &mut Page, comparison: &Comparison, shown: &[usize], hidden: usize) {
+pub(crate) fn summary(
+    page: &mut TextPage,
+    comparison: &CodeComparison,
+    shown: &[usize],
+    hidden: usize,
+) {
     let scope = &comparison.scope;
-    page.paragraph(Role::Strong, &tally(comparison));
+    page.paragraph(TextRole::Strong, &status_counts(comparison));
     let [mut compared, new] = scope.forms.each_ref().map(forms);
     if compared != new {
         compared += &format!(" against {new}");
     }
     page.field("compared", compared);
-    page.field_as(Role::Warning, "only in old", &forms(&scope.unshared[0]));
-    page.field_as(Role::Warning, "only in new", &forms(&scope.unshared[1]));
+    page.field_as(TextRole::Warning, "only in old", &forms(&scope.unshared[0]));
+    page.field_as(TextRole::Warning, "only in new", &forms(&scope.unshared[1]));
     variables(page, comparison);
 
     let changes = &comparison.functions;
     let architectures: BTreeSet<_> = changes.iter().map(|change| change.item().arch).collect();
     if architectures.len() > 1 && scope.forms[0] == scope.forms[1] {
         let architectures: Vec<Arch> = architectures.into_iter().collect();
-        let mut table = Table::new(&architectures).text("arch", |arch| arch);
+        let mut table = TableBuilder::new(&architectures).text("arch", |arch| arch);
         for status in STATUSES {
             table = table.number(status.slug(), move |&arch| {
                 let of_arch = changes.iter().filter(|change| change.item().arch == arch);
@@ -109,20 +114,20 @@ pub(crate) fn summary(page: &mut Page, comparison: &Comparison, shown: &[usize],
         for change in shown.iter().map(|&at| &comparison.functions[at]) {
             let metrics = deltas(&change.deltas(), true);
             let status = change.status.slug();
-            let lead = Role::Faint.span(format!("{status:<8} {:<8}", change.item().arch));
+            let lead = TextRole::Faint.span(format!("{status:<8} {:<8}", change.item().arch));
             let taken = lead.text.len() + metrics.iter().map(|span| span.text.len()).sum::<usize>();
             let room = page.width().saturating_sub(taken + 2).max(30);
-            let title = Role::Plain.span(title(change, room) + "  ");
+            let title = TextRole::Plain.span(title(change, room) + "  ");
             page.row([vec![lead, title], metrics].concat());
         }
         if hidden > 0 {
             let more = format!("and {} more: --top 0 shows all", text::number(hidden));
-            page.paragraph(Role::Faint, &more);
+            page.paragraph(TextRole::Faint, &more);
         }
     }
 }
 
-fn variables(page: &mut Page, comparison: &Comparison) {
+fn variables(page: &mut TextPage, comparison: &CodeComparison) {
     for status in STATUSES {
         let changes = comparison.variables.iter().filter(|it| it.status == status);
         let names: BTreeSet<_> = changes.map(|change| title(change, 60)).collect();
@@ -131,7 +136,7 @@ fn variables(page: &mut Page, comparison: &Comparison) {
 }
 
 /// Formats the name of a changed symbol with its archive member.
-pub(crate) fn title(change: &Change, width: usize) -> String {
+pub(crate) fn title(change: &SymbolChange, width: usize) -> String {
     let item = change.item();
     let member = item
         .member
@@ -146,34 +151,34 @@ pub(crate) fn title(change: &Change, width: usize) -> String {
 }
 
 /// Adds the differences between two links, function by function.
-pub(crate) fn of_link(page: &mut Page, comparison: &Comparison, shown: &[usize]) {
+pub(crate) fn link_changes(page: &mut TextPage, comparison: &CodeComparison, shown: &[usize]) {
     for &at in shown {
         function(page, &comparison.functions[at]);
     }
     page.row(Vec::new());
     variables(page, comparison);
     let changes = comparison.functions.iter();
-    if let same @ 1.. = changes.filter(|change| change.is_quiet()).count() {
+    if let same @ 1.. = changes.filter(|change| change.is_unchanged()).count() {
         let same = text::count(same, "function");
-        page.paragraph(Role::Faint, &format!("{same} unchanged"));
+        page.paragraph(TextRole::Faint, &format!("{same} unchanged"));
     }
 }
 
 /// Names the code that was compared. SASS is compared through the PTX of its architecture, if there is any.
-pub(crate) fn form(change: &Change) -> String {
+pub(crate) fn form(change: &SymbolChange) -> String {
     let item = change.item();
     let has_sass = item.kind == CodeKind::Ptx && item.resources.registers.is_some();
     let sass = if has_sass { "+SASS" } else { "" };
     format!("{}{sass} {}", item.kind, item.arch)
 }
 
-pub(crate) fn function(page: &mut Page, change: &Change) {
+pub(crate) fn function(page: &mut TextPage, change: &SymbolChange) {
     function_up_to(page, change, usize::MAX);
 }
 
-pub(crate) fn function_up_to(page: &mut Page, change: &Change, max_lines: usize) {
+pub(crate) fn function_up_to(page: &mut TextPage, change: &SymbolChange, max_lines: usize) {
     let item = change.item();
-    page.gap();
+    page.blank_line();
     page.anchor(&item.name);
     let status = if change.is_identical {
         "identical"
@@ -181,43 +186,43 @@ pub(crate) fn function_up_to(page: &mut Page, change: &Change, max_lines: usize)
         change.status.slug()
     };
     let mut heading = vec![
-        Role::Heading.span(title(change, page.width().saturating_sub(36))),
-        Role::Faint.span(format!("  {status}")),
+        TextRole::Heading.span(title(change, page.width().saturating_sub(36))),
+        TextRole::Faint.span(format!("  {status}")),
     ];
-    if let Some((added, removed)) = change.lines.filter(|_| change.status != Status::Same) {
-        heading.push(Role::Good.span(format!("  +{added}")));
-        heading.push(Role::Removed.span(format!(" -{removed}")));
+    if let Some((added, removed)) = change.lines.filter(|_| change.status != ChangeStatus::Same) {
+        heading.push(TextRole::Good.span(format!("  +{added}")));
+        heading.push(TextRole::Removed.span(format!(" -{removed}")));
     }
-    heading.push(Role::Faint.span(format!("  {}", form(change))));
+    heading.push(TextRole::Faint.span(format!("  {}", form(change))));
     page.row(heading);
     page.flow(deltas(&change.deltas(), false));
     for remark in &change.remarks {
-        page.paragraph(Role::Warning, remark);
+        page.paragraph(TextRole::Warning, remark);
     }
     let mut simplifier = PtxSimplifier::default();
-    let lines = change.drawing.as_ref().map_or(&[][..], |it| &it.lines);
+    let lines = change.diff.as_ref().map_or(&[][..], |it| &it.lines);
     for line in lines.iter().take(max_lines) {
         page.row(spans(line, &mut simplifier));
     }
     if let rest @ 1.. = lines.len().saturating_sub(max_lines) {
         let rest = text::count(rest, "more line");
         let more = format!("and {rest}: --full prints them, and --open walks through them");
-        page.paragraph(Role::Faint, &more);
+        page.paragraph(TextRole::Faint, &more);
     }
 }
 
-fn spans(line: &Line, simplifier: &mut PtxSimplifier) -> Vec<Span> {
+fn spans(line: &DiffLine, simplifier: &mut PtxSimplifier) -> Vec<TextSpan> {
     let (mark, role) = match line.edit {
-        Edit::Same => ("  ", Role::Faint),
-        Edit::Added => ("+ ", Role::Good),
-        Edit::Removed => ("- ", Role::Removed),
-        Edit::Gap => ("  ⋯ ", Role::Faint),
+        LineEdit::Same => ("  ", TextRole::Faint),
+        LineEdit::Added => ("+ ", TextRole::Good),
+        LineEdit::Removed => ("- ", TextRole::Removed),
+        LineEdit::Gap => ("  ⋯ ", TextRole::Faint),
     };
     let mut spans = vec![role.span(mark)];
     let mut from = 0;
-    for picked in &line.picked {
+    for picked in &line.highlights {
         spans.push(role.span(simplifier.names(&line.text[from..picked.start])));
-        spans.push(Role::Picked.span(simplifier.names(&line.text[picked.clone()])));
+        spans.push(TextRole::Highlighted.span(simplifier.names(&line.text[picked.clone()])));
         from = picked.end;
     }
     spans.push(role.span(simplifier.names(&line.text[from..])));
@@ -226,7 +231,7 @@ fn spans(line: &Line, simplifier: &mut PtxSimplifier) -> Vec<Span> {
 }
 
 /// Describes in one line what was compared, and the differences that are not in any function.
-pub(crate) fn reach(comparison: &Comparison) -> String {
+pub(crate) fn scope_summary(comparison: &CodeComparison) -> String {
     let scope = &comparison.scope;
     let mut parts = Vec::new();
     for (side, unshared) in ["old", "new"].iter().zip(&scope.unshared) {

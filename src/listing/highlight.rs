@@ -9,28 +9,28 @@ use syntect::parsing::{
     ParseState, Scope, ScopeStack, SyntaxDefinition, SyntaxSet, SyntaxSetBuilder,
 };
 
-use super::{Role, Span};
+use super::{TextRole, TextSpan};
 
 /// The cache holds several screens of lines, so that scrolling parses only the new ones.
 const MAX_CACHED_LINES: usize = 2000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Grammar {
+pub(super) enum SyntaxGrammar {
     Cuda,
     Ptx,
     Sass,
 }
 
-const ROLES: [(&str, Role); 9] = [
-    ("comment", Role::Comment),
-    ("string", Role::Text),
-    ("constant", Role::Number),
-    ("keyword", Role::Keyword),
-    ("storage.type", Role::Type),
-    ("storage.modifier", Role::Directive),
-    ("variable", Role::Register),
-    ("entity.name.label", Role::Label),
-    ("entity.name.function", Role::Strong),
+const ROLES: [(&str, TextRole); 9] = [
+    ("comment", TextRole::Comment),
+    ("string", TextRole::Text),
+    ("constant", TextRole::Number),
+    ("keyword", TextRole::Keyword),
+    ("storage.type", TextRole::Type),
+    ("storage.modifier", TextRole::Directive),
+    ("variable", TextRole::Register),
+    ("entity.name.label", TextRole::Label),
+    ("entity.name.function", TextRole::Strong),
 ];
 
 macro_rules! grammar {
@@ -44,7 +44,7 @@ static PTX: LazyLock<SyntaxSet> = grammar!("ptx.sublime-syntax");
 static SASS: LazyLock<SyntaxSet> = grammar!("sass.sublime-syntax");
 
 thread_local! {
-    static CACHE: RefCell<HashMap<(Grammar, String), Vec<Span>>> = RefCell::default();
+    static CACHE: RefCell<HashMap<(SyntaxGrammar, String), Vec<TextSpan>>> = RefCell::default();
 }
 
 fn load(grammar: &str) -> SyntaxSet {
@@ -54,23 +54,23 @@ fn load(grammar: &str) -> SyntaxSet {
     builder.build()
 }
 
-pub(super) fn highlight(grammar: Grammar, line: &str) -> Vec<Span> {
+pub(super) fn highlight(grammar: SyntaxGrammar, line: &str) -> Vec<TextSpan> {
     CACHE.with_borrow_mut(|cache| {
         if cache.len() > MAX_CACHED_LINES {
             cache.clear();
         }
         let spans = cache.entry((grammar, line.to_owned())).or_insert_with(|| {
-            parse(grammar, line).unwrap_or_else(|| vec![Role::Plain.span(line)])
+            parse(grammar, line).unwrap_or_else(|| vec![TextRole::Plain.span(line)])
         });
         spans.clone()
     })
 }
 
-fn parse(grammar: Grammar, line: &str) -> Option<Vec<Span>> {
+fn parse(grammar: SyntaxGrammar, line: &str) -> Option<Vec<TextSpan>> {
     let set: &SyntaxSet = match grammar {
-        Grammar::Cuda => &CUDA,
-        Grammar::Ptx => &PTX,
-        Grammar::Sass => &SASS,
+        SyntaxGrammar::Cuda => &CUDA,
+        SyntaxGrammar::Ptx => &PTX,
+        SyntaxGrammar::Sass => &SASS,
     };
     let mut state = ParseState::new(set.syntaxes().first()?);
     let operations = state.parse_line(line, set).ok()?;
@@ -79,23 +79,29 @@ fn parse(grammar: Grammar, line: &str) -> Option<Vec<Span>> {
     for (text, operation) in ScopeRegionIterator::new(&operations, line) {
         stack.apply(operation).ok()?;
         if !text.is_empty() {
-            spans.push(stack.scopes.last().map_or(Role::Plain, role_of).span(text));
+            spans.push(
+                stack
+                    .scopes
+                    .last()
+                    .map_or(TextRole::Plain, role_of)
+                    .span(text),
+            );
         }
     }
     Some(spans)
 }
 
-fn role_of(scope: &Scope) -> Role {
+fn role_of(scope: &Scope) -> TextRole {
     let name = scope.build_string();
     let known = ROLES.iter().find(|(prefix, _)| name.starts_with(prefix));
-    known.map_or(Role::Plain, |&(_, role)| role)
+    known.map_or(TextRole::Plain, |&(_, role)| role)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn check(grammar: Grammar, line: &str, expected: &[(&str, Role)]) {
+    fn check(grammar: SyntaxGrammar, line: &str, expected: &[(&str, TextRole)]) {
         let spans = parse(grammar, line).unwrap();
         assert_eq!(spans.iter().map(|s| &*s.text).collect::<String>(), line);
         for &(text, role) in expected {
@@ -109,26 +115,30 @@ mod tests {
     #[test]
     fn each_grammar_tells_the_parts_of_a_line_apart() {
         let ptx = [
-            ("@%p1", Role::Register),
-            ("mul", Role::Keyword),
-            (".rn.f32", Role::Type),
-            ("0f3F7AE148", Role::Number),
-            ("// x", Role::Comment),
+            ("@%p1", TextRole::Register),
+            ("mul", TextRole::Keyword),
+            (".rn.f32", TextRole::Type),
+            ("0f3F7AE148", TextRole::Number),
+            ("// x", TextRole::Comment),
         ];
         let line = "  @%p1 mul.rn.f32 %f2, %f1, 0f3F7AE148; // x";
-        check(Grammar::Ptx, line, &ptx);
+        check(SyntaxGrammar::Ptx, line, &ptx);
         let sass = [
-            ("/*0040*/", Role::Comment),
-            ("IMAD", Role::Keyword),
-            ("R16", Role::Register),
+            ("/*0040*/", TextRole::Comment),
+            ("IMAD", TextRole::Keyword),
+            ("R16", TextRole::Register),
         ];
         let line = "  /*0040*/  IMAD.WIDE R16, R3, 0x4, RZ ;";
-        check(Grammar::Sass, line, &sass);
+        check(SyntaxGrammar::Sass, line, &sass);
         let cuda = [
-            ("__global__", Role::Directive),
-            ("float", Role::Type),
-            ("run", Role::Strong),
+            ("__global__", TextRole::Directive),
+            ("float", TextRole::Type),
+            ("run", TextRole::Strong),
         ];
-        check(Grammar::Cuda, "__global__ void run(float *é) {", &cuda);
+        check(
+            SyntaxGrammar::Cuda,
+            "__global__ void run(float *é) {",
+            &cuda,
+        );
     }
 }

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::{Page, Role};
+use super::{TextPage, TextRole};
 use crate::engine::BuildOutput;
-use crate::link::resolve::{Knowledge, Symbol};
+use crate::link::resolve::{SymbolCoverage, SymbolRef};
 use crate::model::name::is_runtime_name;
 use crate::model::{Linkage, name, text};
 
@@ -24,30 +24,30 @@ struct SymbolModules {
     users: Vec<String>,
 }
 
-pub(crate) fn fill(page: &mut Page, output: &BuildOutput) {
+pub(crate) fn fill(page: &mut TextPage, output: &BuildOutput) {
     let mut names: BTreeMap<&str, SymbolModules> = BTreeMap::new();
     for symbols in output.resolution.linked() {
-        let label = &output.modules()[symbols.module].label;
+        let label = &output.modules()[symbols.index].label;
         for definition in symbols.definitions() {
             let weak = match definition.linkage() {
                 Linkage::Local => continue,
-                Linkage::Weak if symbols.knowledge == Knowledge::Everything => "weak ",
+                Linkage::Weak if symbols.coverage == SymbolCoverage::Complete => "weak ",
                 _ => "",
             };
             let what = match definition.symbol {
-                Symbol::Function(function) if function.kernel => "kernel".to_owned(),
-                Symbol::Function(function) => match &function.prototype {
+                SymbolRef::Function(function) if function.kernel => "kernel".to_owned(),
+                SymbolRef::Function(function) => match &function.prototype {
                     Some(prototype) => prototype.to_string(),
                     None => "function".to_owned(),
                 },
-                Symbol::Variable(variable) => {
+                SymbolRef::Variable(variable) => {
                     format!("{}, {} B", variable.space.keyword(), variable.size)
                 }
             };
             let modules = names.entry(definition.name()).or_default();
             modules.definers.push(format!("{label}: {weak}{what}"));
         }
-        for undefined in symbols.needs() {
+        for undefined in symbols.required_symbols() {
             let user = match (undefined.variable, &undefined.prototype) {
                 (Some((space, size)), _) => format!("{label}: {}, {size} B", space.keyword()),
                 (None, Some(prototype)) => format!("{label}: {prototype}"),
@@ -71,20 +71,20 @@ pub(crate) fn fill(page: &mut Page, output: &BuildOutput) {
         groups.entry(status).or_default().push((name, modules));
     }
     if groups.is_empty() {
-        page.paragraph(Role::Faint, "No input defines or uses a symbol.");
+        page.paragraph(TextRole::Faint, "No input defines or uses a symbol.");
     }
     for (status, names) in groups {
         describe(page, status, &names);
     }
 }
 
-fn describe(page: &mut Page, status: SymbolStatus, names: &[(&str, SymbolModules)]) {
+fn describe(page: &mut TextPage, status: SymbolStatus, names: &[(&str, SymbolModules)]) {
     let (title, role) = match status {
-        SymbolStatus::Unresolved => ("Unresolved", Role::Error),
-        SymbolStatus::Diagnosed => ("With a problem", Role::Warning),
-        SymbolStatus::Shared => ("Shared between inputs", Role::Strong),
-        SymbolStatus::Unused => ("Used by no other input", Role::Strong),
-        SymbolStatus::External => ("From the driver, or never reached", Role::Strong),
+        SymbolStatus::Unresolved => ("Unresolved", TextRole::Error),
+        SymbolStatus::Diagnosed => ("With a problem", TextRole::Warning),
+        SymbolStatus::Shared => ("Shared between inputs", TextRole::Strong),
+        SymbolStatus::Unused => ("Used by no other input", TextRole::Strong),
+        SymbolStatus::External => ("From the driver, or never reached", TextRole::Strong),
     };
     page.heading(&format!("{title} ({})", text::number(names.len())));
     for (symbol, modules) in names {

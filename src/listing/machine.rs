@@ -5,11 +5,11 @@ use std::iter::zip;
 use std::ops::Range;
 
 use super::arrows::BranchArrows;
-use super::{Role, Span};
-use crate::code::{self, Access, Instruction, Loop, Meaning, Routine, Values};
+use super::{TextRole, TextSpan};
+use crate::code::{self, CodeLoop, DataFlow, Instruction, RegisterAccess, Routine, TermMeaning};
 use crate::model::name;
 
-pub(crate) struct MachineCode {
+pub(crate) struct SassRows {
     routines: Vec<ListedRoutine>,
     arrows: BranchArrows,
 }
@@ -22,10 +22,10 @@ pub(super) struct ListedRoutine {
 }
 
 /// Where one value of a register is written and read.
-pub(crate) struct Life {
+pub(crate) struct RegisterUses {
     pub name: String,
     /// For each row, the byte ranges of the line that name the register.
-    pub uses: BTreeMap<usize, Vec<(Range<usize>, Access)>>,
+    pub uses: BTreeMap<usize, Vec<(Range<usize>, RegisterAccess)>>,
 }
 
 pub(super) fn line(instruction: &Instruction) -> String {
@@ -36,7 +36,7 @@ pub(super) fn line(instruction: &Instruction) -> String {
 
 impl ListedRoutine {
     pub fn new(routine: Routine, rows: Vec<usize>) -> Self {
-        let live = Values::new(&routine).live_counts();
+        let live = DataFlow::new(&routine).live_counts();
         Self {
             routine,
             rows,
@@ -49,7 +49,7 @@ impl ListedRoutine {
         Some(self.rows.get(at)? - usize::from(!self.routine.labels_at(at).is_empty()))
     }
 
-    pub fn row_of_loop(&self, loop_info: &Loop) -> Option<usize> {
+    pub fn row_of_loop(&self, loop_info: &CodeLoop) -> Option<usize> {
         self.target_row(self.routine.blocks[loop_info.header].instructions.start)
     }
 
@@ -61,7 +61,7 @@ impl ListedRoutine {
     }
 }
 
-impl MachineCode {
+impl SassRows {
     pub(super) fn new(routines: Vec<ListedRoutine>, rows: usize) -> Self {
         let arrows = BranchArrows::new(rows, routines.iter().flat_map(ListedRoutine::branches));
         Self { routines, arrows }
@@ -83,13 +83,13 @@ impl MachineCode {
     }
 
     /// Returns the number of live registers and the branch arrows of a row.
-    pub(super) fn gutter(&self, row: usize) -> Vec<Span> {
+    pub(super) fn gutter(&self, row: usize) -> Vec<TextSpan> {
         let instruction = self
             .instruction(row)
             .filter(|(listed, at, _)| *at < listed.routine.body().len());
         let live =
             instruction.and_then(|(listed, at, _)| Some(listed.live.as_ref()?[at].to_string()));
-        let mut spans = vec![Role::Register.span(format!("{:>3} ", live.unwrap_or_default()))];
+        let mut spans = vec![TextRole::Register.span(format!("{:>3} ", live.unwrap_or_default()))];
         spans.extend(self.arrows.spans(row));
         spans
     }
@@ -112,7 +112,7 @@ impl MachineCode {
     /// Describes a row's opcode, like `FFMA: multiplies and adds floats`.
     pub fn meaning(&self, row: usize) -> Option<String> {
         let mnemonic = self.instruction(row)?.2.mnemonic();
-        Some(format!("{mnemonic}: {}", code::describe(mnemonic)?))
+        Some(format!("{mnemonic}: {}", code::describe_opcode(mnemonic)?))
     }
 
     /// Returns the row that a branch or a call leads to, if it is in this listing.
@@ -140,11 +140,11 @@ impl MachineCode {
     }
 
     /// Finds the writes and reads of the value in the `nth` register of a row.
-    pub fn life(&self, row: usize, nth: usize) -> Option<Life> {
+    pub fn register_uses(&self, row: usize, nth: usize) -> Option<RegisterUses> {
         let (listed, at, instruction) = self.instruction(row)?;
         let terms = instruction.terms.iter();
         let mut named = terms.filter_map(|term| match term.meaning {
-            Meaning::Register {
+            TermMeaning::Register {
                 register, access, ..
             } => Some((term, register, access)),
             _ => None,
@@ -152,8 +152,11 @@ impl MachineCode {
         let (term, register, access) = named.nth(nth)?;
         let name = instruction.text[term.range.clone()].to_owned();
         let mut uses = BTreeMap::<_, Vec<_>>::new();
-        let users = Values::new(&listed.routine).life_of(at, register, access);
-        for (users, access) in users.into_iter().zip([Access::Write, Access::Read]) {
+        let users = DataFlow::new(&listed.routine).def_use_chain(at, register, access);
+        for (users, access) in users
+            .into_iter()
+            .zip([RegisterAccess::Write, RegisterAccess::Read])
+        {
             for at in users {
                 let row = listed.rows[at];
                 let user = &listed.routine.instructions[at];
@@ -167,7 +170,7 @@ impl MachineCode {
                 }
             }
         }
-        Some(Life { name, uses })
+        Some(RegisterUses { name, uses })
     }
 }
 
@@ -177,15 +180,15 @@ pub(super) fn callee(instruction: &Instruction) -> Option<&str> {
     let first = instruction.terms_of(0).next()?;
     match first.meaning {
         _ if !instruction.is_call() => None,
-        Meaning::Symbol => Some(&instruction.text[first.range.clone()]),
-        Meaning::Register { .. } => Some(""),
-        Meaning::Target(_) => None,
+        TermMeaning::Symbol => Some(&instruction.text[first.range.clone()]),
+        TermMeaning::Register { .. } => Some(""),
+        TermMeaning::Target(_) => None,
     }
 }
 
-impl Life {
+impl RegisterUses {
     /// Highlights the register in the spans of a row.
-    pub fn light(&self, row: usize, spans: &mut [Span]) {
+    pub fn highlight(&self, row: usize, spans: &mut [TextSpan]) {
         let Some(uses) = self.uses.get(&row) else {
             return;
         };
@@ -194,8 +197,8 @@ impl Life {
             let bytes = start..start + span.text.len();
             start = bytes.end;
             span.role = match uses.iter().find(|(range, _)| bytes.contains(&range.start)) {
-                Some((_, Access::Write)) => Role::Written,
-                Some((_, Access::Read)) => Role::Picked,
+                Some((_, RegisterAccess::Write)) => TextRole::Written,
+                Some((_, RegisterAccess::Read)) => TextRole::Highlighted,
                 None => span.role,
             };
         }

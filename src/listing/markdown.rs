@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use super::diff;
-use crate::code::diff::Edit;
-use crate::engine::compare::{Breach, Change, Comparison, Rule};
+use crate::code::diff::LineEdit;
+use crate::engine::compare::{CodeComparison, RegressionRule, RuleViolation, SymbolChange};
 use crate::model::text;
 
 /// The size limit, which stays below GitHub's 65,536 characters for a comment.
@@ -15,17 +15,17 @@ const MAX_NAME_WIDTH: usize = 100;
 
 /// Returns the comment. `shown` lists the first functions that differ, and `hidden` counts the rest.
 pub(crate) fn comment(
-    comparison: &Comparison,
+    comparison: &CodeComparison,
     shown: &[usize],
     hidden: usize,
-    verdicts: &[(&Rule, Vec<Breach>)],
+    verdicts: &[(&RegressionRule, Vec<RuleViolation>)],
 ) -> String {
     let files = comparison.files.each_ref();
     let [old, new] = files.map(|file| code(&file.path.to_string_lossy()));
     let mut text = format!(
         "### Device code: {}\n\n{old} against {new}. {}.\n",
-        diff::tally(comparison),
-        diff::reach(comparison)
+        diff::status_counts(comparison),
+        diff::scope_summary(comparison)
     );
     for (rule, violations) in verdicts {
         let verdict = if violations.is_empty() {
@@ -41,9 +41,9 @@ pub(crate) fn comment(
                     "{} for {}: {}",
                     title(change),
                     change.item().arch,
-                    violation.words
+                    violation.message
                 ),
-                None => code(&text::truncate(&violation.words, 2 * MAX_NAME_WIDTH)),
+                None => code(&text::truncate(&violation.message, 2 * MAX_NAME_WIDTH)),
             };
         }
         if let rest @ 1.. = violations.len().saturating_sub(MAX_VIOLATIONS) {
@@ -80,7 +80,7 @@ pub(crate) fn comment(
     text
 }
 
-fn title(change: &Change) -> String {
+fn title(change: &SymbolChange) -> String {
     code(&diff::title(change, MAX_NAME_WIDTH))
 }
 
@@ -98,15 +98,15 @@ fn code(text: &str) -> String {
     format!("{fence}{pad}{text}{pad}{fence}")
 }
 
-fn lines(change: &Change) -> Option<String> {
-    let drawing = change.drawing.as_ref().filter(|it| !it.lines.is_empty())?;
+fn lines(change: &SymbolChange) -> Option<String> {
+    let drawing = change.diff.as_ref().filter(|it| !it.lines.is_empty())?;
     let mut body = String::new();
     for line in drawing.lines.iter().take(MAX_LINES) {
         let mark = match line.edit {
-            Edit::Same => " ",
-            Edit::Added => "+",
-            Edit::Removed => "-",
-            Edit::Gap => "@@",
+            LineEdit::Same => " ",
+            LineEdit::Added => "+",
+            LineEdit::Removed => "-",
+            LineEdit::Gap => "@@",
         };
         let line = text::truncate(&text::printable(&line.text), 2 * MAX_NAME_WIDTH);
         _ = writeln!(body, "{mark} {line}");
@@ -115,7 +115,7 @@ fn lines(change: &Change) -> Option<String> {
         body += "@@ and more\n";
     }
     let fence = fence(&body, 3);
-    let [added, removed] = [Edit::Added, Edit::Removed].map(|edit| drawing.count(edit));
+    let [added, removed] = [LineEdit::Added, LineEdit::Removed].map(|edit| drawing.count(edit));
     let summary = format!("+{added} -{removed} lines for {}", change.item().arch);
     Some(format!(
         "\n{}\n\n<details><summary>{summary}</summary>\n\n{fence}diff\n{body}{fence}\n\n</details>\n",

@@ -19,15 +19,15 @@ pub(crate) mod table;
 
 pub(crate) use architectures::architectures;
 pub(crate) use code::{interleaved, sass, source};
-pub(crate) use machine::{Life, MachineCode};
-pub(crate) use page::Page;
+pub(crate) use machine::{RegisterUses, SassRows};
+pub(crate) use page::TextPage;
 pub(crate) use readable::ptx;
-pub(crate) use rows::{Listing, Query, SideBySide};
-pub(crate) use table::{Table, TableColumn};
+pub(crate) use rows::{Listing, SearchQuery, SideBySide};
+pub(crate) use table::{TableBuilder, TableColumn};
 
 /// The meaning of a piece of text, by which a front end chooses its colour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
+pub(crate) enum TextRole {
     Plain,
     Faint,
     Strong,
@@ -45,19 +45,19 @@ pub(crate) enum Role {
     Error,
     Removed,
     /// The operand that changed in a line of a diff, or a register where it is read.
-    Picked,
+    Highlighted,
     /// A register where it is written.
     Written,
 }
 
 /// A piece of text with its role.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Span {
+pub(crate) struct TextSpan {
     pub text: String,
-    pub role: Role,
+    pub role: TextRole,
 }
 
-impl Role {
+impl TextRole {
     pub fn faint_unless(matters: bool) -> Self {
         if matters { Self::Plain } else { Self::Faint }
     }
@@ -66,8 +66,8 @@ impl Role {
         if is_bad { Self::Warning } else { otherwise }
     }
 
-    pub fn span(self, text: impl Into<String>) -> Span {
-        Span {
+    pub fn span(self, text: impl Into<String>) -> TextSpan {
+        TextSpan {
             text: text.into(),
             role: self,
         }

@@ -6,20 +6,20 @@ use unicode_width::UnicodeWidthStr;
 
 use super::rows::ListingStyle;
 use super::table::COLUMN_GAP;
-use super::{Listing, Role, Span, Table};
+use super::{Listing, TableBuilder, TextRole, TextSpan};
 use crate::model::text;
 
 const LABEL_WIDTH: usize = 15;
 
 #[derive(Default)]
-pub(crate) struct Page {
+pub(crate) struct TextPage {
     width: usize,
-    lines: Vec<Vec<Span>>,
+    lines: Vec<Vec<TextSpan>>,
     anchors: Vec<(String, usize)>,
     choices: BTreeMap<usize, usize>,
 }
 
-impl Page {
+impl TextPage {
     pub fn new(width: usize) -> Self {
         Self {
             width: width.max(LABEL_WIDTH + 10),
@@ -43,14 +43,14 @@ impl Page {
     }
 
     /// Adds a blank line, except at the top of the page.
-    pub fn gap(&mut self) {
+    pub fn blank_line(&mut self) {
         if !self.lines.is_empty() {
             self.lines.push(Vec::new());
         }
     }
 
     /// Adds spans on as many lines as they need, without splitting any.
-    pub fn flow(&mut self, spans: Vec<Span>) {
+    pub fn flow(&mut self, spans: Vec<TextSpan>) {
         let mut room = 0;
         for span in spans {
             if span.text.trim_end().width() > room {
@@ -65,44 +65,44 @@ impl Page {
     }
 
     pub fn heading(&mut self, title: &str) {
-        self.gap();
-        self.paragraph(Role::Heading, title);
+        self.blank_line();
+        self.paragraph(TextRole::Heading, title);
     }
 
     /// Adds a labelled value, unless the value is empty.
     pub fn field(&mut self, label: &str, value: impl ToString) {
-        self.field_as(Role::Plain, label, &value.to_string());
+        self.field_as(TextRole::Plain, label, &value.to_string());
     }
 
-    pub fn field_as(&mut self, role: Role, label: &str, value: &str) {
+    pub fn field_as(&mut self, role: TextRole, label: &str, value: &str) {
         if !value.is_empty() {
-            let label = Role::Faint.span(format!("{label:<LABEL_WIDTH$}"));
+            let label = TextRole::Faint.span(format!("{label:<LABEL_WIDTH$}"));
             self.hanging(label, role, value);
         }
     }
 
     /// Adds one line without wrapping it.
-    pub fn row(&mut self, spans: Vec<Span>) {
-        let printable = |span: Span| span.role.span(text::printable(&span.text));
+    pub fn row(&mut self, spans: Vec<TextSpan>) {
+        let printable = |span: TextSpan| span.role.span(text::printable(&span.text));
         self.lines.push(spans.into_iter().map(printable).collect());
     }
 
-    pub fn paragraph(&mut self, role: Role, text: &str) {
-        self.hanging(Role::Plain.span(""), role, text);
+    pub fn paragraph(&mut self, role: TextRole, text: &str) {
+        self.hanging(TextRole::Plain.span(""), role, text);
     }
 
     /// Adds `text`, wrapped in the column to the right of `lead`.
-    pub fn hanging(&mut self, mut lead: Span, role: Role, text: &str) {
+    pub fn hanging(&mut self, mut lead: TextSpan, role: TextRole, text: &str) {
         let indent = lead.text.width();
         let text = text::printable(text);
         for piece in textwrap::wrap(&text, wrapping(self.width.saturating_sub(indent).max(10))) {
             self.lines.push(vec![lead, role.span(piece)]);
-            lead = Role::Plain.span(" ".repeat(indent));
+            lead = TextRole::Plain.span(" ".repeat(indent));
         }
     }
 
     /// Adds `lead` and `text` as one paragraph, whose later lines are slightly indented.
-    pub fn run_in(&mut self, lead: Span, text: &str) {
+    pub fn run_in(&mut self, lead: TextSpan, text: &str) {
         let blank_lead = " ".repeat(lead.text.width() + 1);
         let options = wrapping(self.width)
             .initial_indent(&blank_lead)
@@ -110,27 +110,31 @@ impl Page {
         let mut lead = Some(lead);
         for piece in textwrap::wrap(&text::printable(text), options) {
             self.lines.push(match lead.take() {
-                Some(lead) => vec![lead, Role::Plain.span(format!(" {}", piece.trim_start()))],
-                None => vec![Role::Plain.span(piece)],
+                Some(lead) => vec![
+                    lead,
+                    TextRole::Plain.span(format!(" {}", piece.trim_start())),
+                ],
+                None => vec![TextRole::Plain.span(piece)],
             });
         }
     }
 
     /// Adds a table. Its first column holds the names, and is truncated if the table is too wide.
-    pub fn table<R: Sync>(&mut self, table: Table<R>) {
+    pub fn table<R: Sync>(&mut self, table: TableBuilder<R>) {
         let rows = 0..table.len();
         let mut layout = table.layout(table.measure(rows.clone()), self.width);
         if let [(_, first), others @ ..] = &mut layout.columns[..] {
             let taken = others.iter().map(|(_, width)| width + COLUMN_GAP).sum();
             *first = self.width.saturating_sub(taken).max(12).min(*first);
         }
-        self.lines.push(vec![Role::Faint.span(layout.heading())]);
+        self.lines
+            .push(vec![TextRole::Faint.span(layout.heading())]);
         for line in layout.lines(rows).lines() {
-            self.lines.push(vec![Role::Plain.span(line)]);
+            self.lines.push(vec![TextRole::Plain.span(line)]);
         }
     }
 
-    pub fn into_lines(self) -> Vec<Vec<Span>> {
+    pub fn into_lines(self) -> Vec<Vec<TextSpan>> {
         self.lines
     }
 

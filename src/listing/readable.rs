@@ -6,12 +6,12 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::highlight::Grammar;
+use super::highlight::SyntaxGrammar;
 use super::rows::ListingStyle;
-use super::{Listing, Role};
+use super::{Listing, TextRole};
 use crate::explain::KeptCall;
 use crate::format::ptx;
-use crate::model::{Function, name, text};
+use crate::model::{FunctionSymbol, name, text};
 
 /// Longer lines are data tables, and are not rewritten.
 const MAX_REWRITTEN_LENGTH: usize = 4000;
@@ -42,7 +42,7 @@ pub(crate) fn ptx(raw: &str, kept_calls: &[KeptCall], is_raw: bool) -> Listing {
     let code = ptx::code_only(raw);
     let mut anchors = Vec::new();
     let mut upcoming = functions.iter().peekable();
-    let mut current: Option<&Function> = None;
+    let mut current: Option<&FunctionSymbol> = None;
     let offset_of = |line: &str| line.as_ptr().addr() - raw.as_ptr().addr();
     let mut lines = raw.lines().enumerate().peekable();
     while let Some((number, line)) = lines.next() {
@@ -87,7 +87,7 @@ pub(crate) fn ptx(raw: &str, kept_calls: &[KeptCall], is_raw: bool) -> Listing {
 
     let mut listing = Listing::new(
         rewriter.text.into(),
-        ListingStyle::Code(Grammar::Ptx, Vec::new()),
+        ListingStyle::Code(SyntaxGrammar::Ptx, Vec::new()),
     );
     let reasons: HashMap<(&str, &str), &KeptCall> = kept_calls
         .iter()
@@ -95,8 +95,8 @@ pub(crate) fn ptx(raw: &str, kept_calls: &[KeptCall], is_raw: bool) -> Listing {
         .collect();
     for (row, caller, callee) in calls {
         if let Some(call) = reasons.get(&(caller, &*callee)) {
-            let remark = format!("! {}", call.reason.in_words());
-            listing.remarks.insert(row, Role::Warning.span(remark));
+            let remark = format!("! {}", call.reason.describe());
+            listing.remarks.insert(row, TextRole::Warning.span(remark));
         }
         listing.calls.insert(row, callee);
     }
@@ -105,7 +105,7 @@ pub(crate) fn ptx(raw: &str, kept_calls: &[KeptCall], is_raw: bool) -> Listing {
     listing
 }
 
-fn is_library(function: &Function) -> bool {
+fn is_library(function: &FunctionSymbol) -> bool {
     let is_reserved = LIBRARY_PREFIXES
         .iter()
         .any(|prefix| function.name.starts_with(prefix));

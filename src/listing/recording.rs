@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Role, Table};
+use super::{TableBuilder, TextRole};
 use crate::model::text;
-use crate::project::Ending;
-use crate::recording::{Kind, Recording, Row};
+use crate::project::RecordedStatus;
+use crate::recording::{JobKind, JobRow, Recording};
 
 fn duration(milliseconds: f64) -> String {
     text::duration(Duration::try_from_secs_f64(milliseconds / 1000.0).unwrap_or_default())
@@ -13,39 +13,41 @@ fn duration(milliseconds: f64) -> String {
 
 pub(crate) fn table<'a>(
     recording: &'a Recording,
-    rows: &'a [Row],
+    rows: &'a [JobRow],
     shown: &'a [u32],
-) -> Table<'a, Row> {
-    let job = |row: &Row| &recording.entries[row.entry];
-    Table::of_selection(rows, shown)
+) -> TableBuilder<'a, JobRow> {
+    let job = |row: &JobRow| &recording.entries[row.entry];
+    TableBuilder::of_selection(rows, shown)
         .number("at", move |row| {
             format!("{:.1} s", job(row).started_ms / 1000.0)
         })
-        .on_screen(7, 1, |_| Role::Faint)
+        .on_screen(7, 1, |_| TextRole::Faint)
         .text("job", move |row| job(row).kind.slug())
-        .on_screen(7, 0, |_| Role::Plain)
-        .text("tool", move |row| job(row).tool.with(job(row).version))
-        .on_screen(14, 1, |_| Role::Faint)
-        .text("arch", move |row| text::figure(job(row).arch))
-        .on_screen(7, 0, |_| Role::Plain)
+        .on_screen(7, 0, |_| TextRole::Plain)
+        .text("tool", move |row| {
+            job(row).tool.with_version(job(row).version)
+        })
+        .on_screen(14, 1, |_| TextRole::Faint)
+        .text("arch", move |row| text::or_dash(job(row).arch))
+        .on_screen(7, 0, |_| TextRole::Plain)
         .text("status", move |row| job(row).status.slug())
         .on_screen(10, 0, move |row| match job(row).status {
-            Ending::Ok => Role::Good,
-            Ending::Unfinished => Role::Warning,
-            _ => Role::Error,
+            RecordedStatus::Ok => TextRole::Good,
+            RecordedStatus::Unfinished => TextRole::Warning,
+            _ => TextRole::Error,
         })
         .number("count", |row| match row.count {
             ..=1 => String::new(),
             count => format!("{count}×"),
         })
-        .on_screen(5, 0, |_| Role::Warning)
+        .on_screen(5, 0, |_| TextRole::Warning)
         .number("time", |row| duration(row.elapsed_ms))
-        .on_screen(7, 0, |_| Role::Plain)
+        .on_screen(7, 0, |_| TextRole::Plain)
         .name("what", |row, _| description(row))
-        .on_screen(0, 0, |_| Role::Strong)
+        .on_screen(0, 0, |_| TextRole::Strong)
 }
 
-pub(crate) fn description(row: &Row) -> String {
+pub(crate) fn description(row: &JobRow) -> String {
     let title = text::truncate(&row.title, 200);
     match row.difference {
         Some(difference) => format!("{title}  (again, with {difference})"),
@@ -54,10 +56,10 @@ pub(crate) fn description(row: &Row) -> String {
 }
 
 /// Formats a summary like `2 compiles in 80 ms, 1 link in 21 ms; 1 failed; 2 repeats took 40 ms`.
-pub(crate) fn summary(recording: &Recording, rows: &[Row]) -> String {
+pub(crate) fn summary(recording: &Recording, rows: &[JobRow]) -> String {
     let entries = &recording.entries;
     let mut totals = Vec::new();
-    for kind in [Kind::Compile, Kind::Link, Kind::Load] {
+    for kind in [JobKind::Compile, JobKind::Link, JobKind::Load] {
         let jobs = entries.iter().filter(|entry| entry.kind == kind);
         if let count @ 1.. = jobs.clone().count() {
             let time = duration(jobs.map(|entry| entry.elapsed_ms).sum());
@@ -68,7 +70,11 @@ pub(crate) fn summary(recording: &Recording, rows: &[Row]) -> String {
     if summary.is_empty() {
         return "no compile, link or load".to_owned();
     }
-    for ending in [Ending::Failed, Ending::Crashed, Ending::Unfinished] {
+    for ending in [
+        RecordedStatus::Failed,
+        RecordedStatus::Crashed,
+        RecordedStatus::Unfinished,
+    ] {
         if let count @ 1.. = entries.iter().filter(|job| job.status == ending).count() {
             summary += &format!("; {} {}", text::number(count), ending.slug());
         }

@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use regex::{Regex, RegexBuilder};
 
-use super::highlight::{Grammar, highlight};
-use super::machine::MachineCode;
-use super::{Role, Span};
-use crate::code::Share;
+use super::highlight::{SyntaxGrammar, highlight};
+use super::machine::SassRows;
+use super::{TextRole, TextSpan};
+use crate::code::LineCost;
 use crate::model::text;
 
 const TAB_WIDTH: usize = 4;
@@ -33,11 +33,11 @@ pub(crate) struct Listing {
     /// The callee of each row that has a call. The name is empty for an indirect call.
     pub(super) calls: BTreeMap<usize, String>,
     /// The remarks in the right margin, by row.
-    pub(super) remarks: BTreeMap<usize, Span>,
+    pub(super) remarks: BTreeMap<usize, TextSpan>,
     /// The instructions of the rows, if this is SASS.
-    pub machine: Option<MachineCode>,
+    pub sass_rows: Option<SassRows>,
     /// The instructions and spills that each row compiles to, if this is a source beside its code.
-    pub(super) shares: BTreeMap<usize, Share>,
+    pub(super) shares: BTreeMap<usize, LineCost>,
     /// The selectable rows of a report, each with the number of the item that it stands for.
     pub(super) choices: BTreeMap<usize, usize>,
     /// The side-by-side view, which is shown in place of the text.
@@ -46,17 +46,17 @@ pub(crate) struct Listing {
 
 pub(super) enum ListingStyle {
     /// Code, with the byte ranges of its comments that span lines.
-    Code(Grammar, Vec<Range<usize>>),
-    Marked(Vec<Vec<Span>>),
+    Code(SyntaxGrammar, Vec<Range<usize>>),
+    Marked(Vec<Vec<TextSpan>>),
 }
 
 /// A literal search, which ignores case unless it contains a capital letter.
 #[derive(Clone, Debug)]
-pub(crate) struct Query {
+pub(crate) struct SearchQuery {
     pattern: Regex,
 }
 
-impl Query {
+impl SearchQuery {
     pub fn new(text: &str) -> Option<Self> {
         // One space in the query matches any run of spaces and tabs.
         let words: Vec<String> = text.split_whitespace().map(regex::escape).collect();
@@ -86,7 +86,7 @@ impl Listing {
             origins: Vec::new(),
             calls: BTreeMap::new(),
             remarks: BTreeMap::new(),
-            machine: None,
+            sass_rows: None,
             shares: BTreeMap::new(),
             choices: BTreeMap::new(),
             columns: None,
@@ -111,9 +111,9 @@ impl Listing {
     }
 
     /// Returns the left margin of a row, which does not scroll sideways.
-    pub fn gutter(&self, row: usize) -> Vec<Span> {
+    pub fn gutter(&self, row: usize) -> Vec<TextSpan> {
         if self.shares.is_empty() {
-            let code = self.machine.as_ref();
+            let code = self.sass_rows.as_ref();
             return code.map(|code| code.gutter(row)).unwrap_or_default();
         }
         let share = self.shares.get(&row).copied().unwrap_or_default();
@@ -122,8 +122,8 @@ impl Listing {
             _ => format!("{count:>5}"),
         };
         vec![
-            Role::Register.span(cell(share.instructions)),
-            Role::Warning.span(cell(share.spill_bytes as usize)),
+            TextRole::Register.span(cell(share.instructions)),
+            TextRole::Warning.span(cell(share.spill_bytes as usize)),
         ]
     }
 
@@ -138,7 +138,7 @@ impl Listing {
     }
 
     /// Returns a highlighted line, complete up to at least `columns`.
-    pub fn spans(&self, index: usize, columns: usize) -> Vec<Span> {
+    pub fn spans(&self, index: usize, columns: usize) -> Vec<TextSpan> {
         let (grammar, block_comments) = match &self.style {
             ListingStyle::Marked(lines) => return lines.get(index).cloned().unwrap_or_default(),
             ListingStyle::Code(grammar, block_comments) => (*grammar, block_comments),
@@ -146,7 +146,7 @@ impl Listing {
         let max_length = columns.max(MAX_HIGHLIGHTED_LENGTH + 1);
         let line = displayed(self.line(index), grammar, max_length);
         if line.len() > MAX_HIGHLIGHTED_LENGTH {
-            return vec![Role::Plain.span(line)];
+            return vec![TextRole::Plain.span(line)];
         }
         let start = self.starts.get(index).copied().unwrap_or_default();
         let comment = block_comments.partition_point(|comment| comment.end <= start);
@@ -162,7 +162,7 @@ impl Listing {
     }
 
     /// Returns the lines that have a match, in order.
-    pub fn matching_lines(&self, query: &Query) -> Vec<usize> {
+    pub fn matching_lines(&self, query: &SearchQuery) -> Vec<usize> {
         let mut lines = Vec::new();
         let mut from = 0;
         while let Some(found) = query.pattern.find_at(&self.text, from) {
@@ -187,7 +187,7 @@ impl Listing {
         self.calls.get(&row).map(String::as_str)
     }
 
-    pub fn remark_at(&self, row: usize) -> Option<&Span> {
+    pub fn remark_at(&self, row: usize) -> Option<&TextSpan> {
         self.remarks.get(&row)
     }
 
@@ -211,12 +211,12 @@ impl Listing {
 }
 
 /// Returns the first `max_chars` characters, with tabs expanded and control characters replaced.
-fn displayed(line: &str, grammar: Grammar, max_chars: usize) -> String {
+fn displayed(line: &str, grammar: SyntaxGrammar, max_chars: usize) -> String {
     let mut shown = String::new();
     let mut column = 0;
     for letter in line.chars().take(max_chars) {
         let width = match letter {
-            '\t' if grammar == Grammar::Ptx && !shown.trim_start().is_empty() => {
+            '\t' if grammar == SyntaxGrammar::Ptx && !shown.trim_start().is_empty() => {
                 PTX_OPERANDS.saturating_sub(column).max(1)
             }
             '\t' => TAB_WIDTH - column % TAB_WIDTH,

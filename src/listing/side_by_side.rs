@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::rows::InstructionRows;
-use super::{Listing, MachineCode, SideBySide, code, readable};
-use crate::code::{Routine, Share};
+use super::{Listing, SassRows, SideBySide, code, readable};
+use crate::code::{LineCost, Routine};
 use crate::format::ptx;
 
 /// The indices of the three columns.
@@ -19,7 +19,7 @@ pub(crate) const SASS: usize = 2;
 
 /// The rows of each column that correspond to the row under the cursor.
 #[derive(Default)]
-pub(crate) struct Lit {
+pub(crate) struct RelatedRows {
     /// The index of the source file to show.
     pub source: usize,
     pub rows: [Vec<usize>; 3],
@@ -51,11 +51,11 @@ impl SideBySide {
             })
         };
         let sass = code::sass(vec![routine]);
-        let rows = sass.machine.iter().flat_map(MachineCode::instructions);
-        let mut shares = BTreeMap::<_, Share>::new();
+        let rows = sass.sass_rows.iter().flat_map(SassRows::instructions);
+        let mut shares = BTreeMap::<_, LineCost>::new();
         let mut instructions = Vec::new();
         for ((sass_row, instruction), ptx_line) in rows.zip(ptx_lines) {
-            let chain = instruction.places.iter();
+            let chain = instruction.source_lines.iter();
             let places: Vec<_> = chain
                 .filter_map(|place| Some((source_of(&place.file)?, place.line.checked_sub(1)?)))
                 .collect();
@@ -97,7 +97,7 @@ impl SideBySide {
     }
 
     /// Returns all rows that come from the same source line as `row`. `source` is the visible file.
-    pub fn lit(&self, column: usize, source: usize, row: usize) -> Lit {
+    pub fn related_rows(&self, column: usize, source: usize, row: usize) -> RelatedRows {
         let instructions = self.instructions.iter();
         let origin = match column {
             SOURCE => None,
@@ -119,6 +119,6 @@ impl SideBySide {
         }
         rows[PTX].sort_unstable();
         let source = place.map_or(source, |(source, _)| source);
-        Lit { source, rows }
+        RelatedRows { source, rows }
     }
 }

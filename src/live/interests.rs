@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::jobs::{Job, Jobs};
+use super::jobs::{JobHandle, JobSpawner};
 use crate::platform::{self, RealPath};
 
 /// The maximum number of symbolic links to follow, as on Linux.
@@ -61,7 +61,7 @@ pub(super) fn note_interest(interests: &mut WatchedPaths, path: PathBuf, notice:
 }
 
 /// Starts a job that sends an event whenever a watched path has changed since the previous pass.
-pub(super) fn poll(interests: Arc<Mutex<WatchedPaths>>, jobs: &Jobs) -> Job<()> {
+pub(super) fn poll(interests: Arc<Mutex<WatchedPaths>>, jobs: &JobSpawner) -> JobHandle<()> {
     jobs.spawn(move |outbox| {
         let mut earlier = HashMap::new();
         while outbox.limits.cancel.check().is_ok() {

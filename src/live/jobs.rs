@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
 
-use crate::model::Cancel;
-use crate::toolkit::Limits;
+use crate::model::CancelToken;
+use crate::toolkit::ToolLimits;
 
 /// How long quitting waits for jobs to kill their children and remove their scratch files.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
-pub(crate) struct Jobs {
+pub(crate) struct JobSpawner {
     waker: Sender<()>,
     /// The time limit for each run of an NVIDIA tool.
     timeout: Duration,
@@ -22,13 +22,13 @@ pub(crate) struct Jobs {
 }
 
 #[derive(Default)]
-struct Threads(RefCell<Vec<(Cancel, JoinHandle<()>)>>);
+struct Threads(RefCell<Vec<(CancelToken, JoinHandle<()>)>>);
 
 /// The handle of a running job. Dropping it cancels the job and discards its events, so a late
 /// result never replaces a newer one.
 #[must_use]
-pub(crate) struct Job<T> {
-    cancel: Cancel,
+pub(crate) struct JobHandle<T> {
+    cancel: CancelToken,
     events: Receiver<T>,
 }
 
@@ -36,7 +36,7 @@ pub(crate) struct Job<T> {
 pub(crate) struct JobOutbox<T> {
     sender: Sender<T>,
     waker: Sender<()>,
-    pub limits: Limits,
+    pub limits: ToolLimits,
 }
 
 impl<T> JobOutbox<T> {
@@ -48,7 +48,7 @@ impl<T> JobOutbox<T> {
     }
 }
 
-impl<T> Job<T> {
+impl<T> JobHandle<T> {
     pub fn take(&self) -> Option<T> {
         self.events.try_recv().ok()
     }
@@ -61,7 +61,7 @@ impl<T> Job<T> {
     }
 }
 
-impl Jobs {
+impl JobSpawner {
     /// Creates the runner, and a receiver that yields whenever any job has an event.
     pub fn new(timeout: Duration) -> (Self, Receiver<()>) {
         let (waker, wakes) = crossbeam_channel::bounded(1);
@@ -73,21 +73,21 @@ impl Jobs {
         (jobs, wakes)
     }
 
-    pub(super) fn channel<T>(&self) -> (JobOutbox<T>, Job<T>) {
+    pub(super) fn channel<T>(&self) -> (JobOutbox<T>, JobHandle<T>) {
         let (sender, events) = crossbeam_channel::unbounded();
-        let cancel = Cancel::default();
+        let cancel = CancelToken::default();
         let outbox = JobOutbox {
             sender,
             waker: self.waker.clone(),
-            limits: Limits::new(cancel.clone(), self.timeout),
+            limits: ToolLimits::new(cancel.clone(), self.timeout),
         };
-        (outbox, Job { cancel, events })
+        (outbox, JobHandle { cancel, events })
     }
 
     pub fn spawn<T: Send + 'static>(
         &self,
         work: impl FnOnce(&JobOutbox<T>) + Send + 'static,
-    ) -> Job<T> {
+    ) -> JobHandle<T> {
         let (outbox, job) = self.channel();
         let mut threads = self.threads.0.borrow_mut();
         threads.retain(|(_, thread)| !thread.is_finished());
@@ -98,13 +98,13 @@ impl Jobs {
     /// Starts a job that has a single result.
     pub fn run<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Limits) -> T + Send + 'static,
-    ) -> Job<T> {
+        work: impl FnOnce(&ToolLimits) -> T + Send + 'static,
+    ) -> JobHandle<T> {
         self.spawn(|outbox| outbox.send(work(&outbox.limits)))
     }
 }
 
-impl<T> Drop for Job<T> {
+impl<T> Drop for JobHandle<T> {
     fn drop(&mut self) {
         self.cancel.cancel();
     }

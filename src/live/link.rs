@@ -6,18 +6,18 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::jobs::{Job, JobOutbox, Jobs};
-use super::watch::Watcher;
+use super::jobs::{JobHandle, JobOutbox, JobSpawner};
+use super::watch::FileWatcher;
 use crate::engine::{self, BuildOutput, BuildRequest, DeviceCode};
-use crate::model::{Cancel, Code, Diagnostic, name};
-use crate::store::Stamp;
-use crate::toolkit::{Context, Limits, Progress, ToolError, Toolchain};
+use crate::model::{CancelToken, Diagnostic, DiagnosticCode, name};
+use crate::store::FileStamp;
+use crate::toolkit::{ToolContext, ToolError, ToolLimits, ToolProgress, Toolchain};
 
 /// How long a kernel must stay selected before a worker is started for its preview.
 const PREVIEW_DEBOUNCE: Duration = Duration::from_millis(150);
 
 enum LinkEvent {
-    Progress(Progress),
+    Progress(ToolProgress),
     /// The linker succeeded, but the symbol checks are still running.
     Unchecked(BuildOutput),
     Preview(BuildOutput),
@@ -26,7 +26,7 @@ enum LinkEvent {
 
 pub(crate) struct LiveLink {
     request: Option<(BuildRequest, Arc<Toolchain>)>,
-    watcher: Watcher,
+    watcher: FileWatcher,
     run: Option<RunningBuild>,
     headers: HashMap<PathBuf, Vec<PathBuf>>,
     latest: Option<Result<Arc<BuildOutput>, ToolError>>,
@@ -37,24 +37,24 @@ pub(crate) struct LiveLink {
     is_current: bool,
     /// The displayed kernel, which is the one to preview.
     displayed_kernel: Option<String>,
-    preview_warmup: Option<Job<()>>,
-    jobs: Jobs,
+    preview_warmup: Option<JobHandle<()>>,
+    jobs: JobSpawner,
 }
 
 pub(crate) struct RunningBuild {
-    job: Job<LinkEvent>,
+    job: JobHandle<LinkEvent>,
     pub started: Instant,
     pub stage: String,
-    read: BTreeMap<PathBuf, Stamp>,
+    read: BTreeMap<PathBuf, FileStamp>,
     unchecked: Option<Arc<BuildOutput>>,
     preview: Option<Arc<BuildOutput>>,
 }
 
 impl LiveLink {
-    pub(super) fn new(jobs: &Jobs) -> Self {
+    pub(super) fn new(jobs: &JobSpawner) -> Self {
         Self {
             request: None,
-            watcher: Watcher::eager(jobs),
+            watcher: FileWatcher::eager(jobs),
             run: None,
 
             headers: HashMap::new(),
@@ -119,7 +119,7 @@ impl LiveLink {
     }
 
     /// Sets the kernel to preview.
-    pub fn aim_at(&mut self, kernel: Option<&str>) {
+    pub fn set_displayed_kernel(&mut self, kernel: Option<&str>) {
         if self.displayed_kernel.as_deref() != kernel {
             (self.displayed_kernel, self.preview_warmup) = (kernel.map(str::to_owned), None);
         }
@@ -140,7 +140,7 @@ impl LiveLink {
                 if outbox.limits.cancel.check().is_ok()
                     && let Some(subject) = output.preview_subject(&kernel)
                 {
-                    subject.keep_ready(Context::quiet(&toolchain, &outbox.limits));
+                    subject.keep_ready(ToolContext::quiet(&toolchain, &outbox.limits));
                 }
             }));
         }
@@ -170,14 +170,14 @@ impl LiveLink {
         false
     }
 
-    fn follow_progress(&mut self, progress: Progress) {
+    fn follow_progress(&mut self, progress: ToolProgress) {
         let Some(run) = &mut self.run else {
             return;
         };
         match progress {
-            Progress::Stage(stage) => run.stage = stage,
-            Progress::Headers(source, headers) => drop(self.headers.insert(source, headers)),
-            Progress::Read(stamps) => {
+            ToolProgress::Stage(stage) => run.stage = stage,
+            ToolProgress::Headers(source, headers) => drop(self.headers.insert(source, headers)),
+            ToolProgress::Read(stamps) => {
                 for (path, stamp) in &stamps {
                     // If two sources read one header at different times, the earlier stamp is kept.
                     run.read.entry(path.clone()).or_insert(*stamp);
@@ -256,7 +256,7 @@ impl LiveLink {
     }
 
     /// Returns the error that kept the last link from starting.
-    pub fn obstacle(&self) -> Option<&ToolError> {
+    pub fn start_error(&self) -> Option<&ToolError> {
         self.latest.as_ref()?.as_ref().err()
     }
 
@@ -307,7 +307,7 @@ impl LiveLink {
         let message =
             format!("the system cannot report file changes ({reason}), so files are polled");
         let help = "raise fs.inotify.max_user_watches and max_user_instances for quicker re-links";
-        Some(Diagnostic::warning(Code::CannotWatch, message).help(help))
+        Some(Diagnostic::warning(DiagnosticCode::CannotWatch, message).help(help))
     }
 }
 
@@ -318,16 +318,16 @@ fn run(
     toolchain: &Toolchain,
     outbox: &JobOutbox<LinkEvent>,
 ) -> Result<BuildOutput, ToolError> {
-    let context = Context {
+    let context = ToolContext {
         toolchain,
         limits: &outbox.limits,
         observer: &|progress| outbox.send(LinkEvent::Progress(progress)),
     };
     let started = Instant::now();
-    let preview_limits = Limits::new(Cancel::default(), outbox.limits.timeout);
+    let preview_limits = ToolLimits::new(CancelToken::default(), outbox.limits.timeout);
     let show_preview = || {
         let (earlier, kernel) = previewed?;
-        let quiet = Context::quiet(toolchain, &preview_limits);
+        let quiet = ToolContext::quiet(toolchain, &preview_limits);
         let preview = earlier.preview_subject(kernel)?.preview(quiet)?;
         let output = earlier.with_preview(preview, started.elapsed())?;
         let shown = output.preview.clone();

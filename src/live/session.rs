@@ -4,38 +4,38 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::jobs::{Job, Jobs};
+use super::jobs::{JobHandle, JobSpawner};
 use super::link::LiveLink;
-use super::watch::Watcher;
+use super::watch::FileWatcher;
 use crate::engine::inputs::OpenedSet;
 use crate::engine::{BuildRequest, toolkit_for};
 use crate::model::{Arch, Backend, Diagnostic};
-use crate::project::{LinkSet, Overrides, SetInput, set_file};
-use crate::store::Stamp;
-use crate::toolkit::{Choice, LinkerLibrary, ToolError, Toolchain, driver};
+use crate::project::{LinkOverrides, LinkSet, SetInput, set_file};
+use crate::store::FileStamp;
+use crate::toolkit::{LinkerLibrary, ToolError, Toolchain, ToolkitChoice, driver};
 
 /// The architecture assumed if the user chose none and the machine has no GPU.
 const DEFAULT_GPU: Arch = Arch::plain(90);
 
-pub(crate) struct Session {
+pub(crate) struct LinkSession {
     set: LinkSet,
     /// The set as it was opened or last saved.
     saved: Option<LinkSet>,
     /// The command-line options, which are applied each time the set file is read.
-    overrides: Overrides,
+    overrides: LinkOverrides,
     stored: Option<StoredSet>,
     /// Whether a lone, complete input is compiled with no link. `link --watch` always links.
     pub prefers_whole_program: bool,
     /// The watcher of the files that define the link: a set file, or the files of a build.
-    origin: Watcher,
+    origin: FileWatcher,
     link: LiveLink,
-    toolkit: Choice,
+    toolkit: ToolkitChoice,
     /// The toolchain, which is `None` while the first search for `toolkit` runs.
     toolchain: Option<Arc<Toolchain>>,
     toolkit_failure: Option<ToolError>,
-    toolkit_search: Option<Job<Result<Toolchain, ToolError>>>,
-    gpu_search: Option<Job<()>>,
-    jobs: Jobs,
+    toolkit_search: Option<JobHandle<Result<Toolchain, ToolError>>>,
+    gpu_search: Option<JobHandle<()>>,
+    jobs: JobSpawner,
 }
 
 struct StoredSet {
@@ -45,13 +45,13 @@ struct StoredSet {
     error: Option<Diagnostic>,
 }
 
-impl Session {
+impl LinkSession {
     /// Creates a session. If `toolchain` is `None`, starts searching for one and for the GPU.
     pub fn new(
-        jobs: &Jobs,
-        toolkit: Choice,
+        jobs: &JobSpawner,
+        toolkit: ToolkitChoice,
         toolchain: Option<Arc<Toolchain>>,
-        overrides: Overrides,
+        overrides: LinkOverrides,
     ) -> Self {
         let mut session = Self {
             set: overrides.applied_to(LinkSet::default()),
@@ -59,7 +59,7 @@ impl Session {
             overrides,
             stored: None,
             prefers_whole_program: true,
-            origin: Watcher::new(jobs),
+            origin: FileWatcher::new(jobs),
             link: LiveLink::new(jobs),
             toolkit,
             toolchain,
@@ -78,8 +78,8 @@ impl Session {
     /// Processes the events from the jobs. Returns whether a build has finished.
     pub fn receive(&mut self) -> bool {
         self.origin.receive();
-        Job::finished(&mut self.gpu_search);
-        if let Some(found) = Job::finished(&mut self.toolkit_search) {
+        JobHandle::finished(&mut self.gpu_search);
+        if let Some(found) = JobHandle::finished(&mut self.toolkit_search) {
             let (toolchain, failure) = match found {
                 Ok(toolchain) => (toolchain, None),
                 Err(failure) => (Toolchain::empty(), Some(failure)),
@@ -151,11 +151,11 @@ impl Session {
     }
 
     /// Watches exactly these files. Each stamp is from before a read or after a write of its file.
-    pub fn follow_origin(&mut self, files: impl IntoIterator<Item = (PathBuf, Stamp)>) {
+    pub fn watch_origin(&mut self, files: impl IntoIterator<Item = (PathBuf, FileStamp)>) {
         self.origin.watch(files.into_iter().collect());
     }
 
-    pub fn follow_origin_also(&mut self, files: Vec<(PathBuf, Stamp)>) {
+    pub fn watch_origin_also(&mut self, files: Vec<(PathBuf, FileStamp)>) {
         self.origin.watch_also(files);
     }
 
@@ -164,7 +164,7 @@ impl Session {
     }
 
     pub fn take_set_file(&mut self, opened: OpenedSet) {
-        self.follow_origin([(opened.path.clone(), opened.stamp)]);
+        self.watch_origin([(opened.path.clone(), opened.stamp)]);
         self.saved = None;
         self.set = self.overrides.applied_to(opened.set.clone());
         self.stored = Some(StoredSet {
@@ -191,7 +191,7 @@ impl Session {
     }
 
     pub fn drop_overrides(&mut self) {
-        self.overrides = Overrides::default();
+        self.overrides = LinkOverrides::default();
     }
 
     pub fn is_edited(&self) -> bool {
@@ -213,7 +213,7 @@ impl Session {
         self.toolkit_search = Some(self.jobs.run(move |_| Toolchain::find(&choice)));
     }
 
-    pub fn use_toolkit(&mut self, choice: Choice) {
+    pub fn use_toolkit(&mut self, choice: ToolkitChoice) {
         self.toolkit = choice;
         self.find_toolkit();
     }
@@ -246,7 +246,7 @@ impl Session {
     pub fn problems(&self) -> Vec<Diagnostic> {
         let latest = self.link.latest();
         let mut problems = latest.map_or(Vec::new(), |output| output.diagnostics.clone());
-        let obstacle = self.toolkit_failure.as_ref().or(self.link.obstacle());
+        let obstacle = self.toolkit_failure.as_ref().or(self.link.start_error());
         problems.extend(obstacle.map(ToolError::to_diagnostic));
         problems.extend(self.link.watch_warning());
         problems.extend(self.stored.iter().flat_map(|stored| stored.error.clone()));

@@ -12,9 +12,9 @@ use std::time::{Duration, Instant};
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 
 use super::interests::{self, ChangeNotice, WatchedPaths, add_interests, note_interest};
-use super::jobs::{Job, Jobs};
+use super::jobs::{JobHandle, JobSpawner};
 use crate::platform;
-use crate::store::Stamp;
+use crate::store::FileStamp;
 
 /// How long files must stay unchanged before a burst of saves counts as over.
 const QUIET_PERIOD: Duration = Duration::from_millis(25);
@@ -22,14 +22,14 @@ const QUIET_PERIOD: Duration = Duration::from_millis(25);
 /// The delay of an eager watcher, which is long enough for the few events of one save.
 const EAGER_DELAY: Duration = Duration::from_millis(2);
 
-pub(crate) struct Watcher {
-    notices: Job<ChangeNotice>,
+pub(crate) struct FileWatcher {
+    notices: JobHandle<ChangeNotice>,
     system: notify::Result<RecommendedWatcher>,
     interests: Arc<Mutex<WatchedPaths>>,
     /// The path of the current folder, which stays usable if the folder is deleted and recreated.
     base: PathBuf,
     folders: BTreeSet<PathBuf>,
-    stamps: BTreeMap<PathBuf, Stamp>,
+    stamps: BTreeMap<PathBuf, FileStamp>,
     /// When the pending changes will be reported.
     due: Option<Instant>,
     burst_start: Instant,
@@ -37,14 +37,14 @@ pub(crate) struct Watcher {
     quiet_at: Instant,
     is_eager: bool,
     /// The polling job, which starts once a folder cannot be watched.
-    poller: Option<Job<()>>,
+    poller: Option<JobHandle<()>>,
     /// The error that forced polling. It is `None` if the system or folder never supports watching.
     watch_error: Option<String>,
-    jobs: Jobs,
+    jobs: JobSpawner,
 }
 
-impl Watcher {
-    pub fn new(jobs: &Jobs) -> Self {
+impl FileWatcher {
+    pub fn new(jobs: &JobSpawner) -> Self {
         let (outbox, notices) = jobs.channel();
         let interests = Arc::<Mutex<WatchedPaths>>::default();
         let shared = Arc::clone(&interests);
@@ -81,7 +81,7 @@ impl Watcher {
     }
 
     /// Creates a watcher that reports a single save almost at once. Callers await [`Self::quiet_at`].
-    pub fn eager(jobs: &Jobs) -> Self {
+    pub fn eager(jobs: &JobSpawner) -> Self {
         Self {
             is_eager: true,
             ..Self::new(jobs)
@@ -93,7 +93,7 @@ impl Watcher {
     }
 
     /// Watches exactly these files. Returns whether one already differs from its stamp.
-    pub fn watch(&mut self, stamps: BTreeMap<PathBuf, Stamp>) -> bool {
+    pub fn watch(&mut self, stamps: BTreeMap<PathBuf, FileStamp>) -> bool {
         self.stamps = stamps;
         self.update_watches();
         self.check_stamps()
@@ -101,7 +101,7 @@ impl Watcher {
 
     /// Watches these files too, at a cost that does not grow with those that are watched already.
     /// Returns whether one already differs from its stamp.
-    pub fn watch_also(&mut self, stamps: Vec<(PathBuf, Stamp)>) -> bool {
+    pub fn watch_also(&mut self, stamps: Vec<(PathBuf, FileStamp)>) -> bool {
         let paths = stamps.iter().map(|(path, _)| path);
         let unknown = paths.filter(|path| !self.stamps.contains_key(*path));
         let (interests, folders) = self.interests_of(unknown);
@@ -117,7 +117,7 @@ impl Watcher {
         }
         let mut changed = false;
         for (path, stamp) in stamps {
-            let now = Stamp::of(&path);
+            let now = FileStamp::of(&path);
             changed |= now != stamp;
             self.stamps.insert(path, now);
         }
@@ -166,14 +166,14 @@ impl Watcher {
     /// Stamps the files as they are now, for a caller that is about to read them all anyway.
     pub fn reset(&mut self) {
         for (path, stamp) in &mut self.stamps {
-            *stamp = Stamp::of(path);
+            *stamp = FileStamp::of(path);
         }
         self.due = None;
     }
 
     pub fn existing_files(&self) -> impl Iterator<Item = &Path> {
         let stamps = self.stamps.iter();
-        let existing = stamps.filter(|(_, stamp)| **stamp != Stamp::Missing);
+        let existing = stamps.filter(|(_, stamp)| **stamp != FileStamp::Missing);
         existing.map(|(path, _)| path.as_path())
     }
 
@@ -184,7 +184,7 @@ impl Watcher {
     fn check_stamps(&mut self) -> bool {
         let mut changed = false;
         for (path, stamp) in &mut self.stamps {
-            let now = Stamp::of(path);
+            let now = FileStamp::of(path);
             changed |= std::mem::replace(stamp, now) != now;
         }
         if changed {
@@ -241,7 +241,7 @@ impl Watcher {
 
     fn start_watching(&mut self, folder: &Path) {
         let watch_error = match &mut self.system {
-            _ if !platform::reports_changes(folder) => None,
+            _ if !platform::supports_watching(folder) => None,
             Ok(system) => match system.watch(folder, RecursiveMode::NonRecursive) {
                 Err(error) if matches!(error.kind, notify::ErrorKind::MaxFilesWatch) => {
                     Some(error.to_string())

@@ -75,11 +75,11 @@ impl Arch {
 
     /// Checks that SASS built for `self` can be linked for `target`.
     pub(crate) fn sass_fits(self, target: Self) -> bool {
-        self.portable_fits(target) && self.shares_machine_code_with(target)
+        self.ir_fits(target) && self.shares_machine_code_with(target)
     }
 
     /// Checks that PTX or LTO-IR built for `self` can be compiled for `target`.
-    pub(crate) fn portable_fits(self, target: Self) -> bool {
+    pub(crate) fn ir_fits(self, target: Self) -> bool {
         match self.suffix {
             Suffix::None => self.sm <= target.sm,
             Suffix::Family => self.sm <= target.sm && self.same_family(target),
@@ -98,7 +98,7 @@ impl Arch {
 
     /// Checks that the driver can JIT-compile PTX built for `self` on `gpu`.
     pub(crate) fn ptx_runs_on(self, gpu: Self) -> bool {
-        self.portable_fits(gpu.gpu()) || (self.sm, gpu.sm) == (101, 110)
+        self.ir_fits(gpu.gpu()) || (self.sm, gpu.sm) == (101, 110)
     }
 
     fn same_family(self, other: Self) -> bool {
@@ -242,7 +242,7 @@ mod tests {
         for (code, target, sass, portable) in cases {
             let (code, target) = (arch(code), arch(target));
             assert_eq!(code.sass_fits(target), sass, "SASS {code} {target}");
-            assert_eq!(code.portable_fits(target), portable, "{code} {target}");
+            assert_eq!(code.ir_fits(target), portable, "{code} {target}");
         }
     }
 }

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{Code, Diagnostic};
+use super::{Diagnostic, DiagnosticCode};
 
 /// A flag with which the owner of a job asks the job to stop.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Cancel(Arc<AtomicBool>);
+pub(crate) struct CancelToken(Arc<AtomicBool>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("cancelled")]
 pub(crate) struct Cancelled;
 
-impl Cancel {
+impl CancelToken {
     pub fn cancel(&self) {
         self.0.store(true, Ordering::Relaxed);
     }
@@ -29,6 +29,6 @@ impl Cancel {
 
 impl From<Cancelled> for Diagnostic {
     fn from(cancelled: Cancelled) -> Self {
-        Self::error(Code::ToolFailed, cancelled.to_string())
+        Self::error(DiagnosticCode::ToolFailed, cancelled.to_string())
     }
 }

@@ -10,21 +10,21 @@ use super::{Arch, Backend};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Diagnostic {
     pub severity: Severity,
-    pub code: Code,
+    pub code: DiagnosticCode,
     pub message: String,
     pub notes: Vec<String>,
     pub help: Option<String>,
     /// The input file that the diagnostic is about.
     pub input: Option<PathBuf>,
-    pub location: Option<Location>,
+    pub location: Option<DiagnosticLocation>,
     /// The mangled names that the diagnostic is about.
     pub symbols: Vec<String>,
-    pub fix: Option<Fix>,
+    pub fix: Option<SuggestedFix>,
 }
 
 /// A change to the link set that fixes the problem. It is applied only if the user accepts it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Fix {
+pub(crate) enum SuggestedFix {
     Link(PathBuf),
     Unlink(PathBuf),
     Lto(bool),
@@ -39,7 +39,7 @@ pub(crate) enum Fix {
     Report(Vec<usize>),
 }
 
-impl fmt::Display for Fix {
+impl fmt::Display for SuggestedFix {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = |path: &PathBuf| path.file_name().unwrap_or_default().display().to_string();
         match self {
@@ -79,7 +79,7 @@ pub enum Severity {
 
 /// A line of a source, a header or a PTX file. Lines and columns count from 1.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Location {
+pub(crate) struct DiagnosticLocation {
     pub path: PathBuf,
     pub line: usize,
     pub column: Option<usize>,
@@ -88,7 +88,7 @@ pub(crate) struct Location {
 }
 
 impl Diagnostic {
-    pub fn new(severity: Severity, code: Code, message: impl Into<String>) -> Self {
+    pub fn new(severity: Severity, code: DiagnosticCode, message: impl Into<String>) -> Self {
         Self {
             severity,
             code,
@@ -102,11 +102,11 @@ impl Diagnostic {
         }
     }
 
-    pub fn error(code: Code, message: impl Into<String>) -> Self {
+    pub fn error(code: DiagnosticCode, message: impl Into<String>) -> Self {
         Self::new(Severity::Error, code, message)
     }
 
-    pub fn warning(code: Code, message: impl Into<String>) -> Self {
+    pub fn warning(code: DiagnosticCode, message: impl Into<String>) -> Self {
         Self::new(Severity::Warning, code, message)
     }
 
@@ -120,7 +120,7 @@ impl Diagnostic {
         self
     }
 
-    pub fn fix(mut self, fix: Fix) -> Self {
+    pub fn fix(mut self, fix: SuggestedFix) -> Self {
         self.fix = Some(fix);
         self
     }
@@ -131,7 +131,7 @@ impl Diagnostic {
     }
 
     /// Prefixes the message with its location, for views that show nothing but the message.
-    pub fn placed_message(&self) -> String {
+    pub fn message_with_location(&self) -> String {
         match &self.location {
             Some(location) => format!("{location}: {}", self.message),
             None => self.message.clone(),
@@ -153,7 +153,7 @@ impl Severity {
     }
 }
 
-impl Location {
+impl DiagnosticLocation {
     /// Converts a byte offset in a file's text to a line and a column.
     pub fn at(path: &Path, text: &str, offset: usize) -> Self {
         let before = &text[..text.floor_char_boundary(offset)];
@@ -176,7 +176,7 @@ impl Location {
     }
 }
 
-impl fmt::Display for Location {
+impl fmt::Display for DiagnosticLocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.path.display(), self.line)?;
         self.column.map_or(Ok(()), |column| write!(f, ":{column}"))
@@ -188,11 +188,11 @@ macro_rules! codes {
         /// The stable identifier of a kind of diagnostic, which scripts can match on.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[allow(clippy::enum_variant_names, reason = "a variant is spelled as its code is")]
-        pub(crate) enum Code {
+        pub(crate) enum DiagnosticCode {
             $($name,)*
         }
 
-        impl Code {
+        impl DiagnosticCode {
             #[cfg(test)]
             const ALL: &[Self] = &[$(Self::$name,)*];
 
@@ -327,19 +327,22 @@ codes! {
 
 #[cfg(test)]
 mod tests {
-    use super::Code;
+    use super::DiagnosticCode;
 
     #[test]
     fn every_released_code_is_kept() {
         for slug in include_str!("../../tests/fixtures/released/codes.txt").lines() {
-            assert!(Code::ALL.iter().any(|code| code.slug() == slug), "{slug}");
+            assert!(
+                DiagnosticCode::ALL.iter().any(|code| code.slug() == slug),
+                "{slug}"
+            );
         }
     }
 
     #[test]
     fn every_code_is_documented() {
         let page = include_str!("../../docs/diagnostics.md");
-        for code in Code::ALL {
+        for code in DiagnosticCode::ALL {
             assert!(page.contains(&format!("`{}`", code.slug())), "{code:?}");
         }
     }

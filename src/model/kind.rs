@@ -100,7 +100,7 @@ impl FileKind {
     }
 
     /// Returns true for the end product of a build, and false for an input to a linker.
-    pub(crate) fn is_finished(self) -> bool {
+    pub(crate) fn is_end_product(self) -> bool {
         matches!(self, Self::SharedLibrary | Self::Executable | Self::Wheel)
     }
 }

@@ -1,6 +1,6 @@
 //! The resource metrics of a function. Tables, sorting, diffs and JSON all derive from one list.
 
-use super::Resources;
+use super::ResourceUsage;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Metric {
@@ -11,19 +11,19 @@ pub(crate) struct Metric {
     pub heading: &'static str,
     /// The name and the unit that reports show.
     pub label: (&'static str, &'static str),
-    pub reach: Reach,
+    pub min_width: TableWidth,
     /// Regressions are ranked by this weight. It is 0 if growth is neither better nor worse.
-    pub gravity: u8,
+    pub weight: u8,
     /// The total over several functions is their sum if this is set, and otherwise their maximum.
-    pub adds_up: bool,
-    pub of: fn(&Resources) -> Option<u32>,
+    pub is_additive: bool,
+    pub of: fn(&ResourceUsage) -> Option<u32>,
     /// Restores the metric when a snapshot is read.
-    pub set: fn(&mut Resources, u32),
+    pub set: fn(&mut ResourceUsage, u32),
 }
 
 /// The narrowest table layout that still has a column for a metric.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Reach {
+pub(crate) enum TableWidth {
     Narrowest,
     Brief,
     Wide,
@@ -35,56 +35,56 @@ pub(crate) enum Reach {
 pub(crate) const METRICS: [Metric; 9] = [
     Metric {
         key: "registers", slug: "registers", heading: "regs", label: ("registers", ""),
-        reach: Reach::Narrowest, gravity: 4, adds_up: false, of: |r| r.registers,
+        min_width: TableWidth::Narrowest, weight: 4, is_additive: false, of: |r| r.registers,
         set: |r, n| r.registers = Some(n),
     },
     Metric {
         key: "stack", slug: "stack", heading: "stack", label: ("stack", " B"),
-        reach: Reach::Brief, gravity: 5, adds_up: false, of: |r| r.stack,
+        min_width: TableWidth::Brief, weight: 5, is_additive: false, of: |r| r.stack,
         set: |r, n| r.stack = Some(n),
     },
     Metric {
         key: "frame", slug: "frame", heading: "frame", label: ("own frame", " B"),
-        reach: Reach::NoTable, gravity: 5, adds_up: false, of: |r| r.frame,
+        min_width: TableWidth::NoTable, weight: 5, is_additive: false, of: |r| r.frame,
         set: |r, n| r.frame = Some(n),
     },
     Metric {
         key: "spill_stores", slug: "spills", heading: "spill", label: ("spill stores", " B"),
-        reach: Reach::Narrowest, gravity: Metric::SPILL_WEIGHT, adds_up: true,
+        min_width: TableWidth::Narrowest, weight: Metric::SPILL_WEIGHT, is_additive: true,
         of: |r| Some(r.spills?.stores),
         set: |r, n| r.spills.get_or_insert_default().stores = n,
     },
     Metric {
         key: "spill_loads", slug: "refills", heading: "refill", label: ("spill loads", " B"),
-        reach: Reach::NoTable, gravity: 6, adds_up: true, of: |r| Some(r.spills?.loads),
+        min_width: TableWidth::NoTable, weight: 6, is_additive: true, of: |r| Some(r.spills?.loads),
         set: |r, n| r.spills.get_or_insert_default().loads = n,
     },
     Metric {
         key: "shared", slug: "shared", heading: "shared", label: ("shared memory", " B"),
-        reach: Reach::Narrowest, gravity: 3, adds_up: false, of: |r| r.shared,
+        min_width: TableWidth::Narrowest, weight: 3, is_additive: false, of: |r| r.shared,
         set: |r, n| r.shared = Some(n),
     },
     Metric {
         key: "constant", slug: "constant", heading: "const", label: ("constant bank", " B"),
-        reach: Reach::Wide, gravity: 1, adds_up: false, of: |r| r.constant,
+        min_width: TableWidth::Wide, weight: 1, is_additive: false, of: |r| r.constant,
         set: |r, n| r.constant = Some(n),
     },
     Metric {
         key: "code_size", slug: "size", heading: "code", label: ("code", " B"),
-        reach: Reach::Brief, gravity: 2, adds_up: true, of: |r| r.code_size,
+        min_width: TableWidth::Brief, weight: 2, is_additive: true, of: |r| r.code_size,
         set: |r, n| r.code_size = Some(n),
     },
     Metric {
         key: "max_threads", slug: "threads", heading: "threads",
         label: ("launch bounds", " threads per block at most"),
-        reach: Reach::Wide, gravity: 0, adds_up: false, of: |r| r.max_threads,
+        min_width: TableWidth::Wide, weight: 0, is_additive: false, of: |r| r.max_threads,
         set: |r, n| r.max_threads = Some(n),
     },
 ];
 
 /// A metric that two versions of a function both record, with different values.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Delta {
+pub(crate) struct MetricDelta {
     pub metric: Metric,
     pub old: u32,
     pub new: u32,
@@ -94,9 +94,9 @@ impl Metric {
     const SPILL_WEIGHT: u8 = 7;
 
     /// Returns the metrics that a table of this width shows.
-    pub fn within(reach: Reach) -> impl Iterator<Item = Self> + Clone {
+    pub fn within(reach: TableWidth) -> impl Iterator<Item = Self> + Clone {
         let all = METRICS.into_iter();
-        all.filter(move |metric| metric.reach <= reach)
+        all.filter(move |metric| metric.min_width <= reach)
     }
 
     /// Returns every name that flags accept: the metric's own, its heading and its JSON key.
@@ -105,21 +105,21 @@ impl Metric {
     }
 
     /// Returns true if any value above zero deserves a warning.
-    pub fn is_alarming(&self) -> bool {
-        self.gravity == Self::SPILL_WEIGHT
+    pub fn warns_if_nonzero(&self) -> bool {
+        self.weight == Self::SPILL_WEIGHT
     }
 
-    pub fn total<'a>(&self, all: impl Iterator<Item = &'a Resources>) -> Option<u32> {
-        match self.adds_up {
+    pub fn total<'a>(&self, all: impl Iterator<Item = &'a ResourceUsage>) -> Option<u32> {
+        match self.is_additive {
             true => all.filter_map(self.of).reduce(u32::saturating_add),
             false => all.filter_map(self.of).max(),
         }
     }
 }
 
-impl Delta {
+impl MetricDelta {
     /// Returns the metrics that changed, the most important first.
-    pub fn between(old: &Resources, new: &Resources) -> Vec<Self> {
+    pub fn between(old: &ResourceUsage, new: &ResourceUsage) -> Vec<Self> {
         let mut deltas = Vec::new();
         for metric in METRICS {
             if let (Some(old), Some(new)) = ((metric.of)(old), (metric.of)(new))
@@ -128,7 +128,7 @@ impl Delta {
                 deltas.push(Self { metric, old, new });
             }
         }
-        deltas.sort_by_key(|delta| std::cmp::Reverse(delta.metric.gravity));
+        deltas.sort_by_key(|delta| std::cmp::Reverse(delta.metric.weight));
         deltas
     }
 
@@ -137,6 +137,6 @@ impl Delta {
     }
 
     pub fn is_regression(&self) -> bool {
-        self.metric.gravity > 0 && self.new > self.old
+        self.metric.weight > 0 && self.new > self.old
     }
 }

@@ -15,15 +15,16 @@ pub(crate) mod text;
 mod version;
 
 pub use arch::{Arch, ParseArchError, Suffix};
-pub(crate) use cancel::{Cancel, Cancelled};
+pub(crate) use cancel::{CancelToken, Cancelled};
 pub use diagnostic::Severity;
-pub(crate) use diagnostic::{Code, Diagnostic, Fix, Location};
+pub(crate) use diagnostic::{Diagnostic, DiagnosticCode, DiagnosticLocation, SuggestedFix};
 pub(crate) use kind::Compression;
 pub use kind::{Backend, CodeKind, FileKind};
 pub(crate) use launch::LaunchShape;
-pub(crate) use metric::{Delta, METRICS, Metric, Reach};
-pub(crate) use options::Options;
+pub(crate) use metric::{METRICS, Metric, MetricDelta, TableWidth};
+pub(crate) use options::OptionValues;
 pub(crate) use symbol::{
-    Function, Linkage, Need, Origin, Prototype, Resources, Space, Spills, Stub, Symbols, Variable,
+    BuildOrigin, CodeSymbols, FunctionSymbol, Linkage, MemorySpace, Prototype, ResourceUsage,
+    SpillBytes, StubKind, UndefinedSymbol, VariableSymbol,
 };
 pub(crate) use version::{Version, cuda_for_ptx, driver_for_cuda, ptx_for_arch, ptx_for_cuda};

@@ -53,7 +53,7 @@ pub(crate) fn stable(symbol: &str) -> Cow<'_, str> {
     let unnumbered = bare.trim_end_matches(|last: char| last.is_ascii_digit());
     let mut rest = match unnumbered.strip_suffix('$') {
         Some(name) if unnumbered != bare => name,
-        _ if is_made_up(bare) => unnumbered,
+        _ if is_compiler_generated(bare) => unnumbered,
         _ => bare,
     };
     let mut result = String::new();
@@ -69,7 +69,7 @@ pub(crate) fn stable(symbol: &str) -> Cow<'_, str> {
 }
 
 /// Returns true for a name that the compiler generated, such as that of a string literal.
-pub(crate) fn is_made_up(symbol: &str) -> bool {
+pub(crate) fn is_compiler_generated(symbol: &str) -> bool {
     let prefixes = ["$str", "_$_str", "__unnamed_"];
     prefixes.iter().any(|start| symbol.starts_with(start))
 }

@@ -2,7 +2,7 @@
 //! the CUDA Programming Guide, and a test compares the results with the toolkit's occupancy
 //! calculator.
 
-use super::{Arch, Resources};
+use super::{Arch, ResourceUsage};
 
 const WARP_SIZE: u32 = 32;
 const MAX_BLOCK_SIZE: u32 = 1024;
@@ -15,7 +15,7 @@ pub(crate) const RESERVED_SHARED: u32 = 1024;
 
 /// The resources that one thread block needs.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Demand {
+pub(crate) struct BlockRequirements {
     pub threads: u32,
     /// The limit that the kernel's launch bounds set.
     pub max_threads: Option<u32>,
@@ -26,12 +26,12 @@ pub(crate) struct Demand {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Occupancy {
+pub(crate) struct KernelOccupancy {
     pub block: u32,
     /// The number of resident blocks, which is 0 if the kernel cannot be launched like this.
     pub blocks: u32,
     pub warps: u32,
-    pub most_warps: u32,
+    pub max_warps: u32,
     pub limited_by: Vec<&'static str>,
     /// The kernel must save this much to fit one more block. If both are set, it must save both.
     pub registers_to_gain: Option<u32>,
@@ -98,7 +98,7 @@ fn warps_by_registers(registers: u32) -> u32 {
 }
 
 /// Returns the largest block size that the kernel's registers and launch bounds allow.
-pub(crate) fn largest_block(resources: &Resources) -> Option<u32> {
+pub(crate) fn largest_block(resources: &ResourceUsage) -> Option<u32> {
     let by_registers = warps_by_registers(resources.registers?) * WARP_SIZE;
     let by_bounds = resources.max_threads.unwrap_or(MAX_BLOCK_SIZE);
     Some(by_registers.min(by_bounds).min(MAX_BLOCK_SIZE))
@@ -109,9 +109,9 @@ pub(crate) fn capacity(arch: Arch) -> Option<(u32, u32)> {
     Multiprocessor::of(arch).map(|sm| (sm.warps * WARP_SIZE, sm.blocks))
 }
 
-impl Occupancy {
+impl KernelOccupancy {
     /// Returns `None` for an architecture whose limits are unknown.
-    pub fn of(demand: Demand, arch: Arch) -> Option<Self> {
+    pub fn of(demand: BlockRequirements, arch: Arch) -> Option<Self> {
         let sm = Multiprocessor::of(arch)?;
         let warps = demand.threads.div_ceil(WARP_SIZE).max(1);
         let by_bounds = demand.max_threads.unwrap_or(MAX_BLOCK_SIZE);
@@ -129,7 +129,7 @@ impl Occupancy {
             block: demand.threads,
             blocks,
             warps: blocks * warps,
-            most_warps: sm.warps,
+            max_warps: sm.warps,
             limited_by: limiting.map(|limit| limit.0).collect(),
             registers_to_gain: None,
             shared_to_gain: None,

@@ -6,36 +6,36 @@ use std::collections::BTreeMap;
 use super::{Version, text};
 
 #[derive(Debug)]
-pub(crate) struct Setting {
+pub(crate) struct ToolOption {
     /// The name of fatscope's own flag, `--name`.
     pub name: &'static str,
     /// The flag as NVIDIA's tools spell it. The value is appended to it.
     pub flag: &'static str,
-    pub takes: Takes,
+    pub takes: OptionValueKind,
     /// The first CUDA release that is known to accept the option.
     pub since: Version,
     pub about: &'static str,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Takes {
+pub(crate) enum OptionValueKind {
     Nothing,
     Number,
     OneOf(&'static [&'static str]),
     /// The option takes any text and can be repeated. The string is the placeholder in the help.
-    Words(&'static str),
+    List(&'static str),
 }
 
-const BIT: Takes = Takes::OneOf(&["0", "1"]);
+const BIT: OptionValueKind = OptionValueKind::OneOf(&["0", "1"]);
 
 const fn option(
     name: &'static str,
     flag: &'static str,
-    takes: Takes,
+    takes: OptionValueKind,
     (major, minor): (u16, u16),
     about: &'static str,
-) -> Setting {
-    Setting {
+) -> ToolOption {
+    ToolOption {
         name,
         flag,
         takes,
@@ -45,28 +45,28 @@ const fn option(
 }
 
 #[rustfmt::skip]
-pub(crate) static COMPILER_OPTIONS: [Setting; 6] = [
-    option("include", "-I", Takes::Words("DIR"), (12, 0),
+pub(crate) static COMPILER_OPTIONS: [ToolOption; 6] = [
+    option("include", "-I", OptionValueKind::List("DIR"), (12, 0),
         "Look for headers in this folder"),
-    option("define", "-D", Takes::Words("NAME[=VALUE]"), (12, 0),
+    option("define", "-D", OptionValueKind::List("NAME[=VALUE]"), (12, 0),
         "Define a macro"),
-    option("std", "-std=", Takes::OneOf(&["c++11", "c++14", "c++17", "c++20", "c++23"]), (12, 0),
+    option("std", "-std=", OptionValueKind::OneOf(&["c++11", "c++14", "c++17", "c++20", "c++23"]), (12, 0),
         "The C++ standard"),
-    option("use-fast-math", "--use_fast_math", Takes::Nothing, (12, 0),
+    option("use-fast-math", "--use_fast_math", OptionValueKind::Nothing, (12, 0),
         "Approximate math; implies ftz=1, prec-div=0 and prec-sqrt=0"),
-    option("expt-relaxed-constexpr", "--expt-relaxed-constexpr", Takes::Nothing, (12, 0),
+    option("expt-relaxed-constexpr", "--expt-relaxed-constexpr", OptionValueKind::Nothing, (12, 0),
         "With nvcc: let device code call host constexpr functions"),
-    option("expt-extended-lambda", "--expt-extended-lambda", Takes::Nothing, (12, 0),
+    option("expt-extended-lambda", "--expt-extended-lambda", OptionValueKind::Nothing, (12, 0),
         "With nvcc: allow __device__ lambdas in host code"),
 ];
 
 #[rustfmt::skip]
-pub(crate) static LINKER_OPTIONS: [Setting; 21] = [
-    option("maxrregcount", "-maxrregcount=", Takes::Number, (12, 0),
+pub(crate) static LINKER_OPTIONS: [ToolOption; 21] = [
+    option("maxrregcount", "-maxrregcount=", OptionValueKind::Number, (12, 0),
         "Maximum registers per thread"),
-    option("opt-level", "-O", Takes::OneOf(&["0", "3"]), (12, 3),
+    option("opt-level", "-O", OptionValueKind::OneOf(&["0", "3"]), (12, 3),
         "Optimization level under LTO"),
-    option("Ofc", "-Ofc=", Takes::OneOf(&["min", "mid", "max"]), (12, 8),
+    option("Ofc", "-Ofc=", OptionValueKind::OneOf(&["min", "mid", "max"]), (12, 8),
         "Trade optimization for link speed"),
     option("ftz", "-ftz=", BIT, (12, 0),
         "Flush denormal floats to zero"),
@@ -76,54 +76,54 @@ pub(crate) static LINKER_OPTIONS: [Setting; 21] = [
         "Precise float division"),
     option("prec-sqrt", "-prec-sqrt=", BIT, (12, 0),
         "Precise float square root"),
-    option("lineinfo", "-lineinfo", Takes::Nothing, (12, 0),
+    option("lineinfo", "-lineinfo", OptionValueKind::Nothing, (12, 0),
         "Keep line information in the output"),
-    option("debug", "-g", Takes::Nothing, (12, 0),
+    option("debug", "-g", OptionValueKind::Nothing, (12, 0),
         "Generate debug information"),
-    option("kernels-used", "-kernels-used=", Takes::Words("NAME"), (12, 3),
+    option("kernels-used", "-kernels-used=", OptionValueKind::List("NAME"), (12, 3),
         "Keep only kernels whose mangled name contains this"),
-    option("variables-used", "-variables-used=", Takes::Words("NAME"), (12, 4),
+    option("variables-used", "-variables-used=", OptionValueKind::List("NAME"), (12, 4),
         "Keep only variables whose mangled name contains this"),
-    option("optimize-unused-variables", "-optimize-unused-variables", Takes::Nothing, (12, 0),
+    option("optimize-unused-variables", "-optimize-unused-variables", OptionValueKind::Nothing, (12, 0),
         "Drop variables that no device code uses"),
-    option("Xptxas", "-Xptxas=", Takes::Words("OPTION"), (12, 0),
+    option("Xptxas", "-Xptxas=", OptionValueKind::List("OPTION"), (12, 0),
         "Pass an option to the PTX assembler"),
-    option("split-compile", "-split-compile=", Takes::Number, (12, 3),
+    option("split-compile", "-split-compile=", OptionValueKind::Number, (12, 3),
         "Threads for optimization; 0 is all"),
-    option("split-compile-extended", "-split-compile-extended=", Takes::Number, (12, 4),
+    option("split-compile-extended", "-split-compile-extended=", OptionValueKind::Number, (12, 4),
         "A more aggressive split; may change the code"),
-    option("jump-table-density", "-jump-table-density=", Takes::Number, (12, 4),
+    option("jump-table-density", "-jump-table-density=", OptionValueKind::Number, (12, 4),
         "Case density, in percent, that makes a switch a jump table"),
-    option("nvvm-latest", "-nvvm-latest", Takes::Nothing, (13, 5),
+    option("nvvm-latest", "-nvvm-latest", OptionValueKind::Nothing, (13, 5),
         "Use the newest optimizer on every architecture"),
-    option("device-stack-protector", "-device-stack-protector", Takes::Nothing, (12, 9),
+    option("device-stack-protector", "-device-stack-protector", OptionValueKind::Nothing, (12, 9),
         "Add stack canaries (documented, but rejected up to 13.5)"),
-    option("relocatable", "-r", Takes::Nothing, (13, 0),
+    option("relocatable", "-r", OptionValueKind::Nothing, (13, 0),
         "Make a relocatable cubin that can be linked again"),
-    option("time", "-time", Takes::Nothing, (12, 0),
+    option("time", "-time", OptionValueKind::Nothing, (12, 0),
         "Put timings in the log"),
-    option("verbose", "-verbose", Takes::Nothing, (12, 0),
+    option("verbose", "-verbose", OptionValueKind::Nothing, (12, 0),
         "Print the linker's log"),
 ];
 
 /// fatscope implements these options itself, and does not pass them to NVIDIA's tools.
 #[rustfmt::skip]
-pub(crate) static OWN_OPTIONS: [Setting; 2] = [
-    option("keep-functions", "--keep-functions", Takes::Nothing, (12, 0),
+pub(crate) static FATSCOPE_OPTIONS: [ToolOption; 2] = [
+    option("keep-functions", "--keep-functions", OptionValueKind::Nothing, (12, 0),
         "Add a small kernel that stops LTO from removing external functions"),
-    option("instantiate", "--instantiate=", Takes::Words("KERNEL<ARGUMENTS>"), (12, 0),
+    option("instantiate", "--instantiate=", OptionValueKind::List("KERNEL<ARGUMENTS>"), (12, 0),
         "Instantiate a template kernel, such as 'gemm<float, 128>'"),
 ];
 
-impl Setting {
+impl ToolOption {
     /// Checks whether the option can only be on or off.
     pub fn is_switch(&self) -> bool {
-        self.takes == Takes::Nothing || self.takes == BIT
+        self.takes == OptionValueKind::Nothing || self.takes == BIT
     }
 
     pub fn all() -> impl Iterator<Item = &'static Self> {
         let nvidia = COMPILER_OPTIONS.iter().chain(&LINKER_OPTIONS);
-        nvidia.chain(&OWN_OPTIONS)
+        nvidia.chain(&FATSCOPE_OPTIONS)
     }
 
     /// Returns the options that apply when a source is compiled without a link.
@@ -139,7 +139,7 @@ impl Setting {
             "Xptxas",
             "instantiate",
         ];
-        let linker = LINKER_OPTIONS.iter().chain(&OWN_OPTIONS);
+        let linker = LINKER_OPTIONS.iter().chain(&FATSCOPE_OPTIONS);
         let linker = linker.filter(move |setting| shared.contains(&setting.name));
         COMPILER_OPTIONS.iter().chain(linker)
     }
@@ -178,10 +178,10 @@ impl Setting {
             other => other,
         };
         match self.takes {
-            Takes::Number if value.parse::<u16>().is_err() => {
+            OptionValueKind::Number if value.parse::<u16>().is_err() => {
                 Err(format!("{} takes a whole number", self.name))
             }
-            Takes::OneOf(choices) if !choices.contains(&value) => {
+            OptionValueKind::OneOf(choices) if !choices.contains(&value) => {
                 Err(format!("{} takes {}", self.name, choices.join(" or ")))
             }
             _ => Ok(value.to_owned()),
@@ -191,13 +191,13 @@ impl Setting {
 
 /// The options that are set, by name. An option without a value is stored as one empty string.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Options {
+pub(crate) struct OptionValues {
     by_name: BTreeMap<&'static str, Vec<String>>,
     /// This is true if fatscope turned on `lineinfo` itself, and the user did not.
-    pub has_added_lines: bool,
+    pub has_added_lineinfo: bool,
 }
 
-impl Options {
+impl OptionValues {
     /// Sets an option. An empty list of values unsets it.
     pub fn set(&mut self, name: &'static str, values: Vec<String>) {
         if values.is_empty() {
@@ -210,11 +210,11 @@ impl Options {
     /// Sets one of the `known` options by name. Lists are appended to; switches take true or false.
     pub fn add(
         &mut self,
-        known: impl Iterator<Item = &'static Setting>,
+        known: impl Iterator<Item = &'static ToolOption>,
         name: &str,
         value: &str,
     ) -> Result<(), String> {
-        let known: Vec<&Setting> = known.collect();
+        let known: Vec<&ToolOption> = known.collect();
         let Some(setting) = known.iter().find(|setting| setting.name == name) else {
             let names = text::list(known.iter().map(|setting| setting.name), known.len());
             return Err(format!(
@@ -222,10 +222,10 @@ impl Options {
             ));
         };
         let values = match (setting.takes, value) {
-            (Takes::Nothing, "true") => vec![String::new()],
-            (Takes::Nothing, "false") => Vec::new(),
-            (Takes::Nothing, _) => return Err(format!("{name} takes true or false")),
-            (Takes::Words(_), _) => [self.values(name), &[value.to_owned()]].concat(),
+            (OptionValueKind::Nothing, "true") => vec![String::new()],
+            (OptionValueKind::Nothing, "false") => Vec::new(),
+            (OptionValueKind::Nothing, _) => return Err(format!("{name} takes true or false")),
+            (OptionValueKind::List(_), _) => [self.values(name), &[value.to_owned()]].concat(),
             _ => vec![setting.parse(value)?],
         };
         self.set(setting.name, values);
@@ -233,9 +233,9 @@ impl Options {
     }
 
     /// Turns on `-lineinfo`, unless debug information already provides line numbers.
-    pub fn add_lines(&mut self) {
+    pub fn add_lineinfo(&mut self) {
         if !self.has("debug") && !self.has("lineinfo") {
-            self.has_added_lines = true;
+            self.has_added_lineinfo = true;
             self.set("lineinfo", vec![String::new()]);
         }
     }
@@ -263,9 +263,9 @@ impl Options {
     /// Applies `other` on top of these options: lists are appended, and single values are replaced.
     pub fn overlaid(&self, other: &Self) -> Self {
         let mut all = self.clone();
-        for setting in Setting::all().filter(|setting| other.has(setting.name)) {
+        for setting in ToolOption::all().filter(|setting| other.has(setting.name)) {
             let values = all.by_name.entry(setting.name).or_default();
-            values.retain(|_| matches!(setting.takes, Takes::Words(_)));
+            values.retain(|_| matches!(setting.takes, OptionValueKind::List(_)));
             // A build often passes the same ptxas options to its compiler and to its device link.
             if setting.name != "Xptxas" || values != other.values(setting.name) {
                 values.extend_from_slice(other.values(setting.name));
@@ -275,12 +275,12 @@ impl Options {
     }
 
     /// Returns the options that are set, in table order.
-    pub fn settings(&self) -> impl Iterator<Item = &'static Setting> {
-        Setting::all().filter(|setting| self.has(setting.name))
+    pub fn settings(&self) -> impl Iterator<Item = &'static ToolOption> {
+        ToolOption::all().filter(|setting| self.has(setting.name))
     }
 
     /// Formats the options of one table as flags for NVIDIA's tools.
-    pub fn flags(&self, table: &'static [Setting]) -> Vec<String> {
+    pub fn flags(&self, table: &'static [ToolOption]) -> Vec<String> {
         let mut flags = Vec::new();
         for option in table {
             for value in self.values(option.name) {

@@ -14,21 +14,21 @@ fn stays_quoted(text: &str) -> bool {
 }
 
 /// Checks that a source's path is safe for nvcc, which derives other file names from it.
-pub(crate) fn is_plain_source(path: &Path) -> bool {
+pub(crate) fn is_safe_source(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     path.to_str().is_some_and(stays_quoted) && !name.starts_with(['@', '-'])
 }
 
 /// Checks that a path is safe as an option's value. nvcc splits values at commas and mangles
 /// apostrophes, and gcc expands a leading `=` to its sysroot.
-pub(crate) fn is_plain_value(path: &Path) -> bool {
+pub(crate) fn is_safe_value(path: &Path) -> bool {
     path.to_str().is_some_and(|text| {
         stays_quoted(text) && !text.contains([',', '\'']) && !text.starts_with(['@', '-', '='])
     })
 }
 
 /// Checks that `NAME` or `NAME=VALUE` stays one definition, even if its quotes close nvcc's.
-pub(crate) fn is_plain_definition(definition: &str) -> bool {
+pub(crate) fn is_safe_definition(definition: &str) -> bool {
     let is_named = definition.starts_with(|first: char| first.is_alphabetic() || first == '_');
     let can_split = definition.contains(NAMES.special_outside_quotes)
         || definition.contains(char::is_whitespace);
@@ -40,7 +40,7 @@ pub(crate) fn is_plain_definition(definition: &str) -> bool {
 }
 
 /// Checks that an argument has no shell metacharacters, so that it is safe even without quotes.
-pub(crate) fn is_inert(argument: &str) -> bool {
+pub(crate) fn is_safe_unquoted(argument: &str) -> bool {
     argument
         .chars()
         .all(|letter| letter.is_ascii_alphanumeric() || "-=_+.,: ".contains(letter))
@@ -53,7 +53,7 @@ mod tests {
     #[test]
     fn only_definitions_that_stay_whole_are_plain() {
         for plain in ["A", "A=1", "A=\"b\"", "C=f(1, 2)", "T=a<b>", "é=1"] {
-            assert!(is_plain_definition(plain), "{plain}");
+            assert!(is_safe_definition(plain), "{plain}");
         }
         let unsafe_definitions = [
             "@flags",
@@ -67,7 +67,7 @@ mod tests {
             "A=1\n#include <x>",
         ];
         for definition in unsafe_definitions {
-            assert!(!is_plain_definition(definition), "{definition}");
+            assert!(!is_safe_definition(definition), "{definition}");
         }
     }
 }

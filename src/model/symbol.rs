@@ -7,16 +7,16 @@ use std::fmt;
 use std::ops::Range;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Symbols {
-    pub functions: Vec<Function>,
-    pub variables: Vec<Variable>,
-    pub undefined: Vec<Need>,
-    pub origin: Origin,
+pub(crate) struct CodeSymbols {
+    pub functions: Vec<FunctionSymbol>,
+    pub variables: Vec<VariableSymbol>,
+    pub undefined: Vec<UndefinedSymbol>,
+    pub origin: BuildOrigin,
 }
 
 /// What a cubin or a PTX module records about how it was built.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Origin {
+pub(crate) struct BuildOrigin {
     /// The CUDA release that made a cubin.
     pub toolkit: Option<Version>,
     /// The value of `__CUDA_ARCH__` when the cubin was compiled.
@@ -29,14 +29,14 @@ pub(crate) struct Origin {
 
 /// How a kernel does no work, typically because its body is under an `#if` for other GPUs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Stub {
+pub(crate) enum StubKind {
     Empty,
     Trap,
     /// The kernel only makes one call, to print or to assert. Some real kernels do the same.
     Message,
 }
 
-impl Stub {
+impl StubKind {
     pub fn slug(self) -> &'static str {
         match self {
             Self::Empty => "empty",
@@ -54,11 +54,11 @@ impl Stub {
     }
 }
 
-impl Symbols {
+impl CodeSymbols {
     /// Returns the names of the root functions and of all that they call, directly or indirectly.
     pub fn reached_from<'a>(
         modules: impl Iterator<Item = &'a Self>,
-        is_root: impl Fn(&Function) -> bool,
+        is_root: impl Fn(&FunctionSymbol) -> bool,
     ) -> HashSet<&'a str> {
         let mut callees: HashMap<&str, Vec<&str>> = HashMap::new();
         let mut pending = Vec::new();
@@ -90,11 +90,11 @@ impl Symbols {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Function {
+pub(crate) struct FunctionSymbol {
     pub name: String,
     pub kernel: bool,
     pub linkage: Linkage,
-    pub resources: Resources,
+    pub resources: ResourceUsage,
     /// The prototype is known for PTX functions and for kernels in a cubin.
     pub prototype: Option<Prototype>,
     /// The names of the functions that this one calls directly.
@@ -107,12 +107,12 @@ pub(crate) struct Function {
     pub barriers: u32,
     /// The offsets of the instructions that ptxas has marked as spill stores or spill loads.
     pub spill_marks: Vec<u32>,
-    pub stub: Option<Stub>,
+    pub stub: Option<StubKind>,
 }
 
 /// The resources that a function uses. A metric that the code does not record is `None`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Resources {
+pub(crate) struct ResourceUsage {
     pub registers: Option<u32>,
     /// The bytes of stack, which include callees after a link. Recursion leaves the size unknown.
     pub stack: Option<u32>,
@@ -125,11 +125,11 @@ pub(crate) struct Resources {
     /// The maximum threads per block that the launch bounds allow.
     pub max_threads: Option<u32>,
     /// Spills are read from the log of ptxas, or from the marks that a recent ptxas leaves.
-    pub spills: Option<Spills>,
+    pub spills: Option<SpillBytes>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Spills {
+pub(crate) struct SpillBytes {
     pub stores: u32,
     pub loads: u32,
 }
@@ -154,16 +154,16 @@ impl fmt::Display for Prototype {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Variable {
+pub(crate) struct VariableSymbol {
     pub name: String,
     pub linkage: Linkage,
-    pub space: Space,
+    pub space: MemorySpace,
     pub size: u64,
     /// A weak variable's initializer, without trailing zeros. It is `None` if it holds an address.
     pub initial: Option<Vec<u8>>,
 }
 
-impl Variable {
+impl VariableSymbol {
     pub fn initial_of(bytes: &[u8]) -> Vec<u8> {
         let last = bytes.iter().rposition(|&byte| byte != 0);
         bytes[..last.map_or(0, |last| last + 1)].to_vec()
@@ -172,20 +172,20 @@ impl Variable {
 
 /// A symbol that the code references and that another input must define.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Need {
+pub(crate) struct UndefinedSymbol {
     pub name: String,
     /// The declared memory space and size, if the symbol is a variable.
-    pub variable: Option<(Space, u64)>,
+    pub variable: Option<(MemorySpace, u64)>,
     pub prototype: Option<Prototype>,
     pub weak: bool,
     /// The symbol is declared as a kernel, to be launched from device code.
     pub kernel: bool,
 }
 
-impl Need {
+impl UndefinedSymbol {
     /// Returns true unless the symbol is weak or an unsized `extern __shared__` array.
     pub fn is_required(&self) -> bool {
-        !self.weak && self.variable != Some((Space::Shared, 0))
+        !self.weak && self.variable != Some((MemorySpace::Shared, 0))
     }
 }
 
@@ -210,14 +210,14 @@ impl Linkage {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Space {
+pub(crate) enum MemorySpace {
     Global,
     Constant,
     Shared,
     Managed,
 }
 
-impl Space {
+impl MemorySpace {
     pub fn keyword(self) -> &'static str {
         match self {
             Self::Global => "__device__",

@@ -167,7 +167,7 @@ pub(crate) fn duration(time: Duration) -> String {
 }
 
 /// Formats a value, or a dash if there is none.
-pub(crate) fn figure(value: Option<impl Display>) -> String {
+pub(crate) fn or_dash(value: Option<impl Display>) -> String {
     value.map_or_else(|| "-".to_owned(), |value| value.to_string())
 }
 
@@ -198,7 +198,7 @@ pub(crate) fn percent(part: u64, whole: u64) -> String {
 }
 
 /// Makes an untrusted path's stem safe for a file name, with room for a number and an extension.
-pub(crate) fn harmless_stem(path: &Path) -> String {
+pub(crate) fn sanitized_stem(path: &Path) -> String {
     const MAX_LENGTH: usize = 150;
     let is_safe = |letter: char| letter.is_alphanumeric() || "._-+ ".contains(letter);
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();

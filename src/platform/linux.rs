@@ -49,7 +49,7 @@ pub(crate) fn allows_execution(folder: &Path) -> bool {
 
 /// Returns false for a network file system, where a watcher misses changes by other machines.
 #[cfg(feature = "cli")]
-pub(crate) fn reports_changes(folder: &Path) -> bool {
+pub(crate) fn supports_watching(folder: &Path) -> bool {
     // These are the magic numbers of NFS, SMB2, CIFS, 9P (WSL), FUSE, Ceph, Lustre and GPFS.
     const NETWORK: [u32; 8] = [
         0x6969,

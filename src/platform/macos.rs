@@ -26,6 +26,6 @@ pub(crate) fn allows_execution(_folder: &Path) -> bool {
 }
 
 #[cfg(feature = "cli")]
-pub(crate) fn reports_changes(_folder: &Path) -> bool {
+pub(crate) fn supports_watching(_folder: &Path) -> bool {
     true
 }

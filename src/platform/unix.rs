@@ -23,7 +23,7 @@ pub(crate) fn state_of(path: &Path) -> io::Result<FileState> {
     })
 }
 
-pub(crate) fn state_of_standard_input() -> io::Result<FileState> {
+pub(crate) fn stdin_state() -> io::Result<FileState> {
     state_of("/dev/stdin".as_ref())
 }
 
@@ -53,7 +53,7 @@ pub(crate) fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
 }
 
 /// Runs a rename once. Unlike on Windows, no reader can block it.
-pub(crate) fn patiently<T>(mut replace: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+pub(crate) fn retry_while_locked<T>(mut replace: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     replace()
 }
 
@@ -69,7 +69,7 @@ pub(crate) fn create_link(target: &Path, link: &Path) -> io::Result<()> {
 }
 
 /// Formats a path for a file that may be read on another operating system.
-pub(crate) fn portable(path: &Path) -> String {
+pub(crate) fn portable_path(path: &Path) -> String {
     path.display().to_string()
 }
 
@@ -121,12 +121,12 @@ pub(crate) fn allow_many_open_files() {
 }
 
 /// Splits a command line into arguments as the shell does. Returns `None` for an unclosed quote.
-pub(crate) fn split_words(line: &str) -> Option<Vec<String>> {
+pub(crate) fn split_command_line(line: &str) -> Option<Vec<String>> {
     shlex::split(line)
 }
 
-/// Quotes and joins arguments, so that [`split_words`] gives them back.
-pub(crate) fn join_words<'a>(words: impl IntoIterator<Item = &'a str>) -> Option<String> {
+/// Quotes and joins arguments, so that [`split_command_line`] gives them back.
+pub(crate) fn join_command_line<'a>(words: impl IntoIterator<Item = &'a str>) -> Option<String> {
     shlex::try_join(words).ok()
 }
 
@@ -189,16 +189,16 @@ pub(crate) mod signal {
     use signal_hook::iterator::Signals;
     use signal_hook::low_level;
 
-    use crate::platform::common::Stop;
+    use crate::platform::common::StopSignal;
 
     /// Calls `handler` for each later stop signal, instead of ending the program.
-    pub(crate) fn on_stop(mut handler: impl FnMut(Stop) + Send + 'static) -> io::Result<()> {
+    pub(crate) fn on_stop(mut handler: impl FnMut(StopSignal) + Send + 'static) -> io::Result<()> {
         let mut incoming = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT])?;
         thread::spawn(move || {
             for signal in incoming.forever() {
                 handler(match signal {
-                    SIGINT => Stop::Interrupt,
-                    other => Stop::End(other),
+                    SIGINT => StopSignal::Interrupt,
+                    other => StopSignal::End(other),
                 });
             }
         });
@@ -206,10 +206,10 @@ pub(crate) mod signal {
     }
 
     /// Ends the program as the signal would have without a handler.
-    pub(crate) fn obey(stop: Stop) {
+    pub(crate) fn exit_as_signalled(stop: StopSignal) {
         let _ = low_level::emulate_default_handler(match stop {
-            Stop::Interrupt => SIGINT,
-            Stop::End(signal) => signal,
+            StopSignal::Interrupt => SIGINT,
+            StopSignal::End(signal) => signal,
         });
     }
 
@@ -224,7 +224,7 @@ pub(crate) mod signal {
     }
 
     /// Returns a channel that receives a message each time that this process resumes after a stop.
-    pub(crate) fn continuations() -> io::Result<Receiver<()>> {
+    pub(crate) fn resume_events() -> io::Result<Receiver<()>> {
         let mut incoming = Signals::new([SIGCONT])?;
         let (sender, continued) = crossbeam_channel::unbounded();
         thread::spawn(move || incoming.forever().try_for_each(|_| sender.send(())));

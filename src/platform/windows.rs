@@ -22,7 +22,7 @@ use windows_sys::Win32::System::Diagnostics::Debug as errors;
 use windows_sys::Win32::System::{Console, JobObjects as jobs, LibraryLoader, Threading};
 
 use super::common::FileState;
-pub(crate) use super::windows_quoting::{join_words, split_words};
+pub(crate) use super::windows_quoting::{join_command_line, split_command_line};
 
 /// The length is counted in UTF-16 units.
 const MAX_PATH_LENGTH: usize = 32_768;
@@ -54,7 +54,7 @@ pub(crate) fn state_of(path: &Path) -> io::Result<FileState> {
     state_of_open(&options.open(path)?)
 }
 
-pub(crate) fn state_of_standard_input() -> io::Result<FileState> {
+pub(crate) fn stdin_state() -> io::Result<FileState> {
     state_of_open(&io::stdin())
 }
 
@@ -162,7 +162,7 @@ pub(crate) fn is_device(path: &Path) -> bool {
 }
 
 pub(crate) fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    patiently(|| {
+    retry_while_locked(|| {
         let mut file = temporary_file_in(&std::path::absolute(path)?.with_file_name(""))?;
         file.write_all(bytes)?;
         file.as_file().sync_all()?;
@@ -171,7 +171,7 @@ pub(crate) fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
 }
 
 /// Retries a rename, which fails while an editor or a virus scanner is reading its target.
-pub(crate) fn patiently<T>(mut replace: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+pub(crate) fn retry_while_locked<T>(mut replace: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     let is_busy = |error: &io::Error| {
         let code = error.raw_os_error().map(i32::cast_unsigned);
         matches!(code, Some(ERROR_ACCESS_DENIED | ERROR_SHARING_VIOLATION))
@@ -199,11 +199,11 @@ pub(crate) fn create_link(target: &Path, link: &Path) -> io::Result<()> {
 
 /// A watcher would hold its folder open, and so stop a clean build from deleting it.
 #[cfg(feature = "cli")]
-pub(crate) fn reports_changes(_folder: &Path) -> bool {
+pub(crate) fn supports_watching(_folder: &Path) -> bool {
     false
 }
 
-pub(crate) fn portable(path: &Path) -> String {
+pub(crate) fn portable_path(path: &Path) -> String {
     path.display().to_string().replace('\\', "/")
 }
 
@@ -425,9 +425,9 @@ pub(crate) mod signal {
     use crossbeam_channel::Receiver;
     use windows_sys::Win32::System::Console::{CTRL_C_EVENT, SetConsoleCtrlHandler};
 
-    use crate::platform::common::Stop;
+    use crate::platform::common::StopSignal;
 
-    type Listener = Box<dyn FnMut(Stop) + Send>;
+    type Listener = Box<dyn FnMut(StopSignal) + Send>;
 
     static LISTENER: Mutex<Option<Listener>> = Mutex::new(None);
 
@@ -435,20 +435,20 @@ pub(crate) mod signal {
     extern "system" fn handle(event: u32) -> i32 {
         if let Some(handler) = &mut *LISTENER.lock().unwrap_or_else(PoisonError::into_inner) {
             handler(match event {
-                CTRL_C_EVENT => Stop::Interrupt,
-                other => Stop::End(other.cast_signed()),
+                CTRL_C_EVENT => StopSignal::Interrupt,
+                other => StopSignal::End(other.cast_signed()),
             });
         }
         1
     }
 
-    pub(crate) fn on_stop(handler: impl FnMut(Stop) + Send + 'static) -> io::Result<()> {
+    pub(crate) fn on_stop(handler: impl FnMut(StopSignal) + Send + 'static) -> io::Result<()> {
         *LISTENER.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(handler));
         // SAFETY: `handle` has the signature of a handler, and lives as long as the process.
         super::checked(unsafe { SetConsoleCtrlHandler(Some(handle), 1) })
     }
 
-    pub(crate) fn obey(_: Stop) {
+    pub(crate) fn exit_as_signalled(_: StopSignal) {
         super::exit_immediately(130)
     }
 
@@ -461,7 +461,7 @@ pub(crate) mod signal {
         false
     }
 
-    pub(crate) fn continuations() -> io::Result<Receiver<()>> {
+    pub(crate) fn resume_events() -> io::Result<Receiver<()>> {
         Ok(crossbeam_channel::never())
     }
 }

@@ -3,7 +3,7 @@
 use std::iter;
 
 /// Returns `None` if a quote is not closed.
-pub(crate) fn split_words(line: &str) -> Option<Vec<String>> {
+pub(crate) fn split_command_line(line: &str) -> Option<Vec<String>> {
     let mut words = Vec::new();
     let mut word: Option<String> = None;
     let mut chars = line.chars().peekable();
@@ -31,8 +31,8 @@ pub(crate) fn split_words(line: &str) -> Option<Vec<String>> {
     (!is_quoted).then_some(words)
 }
 
-/// Quotes and joins arguments, so that [`split_words`] gives them back.
-pub(crate) fn join_words<'a>(words: impl IntoIterator<Item = &'a str>) -> Option<String> {
+/// Quotes and joins arguments, so that [`split_command_line`] gives them back.
+pub(crate) fn join_command_line<'a>(words: impl IntoIterator<Item = &'a str>) -> Option<String> {
     Some(words.into_iter().map(quoted).collect::<Vec<_>>().join(" "))
 }
 
@@ -65,15 +65,15 @@ mod tests {
             "",
             "it's",
         ];
-        assert_eq!(split_words(line).unwrap(), words);
-        assert_eq!(split_words("a \"b"), None);
+        assert_eq!(split_command_line(line).unwrap(), words);
+        assert_eq!(split_command_line("a \"b"), None);
     }
 
     proptest::proptest! {
         #[test]
         fn joined_words_split_again(words in proptest::collection::vec(r#"[a \\"&é]{0,6}"#, 0..4)) {
-            let line = join_words(words.iter().map(String::as_str)).unwrap();
-            assert_eq!(split_words(&line).unwrap(), words);
+            let line = join_command_line(words.iter().map(String::as_str)).unwrap();
+            assert_eq!(split_command_line(&line).unwrap(), words);
         }
     }
 }

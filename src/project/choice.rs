@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::build::TranslationUnit;
-use super::{Project, ProjectError, Selection};
+use super::{Project, ProjectError, ProjectSelection};
 
 /// A source or device link. It is identified by name, so it stays valid after reconfiguring.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,22 +51,23 @@ impl ProjectChoice {
         target
     }
 
-    fn select(&self, project: &Project) -> Result<Selection, ProjectError> {
+    fn select(&self, project: &Project) -> Result<ProjectSelection, ProjectError> {
         match self {
             Self::Link(target) => project.select_link(project.link_of(Some(target))?),
             Self::Built(target) => project.select_built(project.link_of(Some(target))?),
-            Self::Source { path, .. } => {
-                project.select(self.index_in(project).ok_or_else(|| project.lacks(path))?)
-            }
+            Self::Source { path, .. } => project.select(
+                self.index_in(project)
+                    .ok_or_else(|| project.not_in_project_error(path))?,
+            ),
         }
     }
 }
 
 impl Project {
     /// Joins the sets of several choices into one.
-    pub fn select_all(&self, choices: &[ProjectChoice]) -> Result<Selection, ProjectError> {
+    pub fn select_all(&self, choices: &[ProjectChoice]) -> Result<ProjectSelection, ProjectError> {
         let Some((first, rest)) = choices.split_first() else {
-            return Ok(Selection::default());
+            return Ok(ProjectSelection::default());
         };
         let mut selection = first.select(self)?;
         for choice in rest {

@@ -4,23 +4,23 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::build::{StepOrigin, TranslationUnit, tidy};
+use super::build::{StepOrigin, TranslationUnit, normalize_path};
 use super::nvcc::NvccInvocation;
-use super::{CompileCommand, Project, ProjectError, includes, shortest};
-use crate::model::{Arch, Code, Diagnostic, Severity, text};
+use super::{CompileCommand, Project, ProjectError, includes, shortest_path};
+use crate::model::{Arch, Diagnostic, DiagnosticCode, Severity, text};
 use crate::platform::RealPath;
 use crate::store;
 
 /// Narrows down the commands of a file that a build compiles more than once.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Wish<'a> {
+pub(crate) struct CommandFilter<'a> {
     /// The name of a target or an object, or the number of a database entry.
     pub target: Option<&'a str>,
     pub arch: Option<Arch>,
 }
 
 pub(crate) fn choice_note(message: String) -> Diagnostic {
-    Diagnostic::new(Severity::Note, Code::ProjectChoice, message)
+    Diagnostic::new(Severity::Note, DiagnosticCode::ProjectChoice, message)
 }
 
 impl TranslationUnit {
@@ -53,7 +53,7 @@ impl TranslationUnit {
         }
         let operand = invocation
             .files()
-            .find(|file| tidy(&invocation.directory.join(file)) == self.source)
+            .find(|file| normalize_path(&invocation.directory.join(file)) == self.source)
             .map_or(&*self.source, Path::new);
         match CompileCommand::of(&invocation, operand) {
             Ok(command) => Ok((CompileCommand { origin, ..command }, invocation)),
@@ -65,7 +65,7 @@ impl TranslationUnit {
 impl Project {
     /// Returns the units that compile `file`, under any path.
     pub fn units_of(&self, file: &Path) -> Vec<usize> {
-        let spelled = tidy(file);
+        let spelled = normalize_path(file);
         let real = file.real_path().ok();
         let real_name = real.as_deref().and_then(Path::file_name);
         let units = &self.steps.units;
@@ -78,13 +78,13 @@ impl Project {
     }
 
     /// Returns the unit that compiles `file`, or for a header a unit that includes it.
-    pub fn unit_for(&self, file: &Path, filter: Wish) -> Result<usize, ProjectError> {
+    pub fn unit_for(&self, file: &Path, filter: CommandFilter) -> Result<usize, ProjectError> {
         let units = &self.steps.units;
         let own = self.units_of(file);
         let Some(&first) = own.first() else {
             return self
                 .includer_of(file, filter)
-                .ok_or_else(|| self.lacks(file));
+                .ok_or_else(|| self.not_in_project_error(file));
         };
         if own.len() == 1 && filter.target.is_none() {
             return Ok(first);
@@ -114,7 +114,7 @@ impl Project {
             {
                 Ok(*index)
             }
-            _ => Err(ProjectError::Several {
+            _ => Err(ProjectError::AmbiguousSource {
                 project: self.name(),
                 file: file.to_owned(),
                 commands: candidates
@@ -151,7 +151,7 @@ impl Project {
         unique.unwrap_or_else(|| object.display().to_string())
     }
 
-    pub fn lacks_target(&self, wanted: &str) -> ProjectError {
+    pub fn unknown_target_error(&self, wanted: &str) -> ProjectError {
         let targets = self.steps.units.iter().map(|unit| &unit.step.target);
         let names: BTreeSet<&String> = targets.filter(|name| !name.is_empty()).collect();
         ProjectError::NoSuch {
@@ -162,14 +162,14 @@ impl Project {
         }
     }
 
-    pub fn lacks(&self, file: &Path) -> ProjectError {
+    pub fn not_in_project_error(&self, file: &Path) -> ProjectError {
         if let Err(source) = file.metadata() {
             let path = file.to_owned();
             return ProjectError::Unreadable { path, source };
         }
         let sources = self.steps.units.iter().map(|unit| &unit.source);
         let matching = sources.filter(|source| source.file_name() == file.file_name());
-        ProjectError::NotIn {
+        ProjectError::NotInProject {
             project: self.name(),
             file: file.to_owned(),
             same_name_sources: matching.cloned().collect(),
@@ -177,7 +177,7 @@ impl Project {
     }
 
     /// Finds a unit that includes `header`. It tries sources with its stem first, then the nearest.
-    fn includer_of(&self, header: &Path, filter: Wish) -> Option<usize> {
+    fn includer_of(&self, header: &Path, filter: CommandFilter) -> Option<usize> {
         let real = header.real_path().ok()?;
         let units = &self.steps.units;
         let mut order: Vec<usize> = (0..units.len()).collect();
@@ -198,11 +198,11 @@ impl Project {
     }
 
     /// Returns notes on the choices that were made for the user in going from `file` to this unit.
-    pub fn remarks_on(&self, index: usize, file: &Path) -> Vec<Diagnostic> {
+    pub fn choice_notes(&self, index: usize, file: &Path) -> Vec<Diagnostic> {
         let mut notes = Vec::new();
         if !self.units_of(file).contains(&index) {
             let file = file.display();
-            let source = shortest(&self.steps.units[index].source);
+            let source = shortest_path(&self.steps.units[index].source);
             let message = format!(
                 "{file} is compiled through {}, which includes it",
                 source.display()

@@ -7,14 +7,15 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 
 use super::nvcc::{
-    self, NvccArg, NvccInvocation, NvccOption, OptionEffect, Targets, Unapplied, harmless,
+    self, GencodeTargets, NvccArg, NvccInvocation, NvccOption, OptionEffect, UnappliedOption,
+    harmless,
 };
 use super::recorded::RecordedSource;
-use crate::model::options::{Setting, Takes};
-use crate::model::{CodeKind, Options, shell};
+use crate::model::options::{OptionValueKind, ToolOption};
+use crate::model::{CodeKind, OptionValues, shell};
 
 /// Headers that exist only in memory, as a map from include name to text.
-pub(crate) type GivenHeaders = BTreeMap<String, String>;
+pub(crate) type InMemoryHeaders = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct CompileCommand {
@@ -25,17 +26,17 @@ pub(crate) struct CompileCommand {
     pub compiler: CompilerChoice,
     pub host_compiler: Option<String>,
     pub environment: Vec<(String, String)>,
-    pub mode: Mode,
-    pub targets: Targets,
-    pub options: Options,
+    pub mode: CompileMode,
+    pub targets: GencodeTargets,
+    pub options: OptionValues,
     pub system_includes: Vec<String>,
     pub pre_includes: Vec<String>,
-    pub given_headers: GivenHeaders,
+    pub given_headers: InMemoryHeaders,
     /// The arguments that go to the compiler unchanged, before `options`.
     pub passed_on: Vec<String>,
     /// The arguments that could do more than change the code, such as run a program.
     pub unusual: Vec<String>,
-    pub unapplied: Vec<Unapplied>,
+    pub unapplied: Vec<UnappliedOption>,
     /// The file that the build writes with this command.
     pub object: Option<PathBuf>,
     /// Where the command comes from, such as `entry 3 of build/compile_commands.json`.
@@ -58,15 +59,15 @@ pub(crate) enum CompilerChoice {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Mode {
+pub(crate) enum CompileMode {
     WholeProgram,
     #[default]
     Relocatable,
     Lto,
 }
 
-impl Mode {
-    pub fn words(self) -> &'static str {
+impl CompileMode {
+    pub fn label(self) -> &'static str {
         match self {
             Self::WholeProgram => "whole program",
             Self::Relocatable => "relocatable",
@@ -85,7 +86,7 @@ impl Mode {
 
 impl CompileCommand {
     /// Returns the default command, for a source that is in no build.
-    pub fn lone(source: &Path) -> Self {
+    pub fn standalone(source: &Path) -> Self {
         Self {
             operand: source.to_owned(),
             ..Self::default()
@@ -94,13 +95,13 @@ impl CompileCommand {
 
     /// Extracts the command for `operand`. The error is a value that is not a valid architecture.
     pub(super) fn of(invocation: &NvccInvocation, operand: &Path) -> Result<Self, String> {
-        let targets = Targets::of(invocation)?;
+        let targets = GencodeTargets::of(invocation)?;
         let mode = if targets.has(CodeKind::LtoIr) || invocation.has(OptionEffect::Lto) {
-            Mode::Lto
+            CompileMode::Lto
         } else if invocation.is_relocatable() {
-            Mode::Relocatable
+            CompileMode::Relocatable
         } else {
-            Mode::WholeProgram
+            CompileMode::WholeProgram
         };
         let mut command = Self {
             directory: invocation.directory.clone(),
@@ -113,7 +114,7 @@ impl CompileCommand {
             targets,
             unapplied: invocation.unapplied.clone(),
             object: invocation.output().or(default_output(invocation, operand)),
-            ..Self::lone(operand)
+            ..Self::standalone(operand)
         };
         for argument in &invocation.arguments {
             command.apply(argument);
@@ -145,9 +146,9 @@ impl CompileCommand {
             | OptionEffect::Library
             | OptionEffect::LibraryFolder
             | OptionEffect::LinkerOptions => {
-                self.unapplied.push(Unapplied::irrelevant(argument));
+                self.unapplied.push(UnappliedOption::irrelevant(argument));
             }
-            OptionEffect::Refused => self.unapplied.push(Unapplied::new(
+            OptionEffect::Refused => self.unapplied.push(UnappliedOption::new(
                 argument,
                 "it would write into the build, or produce no machine code",
             )),
@@ -157,10 +158,10 @@ impl CompileCommand {
     }
 
     fn apply_typed(&mut self, name: &str, value: &str, argument: &NvccArg) {
-        let known = || Setting::all().filter(|setting| setting.acts_on_compiler());
+        let known = || ToolOption::all().filter(|setting| setting.acts_on_compiler());
         let Some(setting) = known().find(|setting| setting.name == name) else {
             let reason = "it applies only to the device link";
-            return self.unapplied.push(Unapplied::new(argument, reason));
+            return self.unapplied.push(UnappliedOption::new(argument, reason));
         };
         for value in typed_values(setting, value) {
             if name == "Xptxas" && harmless::check_assembler_option(&value).is_err() {
@@ -181,7 +182,7 @@ impl CompileCommand {
         });
         for found in DEPENDENCIES.find_iter(value) {
             let option = found.as_str().trim_start_matches([',', ' ']);
-            self.unapplied.push(Unapplied::irrelevant(option));
+            self.unapplied.push(UnappliedOption::irrelevant(option));
         }
         let rest = DEPENDENCIES.replace_all(value, "");
         let rest = rest.trim_start_matches([',', ' ']);
@@ -194,9 +195,9 @@ impl CompileCommand {
     fn apply_macro(&mut self, spec: &'static NvccOption, item: &str) {
         let definition = item.replace("\\,", ",");
         // nvcc releases treat quotes differently, so a quoted definition is passed on unchanged.
-        let is_plain = shell::is_plain_definition(&definition) && !item.contains('"');
+        let is_plain = shell::is_safe_definition(&definition) && !item.contains('"');
         if is_plain && spec.effect != OptionEffect::Undefine {
-            let _ = self.options.add(Setting::all(), "define", &definition);
+            let _ = self.options.add(ToolOption::all(), "define", &definition);
             return;
         }
         // Pass-through arguments come first, so an earlier typed definition would override this
@@ -216,7 +217,7 @@ impl CompileCommand {
     }
 
     /// Returns the command with `options` on top. Their paths are relative to the current folder.
-    pub fn overlaid(&self, options: &Options) -> Self {
+    pub fn overlaid(&self, options: &OptionValues) -> Self {
         let mut options = options.clone();
         if !self.directory.as_os_str().is_empty() {
             let absolute = |folder: &String| match std::path::absolute(folder) {
@@ -226,7 +227,7 @@ impl CompileCommand {
             let folders = options.values("include").iter().map(absolute).collect();
             options.set("include", folders);
         }
-        for setting in Setting::all().filter(|setting| !setting.acts_on_compiler()) {
+        for setting in ToolOption::all().filter(|setting| !setting.acts_on_compiler()) {
             options.set(setting.name, Vec::new());
         }
         Self {
@@ -303,7 +304,7 @@ impl CompileCommand {
 
     /// Returns `-rdc=true`, unless the source is compiled as a whole program.
     pub fn rdc_flag(&self) -> Option<String> {
-        (self.mode != Mode::WholeProgram).then(|| "-rdc=true".to_owned())
+        (self.mode != CompileMode::WholeProgram).then(|| "-rdc=true".to_owned())
     }
 
     /// Returns `-lineinfo`, unless the options already ask for line information.
@@ -325,7 +326,7 @@ impl CompileCommand {
     }
 
     /// Returns nvcc's arguments without the source and the programs. `respell` maps each path.
-    pub fn words(&self, respell: impl Fn(&str) -> String) -> Vec<String> {
+    pub fn nvcc_arguments(&self, respell: impl Fn(&str) -> String) -> Vec<String> {
         let mut words = self.nvcc_flags();
         for (flag, path) in self.path_options() {
             let joint = if flag == "-I" { "" } else { "=" };
@@ -337,7 +338,7 @@ impl CompileCommand {
             words.push(format!("-arch={group}"));
         }
         words.extend(self.rdc_flag());
-        if self.mode == Mode::Lto && self.targets.is_open() {
+        if self.mode == CompileMode::Lto && self.targets.is_open() {
             words.push("-dlto".to_owned());
         }
         words
@@ -345,10 +346,10 @@ impl CompileCommand {
 }
 
 /// Converts the value of an nvcc option to the values that [`Options::add`] takes.
-pub(super) fn typed_values(setting: &Setting, value: &str) -> Vec<String> {
+pub(super) fn typed_values(setting: &ToolOption, value: &str) -> Vec<String> {
     match setting.takes {
-        Takes::Nothing => vec!["true".to_owned()],
-        Takes::Words(_) => nvcc::paths(value).collect(),
+        OptionValueKind::Nothing => vec!["true".to_owned()],
+        OptionValueKind::List(_) => nvcc::paths(value).collect(),
         _ => vec![value.to_owned()],
     }
 }

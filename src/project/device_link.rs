@@ -4,9 +4,11 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::command::typed_values;
-use super::nvcc::{self, NvccArg, NvccInvocation, OptionEffect, Targets, Unapplied, harmless};
-use crate::model::options::{COMPILER_OPTIONS, Setting};
-use crate::model::{CodeKind, Options};
+use super::nvcc::{
+    self, GencodeTargets, NvccArg, NvccInvocation, OptionEffect, UnappliedOption, harmless,
+};
+use crate::model::options::{COMPILER_OPTIONS, ToolOption};
+use crate::model::{CodeKind, OptionValues};
 use crate::platform::{self, NAMES, RealPath};
 
 /// Nearly every device link names some of these libraries, and needs none of them.
@@ -18,11 +20,11 @@ const SYSTEM_LIBRARIES: [&str; 11] = [
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct DeviceLink {
-    pub targets: Targets,
+    pub targets: GencodeTargets,
     pub lto: bool,
     /// The options for the linker only. Each source has its own options.
-    pub options: Options,
-    pub unapplied: Vec<Unapplied>,
+    pub options: OptionValues,
+    pub unapplied: Vec<UnappliedOption>,
     /// The input files in link order, without duplicates.
     pub files: Vec<PathBuf>,
     /// The `-l` libraries that are in no `-L` folder, except system libraries.
@@ -47,7 +49,7 @@ fn implied_device_runtime(invocation: &NvccInvocation) -> Option<PathBuf> {
     if arguments.any(|argument| argument.to_string() == "-cudadevrt=none") {
         return None;
     }
-    let directory = super::build::tidy(&invocation.directory);
+    let directory = super::build::normalize_path(&invocation.directory);
     let search = std::env::join_paths(platform::absolute_entries("PATH")).ok();
     let nvcc = which::which_in(&invocation.program, search, directory).ok()?;
     let root = nvcc.real_path().ok()?.ancestors().nth(2)?.to_owned();
@@ -65,7 +67,7 @@ impl DeviceLink {
         invocation: &NvccInvocation,
         is_built_here: &dyn Fn(&Path) -> bool,
     ) -> Result<Self, String> {
-        let targets = Targets::of(invocation)?;
+        let targets = GencodeTargets::of(invocation)?;
         let mut link = Self {
             lto: invocation.has(OptionEffect::Lto) || targets.has(CodeKind::LtoIr),
             targets,
@@ -96,12 +98,14 @@ impl DeviceLink {
         let (spec, value) = match argument {
             NvccArg::Option(spec, value) => (spec, value.as_str()),
             NvccArg::Unknown(_) if is_for_nvlink => return self.leave_out(argument),
-            NvccArg::Unknown(_) => return self.unapplied.push(Unapplied::irrelevant(argument)),
+            NvccArg::Unknown(_) => {
+                return self.unapplied.push(UnappliedOption::irrelevant(argument));
+            }
             NvccArg::File(_) => return,
         };
         match spec.effect {
             OptionEffect::Typed(name) if !is_for_nvlink && DROPPED_BY_NVCC.contains(&name) => {
-                self.unapplied.push(Unapplied::irrelevant(argument));
+                self.unapplied.push(UnappliedOption::irrelevant(argument));
             }
             OptionEffect::Typed(name) => self.apply_typed(name, value, argument),
             OptionEffect::Lto => self.lto = true,
@@ -118,7 +122,7 @@ impl DeviceLink {
             | OptionEffect::Irrelevant
             | OptionEffect::Refused
             | OptionEffect::HostOptions => {
-                self.unapplied.push(Unapplied::irrelevant(argument));
+                self.unapplied.push(UnappliedOption::irrelevant(argument));
             }
             _ => {}
         }
@@ -126,21 +130,21 @@ impl DeviceLink {
 
     fn apply_typed(&mut self, name: &str, value: &str, argument: &NvccArg) {
         let is_compiler_option = COMPILER_OPTIONS.iter().any(|setting| setting.name == name);
-        let setting = Setting::all().find(|setting| setting.name == name);
+        let setting = ToolOption::all().find(|setting| setting.name == name);
         let Some(setting) = setting.filter(|_| !is_compiler_option) else {
-            return self.unapplied.push(Unapplied::irrelevant(argument));
+            return self.unapplied.push(UnappliedOption::irrelevant(argument));
         };
         for value in typed_values(setting, value) {
             if name == "Xptxas" && harmless::check_assembler_option(&value).is_err() {
                 let reason = "it could touch files, so only the command line may pass it";
                 self.unapplied
-                    .push(Unapplied::new(format!("-Xptxas={value}"), reason));
+                    .push(UnappliedOption::new(format!("-Xptxas={value}"), reason));
             } else if name == "Xptxas" {
                 // nvJitLink takes one ptxas argument per option.
                 for part in value.split_whitespace() {
-                    let _ = self.options.add(Setting::all(), name, part);
+                    let _ = self.options.add(ToolOption::all(), name, part);
                 }
-            } else if self.options.add(Setting::all(), name, &value).is_err() {
+            } else if self.options.add(ToolOption::all(), name, &value).is_err() {
                 self.leave_out(argument);
             }
         }
@@ -152,7 +156,7 @@ impl DeviceLink {
             let (name, value) = option.split_once('=').unwrap_or_default();
             let name = name.trim_start_matches('-');
             let is_math = ["ftz", "fma", "prec-div", "prec-sqrt"].contains(&name);
-            if !is_math || self.options.add(Setting::all(), name, value).is_err() {
+            if !is_math || self.options.add(ToolOption::all(), name, value).is_err() {
                 self.leave_out(format!("-Xnvvm={option}"));
             }
         }
@@ -160,7 +164,7 @@ impl DeviceLink {
 
     fn leave_out(&mut self, option: impl ToString) {
         let reason = "nvJitLink has no such option";
-        self.unapplied.push(Unapplied::new(option, reason));
+        self.unapplied.push(UnappliedOption::new(option, reason));
     }
 
     fn find_files(&mut self, invocation: &NvccInvocation, is_built_here: &dyn Fn(&Path) -> bool) {

@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use super::nvcc::ArgumentError;
-use crate::model::{Code, Diagnostic, Location, text};
+use crate::model::{Diagnostic, DiagnosticCode, DiagnosticLocation, text};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ProjectError {
@@ -15,7 +15,10 @@ pub(crate) enum ProjectError {
     #[error("{} is a build for {}, whose files cannot be read", .0.display(), .1)]
     OtherGenerator(PathBuf, String),
     #[error("{} {problem}", location.path.display())]
-    Malformed { location: Location, problem: String },
+    Malformed {
+        location: DiagnosticLocation,
+        problem: String,
+    },
     #[error("{} has no command that compiles or links CUDA", .0.display())]
     NoCuda(PathBuf),
     #[error("the command after -- names no CUDA source, and is not a device link")]
@@ -36,13 +39,13 @@ pub(crate) enum ProjectError {
         path: PathBuf,
     },
     #[error("{} does not compile or include {}", project.display(), file.display())]
-    NotIn {
+    NotInProject {
         project: PathBuf,
         file: PathBuf,
         same_name_sources: Vec<PathBuf>,
     },
     #[error("{} has {} for {}", project.display(), text::count(commands.len(), "different command"), file.display())]
-    Several {
+    AmbiguousSource {
         project: PathBuf,
         file: PathBuf,
         commands: Vec<String>,
@@ -84,10 +87,10 @@ impl From<ProjectError> for Diagnostic {
     fn from(error: ProjectError) -> Self {
         use ProjectError as E;
         let with = |code, help: &str| Self::error(code, error.to_string()).help(help);
-        let invalid = |help: &str| with(Code::InvalidProject, help);
+        let invalid = |help: &str| with(DiagnosticCode::InvalidProject, help);
         match &error {
             E::Unreadable { path, .. } => with(
-                Code::UnreadableFile,
+                DiagnosticCode::UnreadableFile,
                 "name a build folder, a compile_commands.json or a build.ninja",
             )
             .about(path),
@@ -104,7 +107,7 @@ impl From<ProjectError> for Diagnostic {
             },
             E::NoCuda(_) => invalid("configure the build with CUDA enabled"),
             E::NothingPasted => with(
-                Code::Usage,
+                DiagnosticCode::Usage,
                 "paste a command such as `nvcc -O3 -c kernel.cu`",
             ),
             E::Words { .. } | E::Architecture { .. } => {
@@ -114,42 +117,51 @@ impl From<ProjectError> for Diagnostic {
                 invalid("build it, and open the object or the program instead")
             }
             E::Missing { what, .. } if *what == MissingItem::Compiler => with(
-                Code::MissingTool,
+                DiagnosticCode::MissingTool,
                 "install it there, or configure the build again on this machine",
             ),
             E::Missing { .. } => invalid(
                 "if the build generates it, run the build once; if it has moved, configure again",
             ),
-            E::NotIn {
+            E::NotInProject {
                 same_name_sources, ..
             } => {
                 let help = "add the file to a target and configure again, or leave out --project";
-                let mut diagnostic = with(Code::NotInProject, help);
+                let mut diagnostic = with(DiagnosticCode::NotInProject, help);
                 for path in same_name_sources.iter().take(5) {
                     diagnostic = diagnostic.note(format!("it compiles {}", path.display()));
                 }
                 diagnostic
             }
-            E::Several { commands, .. } => Self {
+            E::AmbiguousSource { commands, .. } => Self {
                 notes: commands.iter().take(20).cloned().collect(),
-                ..with(Code::AmbiguousName, "choose one with --target, as above")
+                ..with(
+                    DiagnosticCode::AmbiguousName,
+                    "choose one with --target, as above",
+                )
             },
             E::NoSuch { known, .. } if known.is_empty() => {
-                with(Code::Usage, "remove that option").note("it has none")
+                with(DiagnosticCode::Usage, "remove that option").note("it has none")
             }
-            E::NoSuch { known, .. } => with(Code::Usage, "choose one of those")
+            E::NoSuch { known, .. } => with(DiagnosticCode::Usage, "choose one of those")
                 .note(format!("it has {}", text::list(known, 20))),
-            E::SeveralLinks { .. } => with(Code::Usage, "choose one with --target NAME"),
+            E::SeveralLinks { .. } => with(DiagnosticCode::Usage, "choose one with --target NAME"),
             E::NoLink(folder) => with(
-                Code::ImportFailed,
+                DiagnosticCode::ImportFailed,
                 &format!(
                     "its sources need no device link: open it with `fatscope {0}`, or name one as in \
                      `fatscope analyze SOURCE --project {0}`",
                     folder.display()
                 ),
             ),
-            E::NoLinkPasted => with(Code::ImportFailed, "name one source before the --"),
-            E::EmptyLink => with(Code::ImportFailed, "compile with -dc or -rdc=true"),
+            E::NoLinkPasted => with(
+                DiagnosticCode::ImportFailed,
+                "name one source before the --",
+            ),
+            E::EmptyLink => with(
+                DiagnosticCode::ImportFailed,
+                "compile with -dc or -rdc=true",
+            ),
         }
     }
 }

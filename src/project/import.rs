@@ -6,22 +6,22 @@ use std::sync::Arc;
 use super::build::{BuildStep, TranslationUnit};
 use super::select::built_input;
 use super::{
-    CompileCommand, CompilerChoice, LinkSet, Mode, Project, ProjectError, SetInput, Unapplied,
-    is_device_runtime, shortest,
+    CompileCommand, CompileMode, CompilerChoice, LinkSet, Project, ProjectError, SetInput,
+    UnappliedOption, is_device_runtime, shortest_path,
 };
-use crate::model::{Code, Diagnostic, Options, Severity, text};
+use crate::model::{Diagnostic, DiagnosticCode, OptionValues, Severity, text};
 
 #[derive(Default)]
-pub(crate) struct Import {
+pub(crate) struct ImportedLink {
     pub set: LinkSet,
-    pub unapplied: Vec<Unapplied>,
+    pub unapplied: Vec<UnappliedOption>,
     /// Notes on what was left out.
     pub notes: Vec<Diagnostic>,
 }
 
 impl Project {
     /// Imports the link with its built objects, for the newest of its architectures.
-    pub fn import_objects(&self, step: &BuildStep) -> Result<Import, ProjectError> {
+    pub fn import_objects(&self, step: &BuildStep) -> Result<ImportedLink, ProjectError> {
         let (link, _) = self.read_link(step)?;
         let producers = self.producers();
         // Short object names hide the language, so an unbuilt object counts only if a unit makes
@@ -43,10 +43,10 @@ impl Project {
                 8,
             );
             let message = format!("no -L folder has a static library for {flags}");
-            Diagnostic::new(Severity::Note, Code::LibraryLeftOut, message)
+            Diagnostic::new(Severity::Note, DiagnosticCode::LibraryLeftOut, message)
                 .help("if one has device code, build it or add its folder, and import again")
         });
-        Ok(Import {
+        Ok(ImportedLink {
             set: LinkSet {
                 inputs,
                 arch: link.targets.architectures().pop(),
@@ -63,7 +63,7 @@ impl Project {
     /// compile it as the build does. `is_own_compiler` returns whether an nvcc is the toolkit's.
     pub fn import_sources(
         &self,
-        import: &mut Import,
+        import: &mut ImportedLink,
         is_own_compiler: &dyn Fn(&Path) -> bool,
     ) -> Result<(), ProjectError> {
         let producers = self.producers();
@@ -76,7 +76,7 @@ impl Project {
                     obstacle = Some("its command cannot be read".to_owned());
                     continue;
                 };
-                if command.mode != Mode::WholeProgram {
+                if command.mode != CompileMode::WholeProgram {
                     obstacle = obstacle.or(why_not_portable(
                         &command,
                         &import.set.options,
@@ -139,7 +139,7 @@ impl LinkSet {
 
 fn why_not_portable(
     command: &CompileCommand,
-    link_options: &Options,
+    link_options: &OptionValues,
     is_own_compiler: &dyn Fn(&Path) -> bool,
 ) -> Option<String> {
     let has_one_program = command.programs().count() <= 1;
@@ -161,24 +161,24 @@ fn why_not_portable(
 fn source_input(
     unit: &TranslationUnit,
     mut command: CompileCommand,
-    unapplied: &mut Vec<Unapplied>,
+    unapplied: &mut Vec<UnappliedOption>,
 ) -> SetInput {
     let reason =
         "a link set runs only the toolkit's nvcc, with flags that are known to be harmless";
     unapplied.append(&mut command.unapplied);
     for (name, value) in command.environment.drain(..) {
-        unapplied.push(Unapplied::new(format!("{name}={value}"), reason));
+        unapplied.push(UnappliedOption::new(format!("{name}={value}"), reason));
     }
     if let Some(name) = command.host_compiler.take() {
-        unapplied.push(Unapplied::new(format!("-ccbin={name}"), reason));
+        unapplied.push(UnappliedOption::new(format!("-ccbin={name}"), reason));
     }
     for word in command.unusual.drain(..) {
         command.passed_on.retain(|other| *other != word);
-        unapplied.push(Unapplied::new(word, reason));
+        unapplied.push(UnappliedOption::new(word, reason));
     }
     command.compiler = CompilerChoice::ToolkitNvcc;
     SetInput {
         command: Some(Arc::new(command)),
-        ..SetInput::new(shortest(&unit.source))
+        ..SetInput::new(shortest_path(&unit.source))
     }
 }

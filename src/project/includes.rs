@@ -13,7 +13,7 @@ use regex::Regex;
 use super::CompileCommand;
 use crate::model::text;
 use crate::platform::RealPath;
-use crate::store::{self, Stamp};
+use crate::store::{self, FileStamp};
 
 /// Matches `#include "x"`, `#include <x>`, `__has_include("x")`, and `#include MACRO` (no name).
 static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
@@ -52,7 +52,7 @@ pub(crate) struct IncludeScan {
     /// The user's own headers.
     pub headers: Vec<UserHeader>,
     /// Every path that was tried, found or not.
-    pub stamps: Vec<(PathBuf, Stamp)>,
+    pub stamps: Vec<(PathBuf, FileStamp)>,
     /// Whether some include is not in `headers`, or takes its name from a macro.
     pub is_partial: bool,
 }
@@ -161,7 +161,7 @@ impl SearchPath {
         for list in SEARCH_VARIABLES.iter().filter_map(std::env::var_os) {
             folders.extend(std::env::split_paths(&list));
         }
-        let source = super::build::tidy(source);
+        let source = super::build::normalize_path(source);
         let folders = folders.into_iter().map(|folder| {
             // Only a build's nvcc is sure to report the headers that are not followed here.
             let is_installed = command.is_from_build() && is_installed(&folder, &source);
@@ -315,7 +315,9 @@ impl Scanner<'_> {
         }
         let found = self.search.resolve(directive, beside, &mut |path| {
             if self.tried.insert(path.to_owned()) {
-                self.found.stamps.push((path.to_owned(), Stamp::of(path)));
+                self.found
+                    .stamps
+                    .push((path.to_owned(), FileStamp::of(path)));
             }
         });
         self.found.is_partial |= found.is_empty();

@@ -20,14 +20,16 @@ pub(crate) mod set_file;
 mod trust;
 
 pub(crate) use choice::ProjectChoice;
-pub(crate) use choose::{Wish, choice_note};
-pub(crate) use command::{CompileCommand, CompilerChoice, GivenHeaders, Mode};
+pub(crate) use choose::{CommandFilter, choice_note};
+pub(crate) use command::{CompileCommand, CompileMode, CompilerChoice, InMemoryHeaders};
 pub(crate) use device_link::{DeviceLink, is_device_runtime};
 pub(crate) use error::ProjectError;
-pub(crate) use import::Import;
-pub(crate) use nvcc::{Target, Targets, Unapplied};
-pub(crate) use open::{Project, builds_above, builds_in, is_cmake_folder, is_project, shortest};
-pub(crate) use recorded::{Ending, Recorded, RecordedSource, Tool};
-pub(crate) use select::Selection;
-pub(crate) use set::{Held, LinkSet, Overrides, SetInput};
-pub(crate) use trust::{Review, take_trust_refusal};
+pub(crate) use import::ImportedLink;
+pub(crate) use nvcc::{GencodeTarget, GencodeTargets, UnappliedOption};
+pub(crate) use open::{
+    Project, builds_above, builds_in, is_cmake_folder, is_project, shortest_path,
+};
+pub(crate) use recorded::{RecordedResult, RecordedSource, RecordedStatus, RecordedTool};
+pub(crate) use select::ProjectSelection;
+pub(crate) use set::{LinkOverrides, LinkSet, MemoryInput, SetInput};
+pub(crate) use trust::{TrustReview, take_trust_refusal};

@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::ProjectError;
-use super::build::{BuildStep, BuildSteps, StepCommand, StepOrigin, database, make, ninja, tidy};
+use super::build::{
+    BuildGraph, BuildStep, StepCommand, StepOrigin, database, make, ninja, normalize_path,
+};
 use super::nvcc;
 use crate::model::text;
 use crate::platform::RealPath;
-use crate::store::{self, Stamp};
+use crate::store::{self, FileStamp};
 
 const DATABASE: &str = "compile_commands.json";
 const NINJA: &str = "build.ninja";
@@ -33,7 +35,7 @@ const BUILD_FOLDERS: [&str; 8] = [
 pub(crate) struct Project {
     /// The path as the user gave it. It is empty for a pasted command.
     pub path: PathBuf,
-    pub steps: BuildSteps,
+    pub steps: BuildGraph,
     /// The selected configuration of a multi-config build.
     pub configuration: Option<String>,
     pub configurations: Vec<String>,
@@ -76,18 +78,22 @@ pub(super) fn glob_in(folder: &Path, pattern: &str) -> Vec<PathBuf> {
     matches.into_iter().flatten().flatten().collect()
 }
 
-/// Returns the builds in the folders above `file`, the nearest first, as [`shortest`] spells them.
+/// Returns the builds in the folders above `file`, the nearest first, as [`shortest_path`] spells them.
 pub(crate) fn builds_above(file: &Path) -> impl Iterator<Item = PathBuf> {
-    let folders: Vec<_> = tidy(file).ancestors().skip(1).map(Path::to_owned).collect();
+    let folders: Vec<_> = normalize_path(file)
+        .ancestors()
+        .skip(1)
+        .map(Path::to_owned)
+        .collect();
     let builds = folders.into_iter().flat_map(|folder| {
         let own = is_project(&folder).then(|| folder.clone());
         own.into_iter().chain(builds_in(&folder))
     });
-    builds.map(|path| shortest(&path))
+    builds.map(|path| shortest_path(&path))
 }
 
 /// Makes a path relative to the current folder, if that is shorter.
-pub(crate) fn shortest(path: &Path) -> PathBuf {
+pub(crate) fn shortest_path(path: &Path) -> PathBuf {
     let current = std::env::current_dir().ok();
     match current.and_then(|current| pathdiff::diff_paths(path, current)) {
         Some(same) if same.as_os_str().is_empty() => ".".into(),
@@ -103,7 +109,7 @@ pub(super) fn modified(path: &Path) -> Option<SystemTime> {
 impl Project {
     /// Opens a build folder, its `compile_commands.json` or `build.ninja`, or the project's root.
     pub fn open(path: &Path, configuration: Option<&str>) -> Result<Self, ProjectError> {
-        let mut steps = BuildSteps::default();
+        let mut steps = BuildGraph::default();
         if !path.is_dir() {
             read_file(path, &mut steps)?;
         } else if is_project(path) {
@@ -135,7 +141,7 @@ impl Project {
             origin: StepOrigin::Pasted,
         };
         let invocation = step.invocation()?;
-        let mut steps = BuildSteps::default();
+        let mut steps = BuildGraph::default();
         steps.add(&step, &invocation);
         let is_known = nvcc::is_driver(&invocation.program) || !steps.units.is_empty();
         match is_known && steps.units.len() + steps.links.len() > 0 {
@@ -144,7 +150,7 @@ impl Project {
         }
     }
 
-    fn of(path: &Path, steps: BuildSteps) -> Self {
+    fn of(path: &Path, steps: BuildGraph) -> Self {
         Self {
             path: path.to_owned(),
             steps,
@@ -167,7 +173,10 @@ impl Project {
 
     /// Returns the folder under which the user's trust is stored.
     pub fn folder(&self) -> PathBuf {
-        let real = self.path.real_path().unwrap_or_else(|_| tidy(&self.path));
+        let real = self
+            .path
+            .real_path()
+            .unwrap_or_else(|_| normalize_path(&self.path));
         match real.is_dir() {
             true => real,
             false => real.parent().unwrap_or(&real).to_owned(),
@@ -214,7 +223,7 @@ pub(super) fn folder_of(path: &Path) -> PathBuf {
     target.as_deref().unwrap_or(path).with_file_name("")
 }
 
-fn read_file(path: &Path, steps: &mut BuildSteps) -> Result<(), ProjectError> {
+fn read_file(path: &Path, steps: &mut BuildGraph) -> Result<(), ProjectError> {
     let folder = Path::new(".").join(folder_of(path));
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     let name = path.file_name().unwrap_or_default();
@@ -228,7 +237,7 @@ fn read_file(path: &Path, steps: &mut BuildSteps) -> Result<(), ProjectError> {
     }
     database::read(path, steps)?;
     // A compilation database lists no device links, so they come from the build that wrote it.
-    let mut native = BuildSteps::default();
+    let mut native = BuildGraph::default();
     if is_cmake_folder(&folder) && read_generated(&folder, &mut native).is_ok_and(|found| found) {
         steps.links = native.links;
         steps.archives = native.archives;
@@ -239,7 +248,7 @@ fn read_file(path: &Path, steps: &mut BuildSteps) -> Result<(), ProjectError> {
 
 /// Reads a build folder. The generator's own files are preferred, because a stale compilation
 /// database remains after the setting that wrote it is turned off.
-fn read_folder(folder: &Path, steps: &mut BuildSteps) -> Result<(), ProjectError> {
+fn read_folder(folder: &Path, steps: &mut BuildGraph) -> Result<(), ProjectError> {
     let database = folder.join(DATABASE);
     let ninja = folder.join(NINJA);
     if is_cmake_folder(folder) && read_generated(folder, steps)? {
@@ -254,9 +263,9 @@ fn read_folder(folder: &Path, steps: &mut BuildSteps) -> Result<(), ProjectError
 }
 
 /// Reads the files of CMake's generator. Returns whether there were any in a supported format.
-fn read_generated(folder: &Path, steps: &mut BuildSteps) -> Result<bool, ProjectError> {
+fn read_generated(folder: &Path, steps: &mut BuildGraph) -> Result<bool, ProjectError> {
     let path = folder.join(CMAKE_CACHE);
-    steps.read.push((path.clone(), Stamp::of(&path)));
+    steps.read.push((path.clone(), FileStamp::of(&path)));
     let cache = text::decode(&store::read_bytes(&path).unwrap_or_default());
     let cached = |name: &str| {
         let prefix = format!("{name}:");

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::path::{Path, PathBuf};
 
-use super::build::tidy;
+use super::build::normalize_path;
 use super::nvcc::{assignment, stem_of};
 use super::open::glob_in;
 use super::{CompileCommand, CompilerChoice};
@@ -65,7 +65,7 @@ impl CompileCommand {
 
     /// Resolves a program's name with this command's working directory and `PATH`.
     pub fn locate(&self, name: &str) -> Option<PathBuf> {
-        let directory = tidy(&self.directory);
+        let directory = normalize_path(&self.directory);
         // `-ccbin` may name the folder that holds the host compiler.
         let in_folder = directory.join(name).join("gcc");
         if in_folder.is_file() {
@@ -84,12 +84,12 @@ impl CompileCommand {
     /// Returns where the command can take code from. Any argument that is not known to be harmless
     /// may name code, so each is tried as a path.
     pub(super) fn code_locations(&self) -> BTreeSet<CodeLocation> {
-        let directory = tidy(&self.directory);
+        let directory = normalize_path(&self.directory);
         let file = |path| CodeLocation::File {
             path,
             directory: directory.clone(),
         };
-        let folder = |path: &Path| CodeLocation::Folder(tidy(&directory.join(path)));
+        let folder = |path: &Path| CodeLocation::Folder(normalize_path(&directory.join(path)));
         let mut found = BTreeSet::new();
         for name in self.programs() {
             found.insert(match self.locate(name) {
@@ -131,7 +131,7 @@ impl CompileCommand {
             // A path with a space in it is split into parts, so the whole value is tried too.
             let value = word.rsplit(['=', ',', '@']).next().unwrap_or(word);
             for name in parts(word).chain([value]) {
-                let path = tidy(&directory.join(name));
+                let path = normalize_path(&directory.join(name));
                 if path.is_file() && !has_extension(&path, &DATA_EXTENSIONS) {
                     found.insert(file(path));
                 }
@@ -227,7 +227,7 @@ fn used_by(file: &Path, content: &[u8], directory: &Path) -> Vec<CodeLocation> {
     }
     for path in paths.iter().filter(|path| is_code(path)) {
         found.push(CodeLocation::File {
-            path: tidy(path),
+            path: normalize_path(path),
             directory: directory.to_owned(),
         });
     }

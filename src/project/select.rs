@@ -4,24 +4,24 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::build::{BuildStep, TranslationUnit, tidy};
+use super::build::{BuildStep, TranslationUnit, normalize_path};
 use super::error::MissingItem;
 use super::nvcc::NvccInvocation;
 use super::open::modified;
 use super::{
-    CompileCommand, DeviceLink, LinkSet, Mode, Project, ProjectError, SetInput, choice_note,
-    is_device_runtime, shortest,
+    CompileCommand, CompileMode, DeviceLink, LinkSet, Project, ProjectError, SetInput, choice_note,
+    is_device_runtime, shortest_path,
 };
 use crate::inspect;
-use crate::model::{Code, Diagnostic, FileKind, text};
-use crate::store::Stamp;
+use crate::model::{Diagnostic, DiagnosticCode, FileKind, text};
+use crate::store::FileStamp;
 
 /// The link set for one choice. Its commands may run only once the user trusts them.
 #[derive(Default)]
-pub(crate) struct Selection {
+pub(crate) struct ProjectSelection {
     pub set: LinkSet,
     /// The options files that were read, which count as files of the build.
-    pub read: Vec<(PathBuf, Stamp)>,
+    pub read: Vec<(PathBuf, FileStamp)>,
     /// Notes on where the set may differ from the sources.
     pub notes: Vec<Diagnostic>,
 }
@@ -59,25 +59,25 @@ impl TranslationUnit {
 
 impl Project {
     /// Selects the source alone, as its command compiles it.
-    pub fn select_object(&self, index: usize) -> Result<Selection, ProjectError> {
-        let mut selection = Selection::default();
+    pub fn select_object(&self, index: usize) -> Result<ProjectSelection, ProjectError> {
+        let mut selection = ProjectSelection::default();
         selection.add_source(&self.steps.units[index], false)?;
         Ok(selection)
     }
 
     /// Selects the code that the build makes of this unit: its own, or that of its device link.
-    pub fn select(&self, index: usize) -> Result<Selection, ProjectError> {
+    pub fn select(&self, index: usize) -> Result<ProjectSelection, ProjectError> {
         let mut selection = self.select_object(index)?;
         let unit = &self.steps.units[index];
         let mode = selection.set.commands().next().map(|command| command.mode);
-        if mode == Some(Mode::WholeProgram) {
+        if mode == Some(CompileMode::WholeProgram) {
             return Ok(selection);
         }
         if let Some(link) = self.link_with(unit) {
             return self.select_link(link);
         }
         // LTO-IR becomes machine code only in a link, so the target's other sources are added.
-        if mode == Some(Mode::Lto) {
+        if mode == Some(CompileMode::Lto) {
             for other in &self.steps.units {
                 let is_peer = other.step.target == unit.step.target
                     && other.source != unit.source
@@ -85,7 +85,7 @@ impl Project {
                         || other.object_folder() == unit.object_folder());
                 if is_peer
                     && let Ok((command, _)) = other.read(true)
-                    && command.mode != Mode::WholeProgram
+                    && command.mode != CompileMode::WholeProgram
                 {
                     selection.add_source(other, unit.step.target.is_empty())?;
                 }
@@ -97,7 +97,7 @@ impl Project {
     /// Finds a device link that takes the unit, preferring that of the unit's own target.
     fn link_with(&self, unit: &TranslationUnit) -> Option<&BuildStep> {
         let holds = |file: &PathBuf| {
-            let file = tidy(file);
+            let file = normalize_path(file);
             let members = self.steps.archives.get(&file).into_iter().flatten();
             let mut objects = members.chain([&file]);
             file == unit.source || objects.any(|object| Some(object) == unit.object.as_ref())
@@ -132,7 +132,7 @@ impl Project {
         step: &BuildStep,
     ) -> Result<(DeviceLink, NvccInvocation), ProjectError> {
         let invocation = step.invocation()?;
-        let is_built_here = |path: &Path| self.steps.archives.contains_key(&tidy(path));
+        let is_built_here = |path: &Path| self.steps.archives.contains_key(&normalize_path(path));
         let origin = step.origin.to_string();
         match DeviceLink::of(&invocation, &is_built_here) {
             Ok(link) => Ok((link, invocation)),
@@ -154,7 +154,7 @@ impl Project {
             by_file.extend(unit.object.iter().map(|object| (object, unit)));
         }
         move |file| {
-            let file = tidy(file);
+            let file = normalize_path(file);
             let Some(members) = self.steps.archives.get(&file) else {
                 return Some((vec![*by_file.get(&file)?], false));
             };
@@ -164,7 +164,7 @@ impl Project {
     }
 
     /// Selects a device link with the objects that the build has made.
-    pub fn select_built(&self, step: &BuildStep) -> Result<Selection, ProjectError> {
+    pub fn select_built(&self, step: &BuildStep) -> Result<ProjectSelection, ProjectError> {
         let (link, invocation) = self.read_link(step)?;
         let message = "this is the link of the built objects: no source is compiled";
         let mut notes = vec![choice_note(message.to_owned())];
@@ -172,11 +172,11 @@ impl Project {
         let units = link.files.iter().filter_map(|file| producers(file));
         let units = units.flat_map(|(units, _)| units);
         let edited = units.filter(|unit| unit.is_newer_than_object());
-        let names = edited.map(|unit| shortest(&unit.source).display().to_string());
+        let names = edited.map(|unit| shortest_path(&unit.source).display().to_string());
         let names = text::list(names, 3);
         if !names.is_empty() {
             let message = format!("the objects are older than {names}");
-            let warning = Diagnostic::warning(Code::ProjectChoice, message);
+            let warning = Diagnostic::warning(DiagnosticCode::ProjectChoice, message);
             notes.push(warning.help("run the build again, or link from the sources"));
         }
         let set = LinkSet {
@@ -185,15 +185,15 @@ impl Project {
             ..LinkSet::default()
         };
         let read = invocation.options_files;
-        Ok(Selection { set, read, notes })
+        Ok(ProjectSelection { set, read, notes })
     }
 
     /// Selects a device link, with sources in place of the objects that the build makes of them.
-    pub fn select_link(&self, step: &BuildStep) -> Result<Selection, ProjectError> {
+    pub fn select_link(&self, step: &BuildStep) -> Result<ProjectSelection, ProjectError> {
         let (link, invocation) = self.read_link(step)?;
-        let mut selection = Selection {
+        let mut selection = ProjectSelection {
             read: invocation.options_files,
-            ..Selection::default()
+            ..ProjectSelection::default()
         };
         let producers = self.producers();
         for file in &link.files {
@@ -202,7 +202,7 @@ impl Project {
                 continue;
             };
             for unit in units {
-                if unit.read(true)?.0.mode != Mode::WholeProgram {
+                if unit.read(true)?.0.mode != CompileMode::WholeProgram {
                     selection.add_source(unit, is_archive)?;
                 }
             }
@@ -216,7 +216,7 @@ impl Project {
     }
 }
 
-impl Selection {
+impl ProjectSelection {
     fn add_source(
         &mut self,
         unit: &TranslationUnit,
@@ -228,7 +228,7 @@ impl Selection {
         self.set.inputs.push(SetInput {
             only_needed,
             command: Some(Arc::new(command)),
-            ..SetInput::new(shortest(&unit.source))
+            ..SetInput::new(shortest_path(&unit.source))
         });
         Ok(())
     }
@@ -237,7 +237,7 @@ impl Selection {
 /// Makes a link input of a build product, which need not exist yet. Returns `None` for a file with
 /// only host code or non-relocatable code.
 pub(super) fn built_input(path: &Path) -> Option<SetInput> {
-    let only_needed = match inspect::open_with(path, inspect::Search::Nowhere) {
+    let only_needed = match inspect::open_with(path, inspect::LooseCodeSearch::Nowhere) {
         Ok(file) if file.kind == FileKind::Source || !file.is_linkable() => return None,
         Ok(file) => matches!(file.kind, FileKind::Archive | FileKind::ThinArchive),
         Err(fault) if fault.is_foreign_file() => return None,

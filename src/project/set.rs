@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::command::GivenHeaders;
-use super::recorded::Recorded;
-use super::{CompileCommand, DeviceLink, Mode};
+use super::command::InMemoryHeaders;
+use super::recorded::RecordedResult;
+use super::{CompileCommand, CompileMode, DeviceLink};
 use crate::inspect::CodeFile;
-use crate::model::options::{LINKER_OPTIONS, Setting, Takes};
-use crate::model::{Arch, Backend, Options, Version, text};
+use crate::model::options::{LINKER_OPTIONS, OptionValueKind, ToolOption};
+use crate::model::{Arch, Backend, OptionValues, Version, text};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct LinkSet {
@@ -18,22 +18,22 @@ pub(crate) struct LinkSet {
     /// Whether to use LTO. `None` turns it on if there is LTO-IR or a source.
     pub lto: Option<bool>,
     pub backend: Backend,
-    pub options: Options,
+    pub options: OptionValues,
     /// The build's device link that this set replays. It supplies defaults for the fields above.
     pub device_link: Option<Arc<DeviceLink>>,
-    pub recorded: Option<Arc<Recorded>>,
+    pub recorded: Option<Arc<RecordedResult>>,
 }
 
 /// The settings from the command line, which override a set file and a build.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Overrides {
+pub(crate) struct LinkOverrides {
     pub arch: Option<Arch>,
     pub lto: Option<bool>,
     pub backend: Option<Backend>,
-    pub options: Options,
+    pub options: OptionValues,
 }
 
-impl Overrides {
+impl LinkOverrides {
     pub fn applied_to(&self, set: LinkSet) -> LinkSet {
         LinkSet {
             arch: self.arch.or(set.arch),
@@ -52,44 +52,44 @@ pub(crate) struct SetInput {
     /// Whether to link only the archive members that have kernels or that other modules need.
     pub only_needed: bool,
     /// Compiler options for this source, on top of those of the set.
-    pub options: Options,
+    pub options: OptionValues,
     /// The command with which a build compiles this source. All other options go on top of it.
     pub command: Option<Arc<CompileCommand>>,
     /// The content, if the input is in memory. Then `path` is only a name.
-    pub held: Option<Held>,
+    pub memory: Option<MemoryInput>,
 }
 
 /// An input that is in memory. Equality is by identity, not by content.
 #[derive(Clone)]
-pub(crate) struct Held {
+pub(crate) struct MemoryInput {
     pub file: Arc<CodeFile>,
     /// For a source, the header texts to use in place of the files on disk.
     pub headers: Arc<[(PathBuf, String)]>,
-    pub given_headers: GivenHeaders,
+    pub given_headers: InMemoryHeaders,
 }
 
-impl PartialEq for Held {
+impl PartialEq for MemoryInput {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.file, &other.file)
     }
 }
 
-impl Eq for Held {}
+impl Eq for MemoryInput {}
 
-impl std::fmt::Debug for Held {
+impl std::fmt::Debug for MemoryInput {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} bytes of {}", self.file.size, self.file.kind)
     }
 }
 
 impl SetInput {
-    pub fn held(file: Arc<CodeFile>) -> Self {
+    pub fn in_memory(file: Arc<CodeFile>) -> Self {
         let named = Self::new(file.path.clone());
         Self {
-            held: Some(Held {
+            memory: Some(MemoryInput {
                 file,
                 headers: Arc::default(),
-                given_headers: GivenHeaders::new(),
+                given_headers: InMemoryHeaders::new(),
             }),
             ..named
         }
@@ -100,9 +100,9 @@ impl SetInput {
             path,
             enabled: true,
             only_needed: false,
-            options: Options::default(),
+            options: OptionValues::default(),
             command: None,
-            held: None,
+            memory: None,
         }
     }
 }
@@ -131,7 +131,7 @@ impl LinkSet {
 
     /// Returns an input's command: the build's, then the set's options, then the input's own.
     pub fn command_for(&self, input: &SetInput) -> CompileCommand {
-        let lone = CompileCommand::lone(&input.path);
+        let lone = CompileCommand::standalone(&input.path);
         let base = input.command.as_deref().unwrap_or(&lone);
         let mut options = self.options.clone();
         // The recorded program gave these options only to its linker. A `-lineinfo` that was added
@@ -157,7 +157,7 @@ impl LinkSet {
 
     /// Returns whether the set has an option that only a linker takes.
     pub fn has_link_options(&self) -> bool {
-        let is_for_compiler = |name| Setting::for_compiling().any(|option| option.name == name);
+        let is_for_compiler = |name| ToolOption::for_compiling().any(|option| option.name == name);
         self.lto.is_some()
             || self.backend != Backend::default()
             || !self.options.settings().all(|set| is_for_compiler(set.name))
@@ -170,14 +170,14 @@ impl LinkSet {
         let command = only.command.as_ref()?;
         match command.mode {
             _ if command.recorded().is_some() => (!asks_for_link).then_some(only),
-            Mode::WholeProgram => Some(only),
-            Mode::Relocatable => (!asks_for_link).then_some(only),
-            Mode::Lto => None,
+            CompileMode::WholeProgram => Some(only),
+            CompileMode::Relocatable => (!asks_for_link).then_some(only),
+            CompileMode::Lto => None,
         }
     }
 
     /// Returns the set's options on top of those of the build's device link.
-    pub fn linker_options(&self) -> Options {
+    pub fn linker_options(&self) -> OptionValues {
         match &self.device_link {
             Some(link) => link.options.overlaid(&self.options),
             None => self.options.clone(),
@@ -196,10 +196,10 @@ impl LinkSet {
         if self.backend != Backend::default() {
             words.extend(["--linker", self.backend.slug()].map(str::to_owned));
         }
-        for setting in Setting::all() {
+        for setting in ToolOption::all() {
             for value in self.options.values(setting.name) {
                 words.push(format!("--{}", setting.name));
-                if setting.takes != Takes::Nothing {
+                if setting.takes != OptionValueKind::Nothing {
                     words.push(value.clone());
                 }
             }

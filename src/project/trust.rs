@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::programs::{self, CodeLocation};
 use super::{CompileCommand, Project};
-use crate::model::{Code, Diagnostic, shell, text};
+use crate::model::{Diagnostic, DiagnosticCode, shell, text};
 use crate::platform;
 use crate::store::{self, SaveError};
 
@@ -19,12 +19,12 @@ const VERSION: u32 = 1;
 
 /// The build folders whose commands need trust in this process, each with the answer given in it.
 /// `--trust` and a pasted command add no folder.
-static ANSWERS: Mutex<BTreeMap<String, Review>> = Mutex::new(BTreeMap::new());
+static ANSWERS: Mutex<BTreeMap<String, TrustReview>> = Mutex::new(BTreeMap::new());
 static HAS_REFUSED: AtomicBool = AtomicBool::new(false);
 
 /// The programs and the unusual flags of some commands, which the user is asked to trust.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Review {
+pub(crate) struct TrustReview {
     /// The fingerprint of each program by path, since a replaced file needs new trust.
     programs: BTreeMap<String, String>,
     flags: BTreeSet<String>,
@@ -39,7 +39,7 @@ pub(crate) struct Review {
 #[derive(Default, Serialize, Deserialize)]
 struct TrustFile {
     version: u32,
-    folders: BTreeMap<String, Review>,
+    folders: BTreeMap<String, TrustReview>,
 }
 
 impl CompileCommand {
@@ -50,7 +50,7 @@ impl CompileCommand {
         if answers.is_empty() {
             return Ok(());
         }
-        let needed = Review::of(&[self]);
+        let needed = TrustReview::of(&[self]);
         let differences = answers.iter().map(|answer| answer.lacks(&needed));
         let fewest = differences.min_by_key(Vec::len).unwrap_or_default();
         if fewest.is_empty() {
@@ -74,7 +74,7 @@ impl CompileCommand {
         }
         // nvcc puts the host compiler's name into a shell command as it is.
         if let Some(name) = &self.host_compiler
-            && !shell::is_plain_value(name.as_ref())
+            && !shell::is_safe_value(name.as_ref())
         {
             words.push(format!("-ccbin={name}"));
         }
@@ -87,19 +87,19 @@ pub(crate) fn take_trust_refusal() -> bool {
     HAS_REFUSED.swap(false, Ordering::Relaxed)
 }
 
-fn session_answers() -> MutexGuard<'static, BTreeMap<String, Review>> {
+fn session_answers() -> MutexGuard<'static, BTreeMap<String, TrustReview>> {
     ANSWERS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Returns all answers. It rereads the trust file, as the user may have answered in another
 /// terminal.
-fn all_answers() -> Vec<Review> {
+fn all_answers() -> Vec<TrustReview> {
     let in_session = session_answers().clone();
     let stored = in_session.keys().filter_map(|at| TrustFile::answer_for(at));
     stored.chain(in_session.values().cloned()).collect()
 }
 
-impl Review {
+impl TrustReview {
     fn of(commands: &[&CompileCommand]) -> Self {
         let locations: BTreeSet<CodeLocation> = commands
             .par_iter()
@@ -139,7 +139,7 @@ impl Review {
         let path = project.path.display();
         let message = format!("{path} is not trusted yet, so its commands were not run");
         let programs = text::list(self.programs(), 20);
-        let mut diagnostic = Diagnostic::error(Code::UntrustedProject, message);
+        let mut diagnostic = Diagnostic::error(DiagnosticCode::UntrustedProject, message);
         diagnostic.notes.push(format!("they would run {programs}"));
         if !self.flags.is_empty() {
             let flags = text::list(&self.flags, 20);
@@ -158,7 +158,7 @@ impl TrustFile {
         Ok(folder.join("trust.json"))
     }
 
-    fn answer_for(folder: &str) -> Option<Review> {
+    fn answer_for(folder: &str) -> Option<TrustReview> {
         let text = store::read_text(&Self::path().ok()?).ok()?;
         Self::parse(&text).ok()?.folders.remove(folder)
     }
@@ -178,10 +178,10 @@ impl TrustFile {
 impl Project {
     /// Returns what the user must approve before `commands` may run, if anything. It covers the
     /// whole project, so that they are asked only once.
-    pub fn question<'a>(
+    pub fn pending_review<'a>(
         &self,
         commands: impl Iterator<Item = &'a CompileCommand>,
-    ) -> Option<Review> {
+    ) -> Option<TrustReview> {
         // A command that the user typed needs no approval.
         if self.is_pasted() {
             return None;
@@ -190,7 +190,7 @@ impl Project {
         let in_session = session_answers().entry(folder.clone()).or_default().clone();
         let mut stored = TrustFile::answer_for(&folder).unwrap_or_default();
         let mut commands: Vec<&CompileCommand> = commands.collect();
-        let needed = Review::of(&commands);
+        let needed = TrustReview::of(&commands);
         let is_stored = stored.lacks(&needed).is_empty();
         if in_session.lacks(&needed).is_empty() || (is_stored && stored.reachable.is_some()) {
             return None;
@@ -198,7 +198,7 @@ impl Project {
         let units = self.steps.units.par_iter();
         let others: Vec<_> = units.filter_map(|unit| unit.read(true).ok()).collect();
         commands.extend(others.iter().map(|(command, _)| command));
-        let mut review = Review::of(&commands);
+        let mut review = TrustReview::of(&commands);
         if is_stored {
             // An older release's answer stays valid, and gains the fingerprints that it lacks.
             stored.reachable = review.reachable;
@@ -213,7 +213,7 @@ impl Project {
 
     /// Stores the user's approval. It holds in this process even if storing it fails. A trust file
     /// that cannot be parsed is left as it is.
-    pub fn remember_trust(&self, review: &Review) -> Result<(), SaveError> {
+    pub fn remember_trust(&self, review: &TrustReview) -> Result<(), SaveError> {
         let folder = self.folder().display().to_string();
         session_answers().insert(folder.clone(), review.clone());
         let path = TrustFile::path().map_err(SaveError::at("trust.json".as_ref()))?;

@@ -4,14 +4,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::job::{Kind, NamedBytes, RecordedJob};
+use super::job::{JobKind, NamedBytes, RecordedJob};
 use super::journal::JournalRecord;
 use crate::model::{Arch, Suffix, Version};
-use crate::project::{Ending, Tool};
+use crate::project::{RecordedStatus, RecordedTool};
 
 /// Facts that explain why little or nothing was recorded.
 #[derive(Default)]
-pub(crate) struct Survey {
+pub(crate) struct RecordingSurvey {
     /// The programs that were started with the recording library loaded.
     pub programs: BTreeSet<String>,
     /// This is true if any of them loaded one of NVIDIA's compilers or linkers, or the driver.
@@ -41,7 +41,7 @@ struct PendingCall {
 
 #[derive(Default)]
 pub(super) struct CallTracker {
-    pub survey: Survey,
+    pub survey: RecordingSurvey,
     threads: HashMap<(u64, u64), ThreadState>,
     /// Maps a process id and a handle to a job.
     handles: HashMap<(u64, u64), usize>,
@@ -140,25 +140,27 @@ impl CallTracker {
         record: &mut JournalRecord,
     ) -> Option<PendingCall> {
         let (kind, tool) = match &*record.event {
-            "nvJitLinkCreate" => (Kind::Link, Tool::NvJitLink),
-            "cuLinkCreate" => (Kind::Link, Tool::Driver),
-            "nvlink" => (Kind::Link, Tool::Nvlink),
-            "nvrtcCreateProgram" => (Kind::Compile, Tool::Nvrtc),
-            "nvvmCreateProgram" => (Kind::Compile, Tool::Nvvm),
-            "ptxas" => (Kind::Compile, Tool::Ptxas),
-            event if event.contains("Load") => (Kind::Load, Tool::Driver),
+            "nvJitLinkCreate" => (JobKind::Link, RecordedTool::NvJitLink),
+            "cuLinkCreate" => (JobKind::Link, RecordedTool::Driver),
+            "nvlink" => (JobKind::Link, RecordedTool::Nvlink),
+            "nvrtcCreateProgram" => (JobKind::Compile, RecordedTool::Nvrtc),
+            "nvvmCreateProgram" => (JobKind::Compile, RecordedTool::Nvvm),
+            "ptxas" => (JobKind::Compile, RecordedTool::Ptxas),
+            event if event.contains("Load") => (JobKind::Load, RecordedTool::Driver),
             _ => return self.continue_job(thread, record),
         };
         let mut job = RecordedJob::new(kind, tool, record.process, record.nanoseconds);
         job.options = std::mem::take(&mut thread.options);
         job.memory_headers = std::mem::take(&mut thread.headers);
         // libNVVM reports the version of its API, not of the toolkit.
-        job.version = thread.version.take().filter(|_| tool != Tool::Nvvm);
+        job.version = thread.version.take().filter(|_| tool != RecordedTool::Nvvm);
         match (kind, tool) {
-            (Kind::Link, Tool::Driver) => {
+            (JobKind::Link, RecordedTool::Driver) => {
                 job.options = driver_options(&record.take(0), &record.take(1))
             }
-            (Kind::Load, _) | (_, Tool::Nvrtc) => job.inputs.push(named_bytes(record, 0)),
+            (JobKind::Load, _) | (_, RecordedTool::Nvrtc) => {
+                job.inputs.push(named_bytes(record, 0))
+            }
             _ => {}
         }
         let creates = record.event.contains("Create");
@@ -182,7 +184,7 @@ impl CallTracker {
         match &*record.event {
             "nvrtcAddNameExpression" => job.name_expressions.push(record.text(0)),
             _ if !completes_job => job.inputs.push(named_bytes(record, 0)),
-            _ if job.kind == Kind::Compile => {
+            _ if job.kind == JobKind::Compile => {
                 job.options = options;
                 job.folder = std::mem::take(&mut thread.folder);
             }
@@ -198,7 +200,11 @@ impl CallTracker {
 
     fn add_file(&mut self, thread: &ThreadState, record: &mut JournalRecord) {
         // NVRTC may read its headers on a thread of its own.
-        let is_nvrtc = |job: &usize| self.jobs.get(job).is_some_and(|it| it.tool == Tool::Nvrtc);
+        let is_nvrtc = |job: &usize| {
+            self.jobs
+                .get(job)
+                .is_some_and(|it| it.tool == RecordedTool::Nvrtc)
+        };
         let compiling = self
             .threads
             .iter()
@@ -213,7 +219,7 @@ impl CallTracker {
             return;
         };
         let file = named_bytes(record, 0);
-        if job.tool != Tool::Nvrtc {
+        if job.tool != RecordedTool::Nvrtc {
             if record.event == "archive" {
                 job.libraries.push(job.inputs.len());
             }
@@ -238,11 +244,11 @@ impl CallTracker {
             false => record.status != 0,
         };
         if has_failed {
-            job.ending = Ending::Failed;
+            job.ending = RecordedStatus::Failed;
         } else if call.completes_job {
-            job.ending = Ending::Ok;
+            job.ending = RecordedStatus::Ok;
         }
-        let is_finished = has_failed || job.kind == Kind::Load || job.output.is_some();
+        let is_finished = has_failed || job.kind == JobKind::Load || job.output.is_some();
         if call.creates
             && !has_failed
             && let Some(earlier) = self.handles.insert(record.handle_id(), call.job)
@@ -273,7 +279,7 @@ impl CallTracker {
     pub fn finish_all(&mut self) {
         for call in self.threads.drain().filter_map(|(_, thread)| thread.call) {
             if let Some(job) = self.jobs.get_mut(&call.job) {
-                job.ending = Ending::Crashed;
+                job.ending = RecordedStatus::Crashed;
             }
         }
         self.finished

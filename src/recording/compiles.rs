@@ -9,7 +9,7 @@ use super::files::{
 };
 use super::job::RecordedJob;
 use crate::model::{Arch, CodeKind, Version};
-use crate::project::{RecordedSource, SetInput, Tool};
+use crate::project::{RecordedSource, RecordedTool, SetInput};
 
 const NVRTC_DEFAULT_ARCH: Arch = Arch::plain(75);
 
@@ -45,11 +45,11 @@ impl RecordedOptions {
     pub fn of(job: &RecordedJob) -> Self {
         let mut options = Self::default();
         let mut arguments = job.options.iter().map(|argument| argument.trim());
-        let is_ptxas = job.tool == Tool::Ptxas;
+        let is_ptxas = job.tool == RecordedTool::Ptxas;
         while let Some(argument) = arguments.next() {
             let name = argument.trim_start_matches('-');
             let argument = match argument.starts_with('-') && WITH_VALUE.contains(&name) {
-                true if argument.len() == 2 && job.tool == Tool::Nvrtc => {
+                true if argument.len() == 2 && job.tool == RecordedTool::Nvrtc => {
                     format!("{argument}{}", arguments.next().unwrap_or_default())
                 }
                 true => format!("{argument}={}", arguments.next().unwrap_or_default()),
@@ -68,7 +68,9 @@ impl RecordedOptions {
                     options.arch = value.parse().ok();
                     // A cubin records the arguments of ptxas, so their order has to be preserved.
                     if is_ptxas {
-                        options.forwarded.push(RecordedSource::ARCH_PLACE.into());
+                        options
+                            .forwarded
+                            .push(RecordedSource::ARCH_PLACEHOLDER.into());
                     }
                     if !value.starts_with("compute") {
                         options.kind.get_or_insert(CodeKind::Sass);
@@ -122,7 +124,7 @@ pub(super) fn source_input(
     }
 
     let (file_name, name) = match job.tool {
-        Tool::Ptxas => ("input.ptx".to_owned(), String::new()),
+        RecordedTool::Ptxas => ("input.ptx".to_owned(), String::new()),
         _ => (format!("{}.cu", stem(&source.name)), source.name.clone()),
     };
     let source_folder = files.path("sources").join(short_hash(&source.bytes));

@@ -6,8 +6,8 @@ use std::path::{Component, Path, PathBuf};
 use blake3::Hash;
 
 use super::job::NamedBytes;
-use crate::format::Region;
-use crate::format::detect::{Content, detect};
+use crate::format::ByteRegion;
+use crate::format::detect::{DetectedFormat, detect};
 use crate::model::text;
 use crate::store::{OutputFolder, SaveError};
 
@@ -88,15 +88,15 @@ impl RecordingFiles {
         if let Some(known) = self.code.get(&hash) {
             return Ok(known.clone());
         }
-        let start = Region::from_bytes(bytes[..bytes.len().min(4 << 10)].to_vec());
+        let start = ByteRegion::from_bytes(bytes[..bytes.len().min(4 << 10)].to_vec());
         let extension = match detect(&start) {
-            Ok(Content::Cubin) => "cubin",
-            Ok(Content::Ptx) => "ptx",
-            Ok(Content::LtoIr) => "ltoir",
-            Ok(Content::Fatbin) => "fatbin",
-            Ok(Content::HostElf) => "o",
-            Ok(Content::Archive { .. }) => "a",
-            Ok(Content::Source | Content::OtherText) => "txt",
+            Ok(DetectedFormat::Cubin) => "cubin",
+            Ok(DetectedFormat::Ptx) => "ptx",
+            Ok(DetectedFormat::LtoIr) => "ltoir",
+            Ok(DetectedFormat::Fatbin) => "fatbin",
+            Ok(DetectedFormat::HostElf) => "o",
+            Ok(DetectedFormat::Archive { .. }) => "a",
+            Ok(DetectedFormat::Source | DetectedFormat::OtherText) => "txt",
             _ => "bin",
         };
         let file_name = format!("{}-{}.{extension}", stem(name), short_hex(&hash));
@@ -145,7 +145,7 @@ impl RecordingFiles {
 }
 
 pub(super) fn stem(name: &str) -> String {
-    let stem = text::harmless_stem(Path::new(name)).replace(' ', "_");
+    let stem = text::sanitized_stem(Path::new(name)).replace(' ', "_");
     let stem = stem[..stem.floor_char_boundary(40)].trim_matches(['_', '.', '-']);
     if stem.is_empty() { "unnamed" } else { stem }.to_owned()
 }

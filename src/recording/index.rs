@@ -3,9 +3,9 @@
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use super::job::Kind;
+pub(crate) use super::job::JobKind;
 use crate::model::{Arch, Version, name, text};
-use crate::project::{Ending, Tool};
+use crate::project::{RecordedStatus, RecordedTool};
 
 pub(super) const INDEX: &str = "recording.jsonl";
 pub(super) const VERSION: u32 = 1;
@@ -18,11 +18,11 @@ pub(super) struct RecordingHeader {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Entry {
-    pub kind: Kind,
-    pub tool: Tool,
+pub(crate) struct JobEntry {
+    pub kind: JobKind,
+    pub tool: RecordedTool,
     pub version: Option<Version>,
-    pub status: Ending,
+    pub status: RecordedStatus,
     pub process: u64,
     /// The time since the program started.
     pub started_ms: f64,
@@ -43,7 +43,7 @@ pub(crate) struct Entry {
     pub options_hash: String,
 }
 
-impl Entry {
+impl JobEntry {
     /// Returns the first kernel's name with the number of the others, or else the job's name.
     pub fn title(&self) -> String {
         let Some(first) = self.kernels.first() else {

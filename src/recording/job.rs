@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use crate::model::Version;
-use crate::project::{Ending, Tool};
+use crate::project::{RecordedStatus, RecordedTool};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Kind {
+pub(crate) enum JobKind {
     Link,
     Compile,
     Load,
 }
 
-impl Kind {
+impl JobKind {
     pub fn slug(self) -> &'static str {
         match self {
             Self::Link => "link",
@@ -32,14 +32,14 @@ pub(super) struct NamedBytes {
 
 #[derive(Clone)]
 pub(super) struct RecordedJob {
-    pub kind: Kind,
-    pub tool: Tool,
+    pub kind: JobKind,
+    pub tool: RecordedTool,
     pub version: Option<Version>,
     pub process: u64,
     pub started_ns: u64,
     /// The nanoseconds spent inside NVIDIA's functions.
     pub elapsed_ns: u64,
-    pub ending: Ending,
+    pub ending: RecordedStatus,
     pub options: Vec<String>,
     /// For a compile, the only input is the source.
     pub inputs: Vec<NamedBytes>,
@@ -56,7 +56,7 @@ pub(super) struct RecordedJob {
 }
 
 impl RecordedJob {
-    pub fn new(kind: Kind, tool: Tool, process: u64, started_ns: u64) -> Self {
+    pub fn new(kind: JobKind, tool: RecordedTool, process: u64, started_ns: u64) -> Self {
         Self {
             kind,
             tool,
@@ -64,7 +64,7 @@ impl RecordedJob {
             process,
             started_ns,
             elapsed_ns: 0,
-            ending: Ending::Unfinished,
+            ending: RecordedStatus::Unfinished,
             options: Vec::new(),
             inputs: Vec::new(),
             libraries: Vec::new(),

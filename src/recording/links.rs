@@ -1,11 +1,11 @@
 //! Converts the arguments of a recorded link to the settings of a link set.
 
-use crate::model::options::{LINKER_OPTIONS, Takes};
+use crate::model::options::{LINKER_OPTIONS, OptionValueKind};
 use crate::project::nvcc::harmless;
-use crate::project::{LinkSet, Tool};
+use crate::project::{LinkSet, RecordedTool};
 
 /// Applies the arguments that it understands to `set`, and returns the others.
-pub(super) fn apply(tool: Tool, arguments: &[String], set: &mut LinkSet) -> Vec<String> {
+pub(super) fn apply(tool: RecordedTool, arguments: &[String], set: &mut LinkSet) -> Vec<String> {
     let mut arguments = arguments.iter().map(|argument| argument.trim());
     let mut left_out = Vec::new();
     set.lto = Some(false);
@@ -21,7 +21,7 @@ pub(super) fn apply(tool: Tool, arguments: &[String], set: &mut LinkSet) -> Vec<
             // `-ptx` follows from the kind of the output, and `-no-cache` is always passed.
             "ptx" | "no-cache" => {}
             // The other arguments of nvlink name files, or are for the host.
-            _ if add_option(argument, set).is_some() || tool == Tool::Nvlink => {}
+            _ if add_option(argument, set).is_some() || tool == RecordedTool::Nvlink => {}
             _ => left_out.push(argument.to_owned()),
         }
     }
@@ -30,12 +30,12 @@ pub(super) fn apply(tool: Tool, arguments: &[String], set: &mut LinkSet) -> Vec<
 
 fn add_option(argument: &str, set: &mut LinkSet) -> Option<()> {
     let matching = LINKER_OPTIONS.iter().filter(|option| match option.takes {
-        Takes::Nothing => argument == option.flag,
+        OptionValueKind::Nothing => argument == option.flag,
         _ => argument.starts_with(option.flag),
     });
     let option = matching.max_by_key(|option| option.flag.len())?;
     let value = match option.takes {
-        Takes::Nothing => "true",
+        OptionValueKind::Nothing => "true",
         _ => &argument[option.flag.len()..],
     };
     if option.name == "Xptxas" {

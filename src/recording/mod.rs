@@ -16,8 +16,8 @@ mod sets;
 mod static_linker;
 mod writer;
 
-pub(crate) use calls::Survey;
-pub(crate) use index::{Entry, Kind};
-pub(crate) use open::{Recording, Row, is_recording};
+pub(crate) use calls::RecordingSurvey;
+pub(crate) use index::{JobEntry, JobKind};
+pub(crate) use open::{JobRow, Recording, is_recording};
 pub(crate) use static_linker::has_static_nvjitlink;
-pub(crate) use writer::{Writer, journal_of};
+pub(crate) use writer::{RecordingWriter, journal_path};

@@ -5,11 +5,11 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::files::safe_relative_path;
-use super::index::{Entry, INDEX, Kind, RecordingHeader, VERSION};
-use super::writer::journal_of;
-use crate::inspect::{self, CodeFile, Fault};
-use crate::model::{Code, Diagnostic, text};
-use crate::store::{self, Stamp};
+use super::index::{INDEX, JobEntry, JobKind, RecordingHeader, VERSION};
+use super::writer::journal_path;
+use crate::inspect::{self, CodeFile, ReadError};
+use crate::model::{Diagnostic, DiagnosticCode, text};
+use crate::store::{self, FileStamp};
 
 pub(crate) fn is_recording(path: &Path) -> bool {
     path.join(INDEX).is_file()
@@ -19,16 +19,16 @@ pub(crate) struct Recording {
     pub folder: PathBuf,
     pub program: String,
     /// The jobs, in the order in which they started.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<JobEntry>,
     /// This is true while the recorded program is still running.
     pub is_live: bool,
     /// Warnings about what is missing from the recording.
     pub notes: Vec<Diagnostic>,
-    stamp: Stamp,
+    stamp: FileStamp,
 }
 
 /// A job, grouped with its identical repeats.
-pub(crate) struct Row {
+pub(crate) struct JobRow {
     /// The index of the first of these jobs.
     pub entry: usize,
     pub title: String,
@@ -41,10 +41,10 @@ pub(crate) struct Row {
 impl Recording {
     pub fn open(folder: &Path) -> Result<Self, Diagnostic> {
         let path = folder.join(INDEX);
-        let stamp = Stamp::of(&path);
+        let stamp = FileStamp::of(&path);
         let invalid = |why: String| {
             let message = format!("cannot read {}: {why}", path.display());
-            Diagnostic::error(Code::InvalidRecording, message).about(folder)
+            Diagnostic::error(DiagnosticCode::InvalidRecording, message).about(folder)
         };
         let is_live = is_being_written(folder);
         let text = store::read_text(&path).map_err(|error| invalid(error.to_string()))?;
@@ -57,7 +57,7 @@ impl Recording {
                 format!("it has version {version}, and this fatscope reads version {VERSION}");
             return Err(invalid(why).help("update fatscope"));
         }
-        let stays_inside = |entry: &Entry| {
+        let stays_inside = |entry: &JobEntry| {
             let mut paths = [&entry.set, &entry.output, &entry.log]
                 .into_iter()
                 .flatten();
@@ -70,8 +70,9 @@ impl Recording {
             .collect();
         entries.sort_by(|a, b| a.started_ms.total_cmp(&b.started_ms));
 
-        let warn =
-            |message: String| Diagnostic::warning(Code::IncompleteRecording, message).about(folder);
+        let warn = |message: String| {
+            Diagnostic::warning(DiagnosticCode::IncompleteRecording, message).about(folder)
+        };
         let mut notes = Vec::new();
         if let damaged @ 1.. = lines.count() - entries.len()
             && !is_live
@@ -80,7 +81,7 @@ impl Recording {
             let message = format!("{damaged} of {} cannot be read", path.display());
             notes.push(warn(message));
         }
-        if !is_live && journal_of(folder).exists() {
+        if !is_live && journal_path(folder).exists() {
             let folder = folder.display();
             let message = format!("{folder} is incomplete, and its last jobs may be missing");
             notes.push(warn(message).help(format!(
@@ -98,7 +99,7 @@ impl Recording {
     }
 
     pub fn has_changed(&self) -> bool {
-        Stamp::of(&self.folder.join(INDEX)) != self.stamp
+        FileStamp::of(&self.folder.join(INDEX)) != self.stamp
             || self.is_live != is_being_written(&self.folder)
     }
 
@@ -106,8 +107,8 @@ impl Recording {
         Some(self.folder.join(inside.as_ref()?))
     }
 
-    pub fn rows(&self) -> Vec<Row> {
-        let mut rows: Vec<Row> = Vec::new();
+    pub fn rows(&self) -> Vec<JobRow> {
+        let mut rows: Vec<JobRow> = Vec::new();
         let mut row_of = HashMap::new();
         let mut last_with_title = HashMap::new();
         for (index, entry) in self.entries.iter().enumerate() {
@@ -123,7 +124,7 @@ impl Recording {
                         () if earlier.options_hash == entry.options_hash => "other code",
                         () => "other code and options",
                     });
-                rows.push(Row {
+                rows.push(JobRow {
                     entry: index,
                     title,
                     count: 0,
@@ -139,7 +140,7 @@ impl Recording {
 
     /// Returns the code that the program could run: every cubin that it built, and everything that
     /// it loaded. Each is a member named after its job.
-    pub fn code(&self) -> Vec<Result<CodeFile, Fault>> {
+    pub fn code(&self) -> Vec<Result<CodeFile, ReadError>> {
         let mut seen = HashSet::new();
         let mut parts = Vec::new();
         let mut faults = Vec::new();
@@ -147,7 +148,7 @@ impl Recording {
             let Some(output) = &entry.output else {
                 continue;
             };
-            let can_run = entry.kind == Kind::Load || output.ends_with(".cubin");
+            let can_run = entry.kind == JobKind::Load || output.ends_with(".cubin");
             if !can_run || !seen.insert(output) {
                 continue;
             }
@@ -163,6 +164,6 @@ impl Recording {
 
 fn is_being_written(folder: &Path) -> bool {
     is_recording(folder)
-        && journal_of(folder).exists()
+        && journal_path(folder).exists()
         && File::open(folder.join(INDEX)).is_ok_and(|index| index.try_lock_shared().is_err())
 }

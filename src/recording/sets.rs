@@ -9,10 +9,10 @@ use super::compiles::{self, RecordedOptions, RecordedOutput};
 use super::files::{RecordingFiles, SaveResult, short_hash};
 use super::job::{NamedBytes, RecordedJob};
 use super::links;
-use crate::inspect::{self, CodeFile, Depth, Search};
+use crate::inspect::{self, CodeFile, LooseCodeSearch, SymbolDepth};
 use crate::model::options::LINKER_OPTIONS;
 use crate::model::{Arch, Backend, CodeKind};
-use crate::project::{LinkSet, Recorded, SetInput, Tool, is_device_runtime};
+use crate::project::{LinkSet, RecordedResult, RecordedTool, SetInput, is_device_runtime};
 
 /// The facts that are read from the code of a job.
 #[derive(Default)]
@@ -37,13 +37,13 @@ impl LinkSetBuilder {
     pub fn link_set(
         &self,
         job: &RecordedJob,
-        mut recorded: Recorded,
+        mut recorded: RecordedResult,
         output_arch: Option<Arch>,
         files: &mut RecordingFiles,
     ) -> SaveResult<LinkSet> {
         let mut set = LinkSet {
             backend: match job.tool {
-                Tool::Driver => Backend::Driver,
+                RecordedTool::Driver => Backend::Driver,
                 _ => Backend::NvJitLink,
             },
             ..LinkSet::default()
@@ -51,14 +51,14 @@ impl LinkSetBuilder {
         recorded.left_out = links::apply(job.tool, &job.options, &mut set);
         set.arch = set.arch.or(output_arch);
         for (index, input) in job.inputs.iter().enumerate() {
-            let is_code = |file: CodeFile| !file.entries.is_empty() || !file.faults.is_empty();
+            let is_code = |file: CodeFile| !file.entries.is_empty() || !file.read_errors.is_empty();
             let text = input.bytes.strip_suffix(&[0]).unwrap_or(&input.bytes);
             let source = [&input.bytes[..], text]
                 .into_iter()
                 .find_map(|bytes| self.sources.get(&blake3::hash(bytes)));
             if let Some(source) = source {
                 set.inputs.push(source.clone());
-            } else if job.tool != Tool::Nvlink || open(&input.bytes).is_some_and(is_code) {
+            } else if job.tool != RecordedTool::Nvlink || open(&input.bytes).is_some_and(is_code) {
                 let is_runtime = is_device_runtime(input.name.as_ref());
                 // The device runtime is recognized by its file name, so the name is kept.
                 let path = if is_runtime {
@@ -71,7 +71,7 @@ impl LinkSetBuilder {
                 };
                 set.inputs.push(SetInput {
                     only_needed: job.libraries.contains(&index)
-                        || (is_runtime && job.tool == Tool::Nvlink),
+                        || (is_runtime && job.tool == RecordedTool::Nvlink),
                     ..SetInput::new(path)
                 });
             }
@@ -90,7 +90,7 @@ impl LinkSetBuilder {
     pub fn compile_set(
         &mut self,
         job: &RecordedJob,
-        mut recorded: Recorded,
+        mut recorded: RecordedResult,
         summary: &CodeSummary,
         files: &mut RecordingFiles,
     ) -> SaveResult<Option<LinkSet>> {
@@ -104,7 +104,9 @@ impl LinkSetBuilder {
         else {
             return Ok(None);
         };
-        if let (Tool::Nvrtc, Some(kind), Some(output)) = (job.tool, summary.kind, &job.output) {
+        if let (RecordedTool::Nvrtc, Some(kind), Some(output)) =
+            (job.tool, summary.kind, &job.output)
+        {
             let text = output.strip_suffix(&[0]).filter(|_| kind == CodeKind::Ptx);
             let hash = blake3::hash(text.unwrap_or(output));
             self.sources.insert(hash, input.clone());
@@ -122,7 +124,7 @@ impl LinkSetBuilder {
 }
 
 pub(super) fn open(bytes: &Arc<Vec<u8>>) -> Option<CodeFile> {
-    inspect::open_bytes_with("code".as_ref(), Arc::clone(bytes), Search::Nowhere).ok()
+    inspect::open_bytes_with("code".as_ref(), Arc::clone(bytes), LooseCodeSearch::Nowhere).ok()
 }
 
 pub(super) fn summarize(bytes: &Arc<Vec<u8>>) -> CodeSummary {
@@ -130,7 +132,7 @@ pub(super) fn summarize(bytes: &Arc<Vec<u8>>) -> CodeSummary {
         return CodeSummary::default();
     };
     let entry = file.entry(0);
-    let symbols = entry.symbols_with(&mut Default::default(), Depth::Functions);
+    let symbols = entry.symbols_with(&mut Default::default(), SymbolDepth::Functions);
     let functions = symbols.unwrap_or_default().functions.into_iter();
     let kernels = functions.filter(|function| function.kernel);
     CodeSummary {

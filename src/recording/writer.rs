@@ -5,15 +5,15 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::calls::{CallTracker, Survey};
+use super::calls::{CallTracker, RecordingSurvey};
 use super::files::{RecordingFiles, SaveResult, hash_of_all, stem};
-use super::index::{Entry, INDEX, RecordingHeader, VERSION};
-use super::job::{Kind, NamedBytes, RecordedJob};
+use super::index::{INDEX, JobEntry, RecordingHeader, VERSION};
+use super::job::{JobKind, NamedBytes, RecordedJob};
 use super::journal::JournalReader;
 use super::sets::{LinkSetBuilder, open, summarize};
 use crate::format::cubin;
 use crate::model::name;
-use crate::project::{Ending, Recorded, Tool, is_device_runtime, set_file};
+use crate::project::{RecordedResult, RecordedStatus, RecordedTool, is_device_runtime, set_file};
 use crate::store::{OutputFolder, SaveError};
 
 const MAX_KERNEL_NAMES: usize = 8;
@@ -31,11 +31,11 @@ const JOURNAL: &str = "journal";
 
 /// Returns the journal's path. The journal exists while the program runs, and remains if it could
 /// not be converted completely.
-pub(crate) fn journal_of(folder: &Path) -> PathBuf {
+pub(crate) fn journal_path(folder: &Path) -> PathBuf {
     folder.join(JOURNAL)
 }
 
-pub(crate) struct Writer {
+pub(crate) struct RecordingWriter {
     files: RecordingFiles,
     index: File,
     journal: JournalReader<File>,
@@ -44,10 +44,10 @@ pub(crate) struct Writer {
     start_time: Option<u64>,
     sets: LinkSetBuilder,
     /// The jobs written so far, keyed by their input hash, their option hash and their status.
-    known: HashMap<(String, String, Ending), Entry>,
+    known: HashMap<(String, String, RecordedStatus), JobEntry>,
 }
 
-impl Writer {
+impl RecordingWriter {
     /// Starts a recording in a new or empty folder. If no `journal` is given, one is created there.
     pub fn create(folder: &Path, program: &str, journal: Option<&Path>) -> SaveResult<Self> {
         let given = journal
@@ -61,7 +61,7 @@ impl Writer {
         };
         append(&mut index, &header).map_err(SaveError::at(folder))?;
         output.write(&folder.join("README.txt"), README.as_bytes())?;
-        let journal_path = journal.map_or_else(|| journal_of(folder), Path::to_owned);
+        let journal_path = journal.map_or_else(|| journal_path(folder), Path::to_owned);
         let journal = given.map_or_else(|| output.create_file(JOURNAL), Ok)?;
         // The lock tells a reader that the recording is still being made.
         let _ = index.try_lock();
@@ -103,8 +103,8 @@ impl Writer {
         self.files.folder.discard();
     }
 
-    pub fn into_survey(self) -> Survey {
-        Survey {
+    pub fn into_survey(self) -> RecordingSurvey {
+        RecordingSurvey {
             torn_records: self.journal.torn_records,
             ..self.calls.survey
         }
@@ -127,25 +127,27 @@ impl Writer {
         };
         match (job.kind, job.tool, job.inputs.first()) {
             // A run without inputs, such as `ptxas --version`, is not a job.
-            (_, Tool::Ptxas | Tool::Nvlink, None) => false,
-            (_, _, None) => job.ending != Ending::Unfinished,
-            (Kind::Load, _, Some(code)) => {
+            (_, RecordedTool::Ptxas | RecordedTool::Nvlink, None) => false,
+            (_, _, None) => job.ending != RecordedStatus::Unfinished,
+            (JobKind::Load, _, Some(code)) => {
                 cubin::is_relocatable(&code.bytes).is_none() || !self.files.has(&code.bytes)
             }
             // nvcc runs nvlink for every program, even with nothing to link.
-            (_, Tool::Nvlink, _) => job.inputs.iter().any(is_linkable),
-            (_, Tool::Nvvm, _) => !job.options.is_empty() || job.ending != Ending::Unfinished,
+            (_, RecordedTool::Nvlink, _) => job.inputs.iter().any(is_linkable),
+            (_, RecordedTool::Nvvm, _) => {
+                !job.options.is_empty() || job.ending != RecordedStatus::Unfinished
+            }
             _ => true,
         }
     }
 
-    fn entry_of(&mut self, job: &RecordedJob) -> SaveResult<Entry> {
+    fn entry_of(&mut self, job: &RecordedJob) -> SaveResult<JobEntry> {
         let headers = job.memory_headers.iter().chain(&job.disk_headers);
         let code = job.inputs.iter().chain(headers).map(|file| &file.bytes[..]);
         let is_stable = |option: &&String| {
-            !matches!(job.tool, Tool::Ptxas | Tool::Nvlink) || !option.contains('/')
+            !matches!(job.tool, RecordedTool::Ptxas | RecordedTool::Nvlink) || !option.contains('/')
         };
-        let version = job.tool.with(job.version);
+        let version = job.tool.with_version(job.version);
         let options = job
             .options
             .iter()
@@ -163,7 +165,7 @@ impl Writer {
             self.files.store(&self.known[&key].name, output)?;
         }
         let milliseconds = |nanoseconds: u64| (nanoseconds / 1000) as f64 / 1000.0;
-        Ok(Entry {
+        Ok(JobEntry {
             process: job.process,
             started_ms: milliseconds(job.started_ns.saturating_sub(self.start_time.unwrap_or(0))),
             elapsed_ms: milliseconds(job.elapsed_ns),
@@ -174,9 +176,9 @@ impl Writer {
     fn write_job(
         &mut self,
         job: &RecordedJob,
-        key: &(String, String, Ending),
-    ) -> SaveResult<Entry> {
-        let loaded = job.inputs.first().filter(|_| job.kind == Kind::Load);
+        key: &(String, String, RecordedStatus),
+    ) -> SaveResult<JobEntry> {
+        let loaded = job.inputs.first().filter(|_| job.kind == JobKind::Load);
         let output = job.output.as_ref().or(loaded.map(|code| &code.bytes));
         let mut summary = output.map(summarize).unwrap_or_default();
         let name = job
@@ -196,9 +198,10 @@ impl Writer {
             "" => None,
             _ => Some(files.store(&format!("{label}-log"), job.log.as_bytes())?),
         };
-        let cubin = output.filter(|_| matches!(job.tool, Tool::Ptxas | Tool::Nvlink));
+        let cubin =
+            output.filter(|_| matches!(job.tool, RecordedTool::Ptxas | RecordedTool::Nvlink));
         let version = job.version.or_else(|| cubin::origin(cubin?).toolkit);
-        let recorded = Recorded {
+        let recorded = RecordedResult {
             tool: job.tool,
             version,
             ending: job.ending,
@@ -207,8 +210,8 @@ impl Writer {
             left_out: Vec::new(),
         };
         let set = match (job.kind, job.tool) {
-            (Kind::Link, _) => Some(self.sets.link_set(job, recorded, summary.arch, files)?),
-            (Kind::Compile, Tool::Nvrtc | Tool::Ptxas) => {
+            (JobKind::Link, _) => Some(self.sets.link_set(job, recorded, summary.arch, files)?),
+            (JobKind::Compile, RecordedTool::Nvrtc | RecordedTool::Ptxas) => {
                 self.sets.compile_set(job, recorded, &summary, files)?
             }
             _ => None,
@@ -229,7 +232,7 @@ impl Writer {
             |path: PathBuf| Some(path.strip_prefix(&folder.path).ok()?.display().to_string());
         let kernel_count = summary.kernels.len();
         summary.kernels.truncate(MAX_KERNEL_NAMES);
-        Ok(Entry {
+        Ok(JobEntry {
             kind: job.kind,
             tool: job.tool,
             version,

@@ -21,7 +21,7 @@ const OPERATORS: [&[&str]; 4] = [&["||"], &["&&"], &["==", "!="], &["<", "<=", "
 const MAX_TOKENS: usize = 128;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Certainty {
+pub(super) enum BranchCertainty {
     No,
     Maybe,
     Yes,
@@ -31,7 +31,7 @@ pub(super) enum Certainty {
 #[derive(Default)]
 pub(crate) struct MacroTable {
     /// Whether each macro is defined, and its value if that is a number.
-    macros: HashMap<String, (Certainty, Option<i64>)>,
+    macros: HashMap<String, (BranchCertainty, Option<i64>)>,
     /// Whether a macro that is not in the table is undefined, unless it may be the system's.
     pub is_complete: bool,
 }
@@ -40,26 +40,30 @@ impl MacroTable {
     /// Returns the table for a device compilation with these `NAME[=VALUE]` definitions.
     pub fn for_device(arch: Arch, definitions: &[String]) -> Self {
         let mut table = Self::default();
-        table.define("__CUDA_ARCH__", &format!("{}0", arch.sm), Certainty::Yes);
-        table.define("__CUDACC__", "1", Certainty::Yes);
-        table.define("__cplusplus", "", Certainty::Yes);
+        table.define(
+            "__CUDA_ARCH__",
+            &format!("{}0", arch.sm),
+            BranchCertainty::Yes,
+        );
+        table.define("__CUDACC__", "1", BranchCertainty::Yes);
+        table.define("__cplusplus", "", BranchCertainty::Yes);
         for definition in definitions {
             let (name, body) = definition.split_once('=').unwrap_or((definition, "1"));
-            table.define(name, body, Certainty::Yes);
+            table.define(name, body, BranchCertainty::Yes);
         }
         table
     }
 
-    pub(super) fn define(&mut self, name: &str, body: &str, is_active: Certainty) {
+    pub(super) fn define(&mut self, name: &str, body: &str, is_active: BranchCertainty) {
         let value = number(body.trim().trim_matches(['(', ')']));
-        let value = value.filter(|_| is_active == Certainty::Yes);
+        let value = value.filter(|_| is_active == BranchCertainty::Yes);
         self.macros.insert(name.to_owned(), (is_active, value));
     }
 
-    pub(super) fn undefine(&mut self, name: &str, is_active: Certainty) {
+    pub(super) fn undefine(&mut self, name: &str, is_active: BranchCertainty) {
         match is_active {
-            Certainty::Yes => _ = self.macros.remove(name),
-            _ => self.define(name, "", Certainty::Maybe),
+            BranchCertainty::Yes => _ = self.macros.remove(name),
+            _ => self.define(name, "", BranchCertainty::Maybe),
         }
     }
 
@@ -78,7 +82,7 @@ impl MacroTable {
 
     fn is_defined(&self, name: &str) -> Option<bool> {
         if let Some((is_defined, _)) = self.macros.get(name) {
-            return (*is_defined == Certainty::Yes).then_some(true);
+            return (*is_defined == BranchCertainty::Yes).then_some(true);
         }
         let may_be_system =
             SYSTEM_PREFIXES.iter().any(|start| name.starts_with(start)) || name.ends_with("_MAX");

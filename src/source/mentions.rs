@@ -7,7 +7,7 @@ use memchr::memmem;
 
 use super::ScannedSource;
 use super::lexer::{group, words};
-use crate::model::{Location, name};
+use crate::model::{DiagnosticLocation, name};
 
 /// Each mention costs a pass over the text, so only the first ones are reported.
 const MAX_MENTIONS: usize = 50;
@@ -21,9 +21,9 @@ pub(crate) enum MentionKind {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Mention {
+pub(crate) struct SourceMention {
     pub role: MentionKind,
-    pub location: Location,
+    pub location: DiagnosticLocation,
     /// The specifiers and the type in front of the name.
     pub head: String,
     /// The parameter list of a function, or `None` for a variable.
@@ -34,7 +34,7 @@ pub(crate) struct Mention {
     pub scope: Option<String>,
 }
 
-impl Mention {
+impl SourceMention {
     /// Returns whether this can be the symbol with this demangled name, rather than an overload or
     /// the same name in another scope. A type that is not built in matches any type.
     pub fn may_be(&self, readable: &str) -> bool {
@@ -86,7 +86,7 @@ fn parameters_may_match(wanted: &str, written: &str) -> bool {
 
 impl ScannedSource {
     /// Returns the places where `identifier` stands in the code of this scan of `text`, in order.
-    pub fn mentions(&self, path: &Path, text: &str, identifier: &str) -> Vec<Mention> {
+    pub fn mentions(&self, path: &Path, text: &str, identifier: &str) -> Vec<SourceMention> {
         let code = &self.code;
         let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
         let whole_words = memmem::find_iter(code.as_bytes(), identifier).filter(|&at| {
@@ -96,7 +96,14 @@ impl ScannedSource {
         });
         whole_words
             .take(MAX_MENTIONS)
-            .map(|at| mention(Location::at(path, text, at), self, at, identifier.len()))
+            .map(|at| {
+                mention(
+                    DiagnosticLocation::at(path, text, at),
+                    self,
+                    at,
+                    identifier.len(),
+                )
+            })
             .collect()
     }
 
@@ -135,7 +142,7 @@ impl ScannedSource {
 }
 
 /// Finds the line that defines this function, by its name.
-pub(crate) fn definition_in(path: &Path, text: &str, symbol: &str) -> Option<Location> {
+pub(crate) fn definition_in(path: &Path, text: &str, symbol: &str) -> Option<DiagnosticLocation> {
     let readable = name::demangle(symbol);
     let identifier = name::identifier(symbol);
     text.find(&*identifier)?;
@@ -167,7 +174,12 @@ pub(crate) fn seems_to_export(text: &str, symbols: &[&str]) -> Vec<bool> {
     exports.collect()
 }
 
-fn mention(location: Location, scanned: &ScannedSource, at: usize, length: usize) -> Mention {
+fn mention(
+    location: DiagnosticLocation,
+    scanned: &ScannedSource,
+    at: usize,
+    length: usize,
+) -> SourceMention {
     let code = &scanned.code;
     let head = scanned.statement_before(at);
     let around = scanned.enclosing_heads(at);
@@ -199,7 +211,7 @@ fn mention(location: Location, scanned: &ScannedSource, at: usize, length: usize
         (None, _) if is_extern && ending != Some('=') => MentionKind::Declaration,
         (None, _) => MentionKind::Definition,
     };
-    Mention {
+    SourceMention {
         role,
         location,
         head: scanned.with_macros_expanded(head),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::lexer::{CppToken, blank, tokens, words};
-use super::macros::{Certainty, MacroTable};
+use super::macros::{BranchCertainty, MacroTable};
 
 /// GCC has the same limit.
 const MAX_INCLUDE_DEPTH: usize = 200;
@@ -39,12 +39,12 @@ impl ScannedSource {
             macros,
             scanned: files.iter().map(|_| None).collect(),
         };
-        preprocessor.scan(0, Certainty::Yes, 0);
+        preprocessor.scan(0, BranchCertainty::Yes, 0);
         // An include that could not be followed may lead to any of the other headers.
         for file in 1..files.len() {
             if !preprocessor.macros.is_complete {
                 preprocessor.macros = MacroTable::default();
-                preprocessor.scan(file, Certainty::Yes, 0);
+                preprocessor.scan(file, BranchCertainty::Yes, 0);
             }
         }
         let scanned = preprocessor.scanned.into_iter();
@@ -97,15 +97,15 @@ struct Preprocessor<'a> {
 
 /// An `#if` whose `#endif` is still to come.
 struct Conditional {
-    is_active: Certainty,
+    is_active: BranchCertainty,
     /// Whether the compiler gets as far as the next branch.
-    reaches_next: Certainty,
+    reaches_next: BranchCertainty,
     open_braces: isize,
 }
 
 impl Preprocessor<'_> {
     /// Scans a file, unless an earlier include has already done so.
-    fn scan(&mut self, file: usize, mut is_active: Certainty, depth: usize) {
+    fn scan(&mut self, file: usize, mut is_active: BranchCertainty, depth: usize) {
         if self.scanned[file].is_some() {
             return;
         }
@@ -117,7 +117,7 @@ impl Preprocessor<'_> {
         let mut previous_end = 0;
         for range in &source.directives {
             let between = previous_end..range.start;
-            if is_active == Certainty::No {
+            if is_active == BranchCertainty::No {
                 blank(&mut source.code, between);
             } else {
                 let code = &source.code[between];
@@ -142,7 +142,7 @@ impl Preprocessor<'_> {
                 (_, Some(open)) if directive.starts_with("if") || directive.starts_with("el") => {
                     is_active = open.enter(self.macros.condition(directive, rest), open_braces);
                 }
-                _ if is_active == Certainty::No => {}
+                _ if is_active == BranchCertainty::No => {}
                 ("define", _) => {
                     self.macros.define(name, body, is_active);
                     let first_body = source.macro_bodies.entry(name.to_owned());
@@ -160,7 +160,7 @@ impl Preprocessor<'_> {
         self.scanned[file] = Some(source);
     }
 
-    fn include(&mut self, from: usize, directive: &str, is_active: Certainty, depth: usize) {
+    fn include(&mut self, from: usize, directive: &str, is_active: BranchCertainty, depth: usize) {
         let Some(name) = directive.split(['"', '<', '>']).nth(1) else {
             self.macros.is_complete = false;
             return;
@@ -181,16 +181,16 @@ impl Preprocessor<'_> {
 
 impl Conditional {
     /// Enters the next branch, and returns whether the compiler sees it.
-    fn enter(&mut self, condition: Option<bool>, open_braces: isize) -> Certainty {
+    fn enter(&mut self, condition: Option<bool>, open_braces: isize) -> BranchCertainty {
         // If several branches each open or close a brace, only the first one is kept.
         if open_braces != self.open_braces {
-            self.reaches_next = Certainty::No;
+            self.reaches_next = BranchCertainty::No;
         }
         match condition {
-            Some(true) => std::mem::replace(&mut self.reaches_next, Certainty::No),
-            Some(false) => Certainty::No,
+            Some(true) => std::mem::replace(&mut self.reaches_next, BranchCertainty::No),
+            Some(false) => BranchCertainty::No,
             None => {
-                self.reaches_next = self.reaches_next.min(Certainty::Maybe);
+                self.reaches_next = self.reaches_next.min(BranchCertainty::Maybe);
                 self.reaches_next
             }
         }

@@ -12,7 +12,7 @@ use std::time::SystemTime;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Stamp;
+use super::FileStamp;
 use super::read::read_at_most;
 use crate::platform;
 
@@ -36,9 +36,9 @@ pub(crate) fn enable_cache() {
 }
 
 #[derive(Clone)]
-pub(crate) struct Key(blake3::Hasher);
+pub(crate) struct CacheKey(blake3::Hasher);
 
-impl Key {
+impl CacheKey {
     pub fn new(purpose: &str) -> Self {
         Self(blake3::Hasher::new())
             .with(purpose)
@@ -54,7 +54,7 @@ impl Key {
             TOOL_VARIABLES.iter().any(|start| name.starts_with(start))
         });
         variables.sort();
-        self.with(format!("{tool:?} {:?} {variables:?}", Stamp::of(tool)))
+        self.with(format!("{tool:?} {:?} {variables:?}", FileStamp::of(tool)))
     }
 
     pub fn with(mut self, part: impl AsRef<[u8]>) -> Self {

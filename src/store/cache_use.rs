@@ -24,14 +24,14 @@ fn entries() -> impl Iterator<Item = (PathBuf, u64)> {
 }
 
 #[derive(Serialize)]
-pub(crate) struct CacheUse {
+pub(crate) struct CacheUsage {
     pub path: Option<String>,
     pub entries: usize,
     pub size: u64,
     pub limit: u64,
 }
 
-impl CacheUse {
+impl CacheUsage {
     pub fn measure() -> Self {
         let sizes: Vec<u64> = entries().map(|(_, size)| size).collect();
         Self {

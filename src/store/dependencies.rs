@@ -10,7 +10,7 @@ use crate::platform;
 
 /// A set of paths and a hash of their contents. It ignores times, so a new checkout still matches.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Dependencies {
+pub(crate) struct FileDependencies {
     /// The files whose content matters.
     read: Vec<PathBuf>,
     /// The paths at which it matters only whether a file, a folder or nothing is there.
@@ -18,7 +18,7 @@ pub(crate) struct Dependencies {
     hash: String,
 }
 
-impl Dependencies {
+impl FileDependencies {
     /// Records the paths as they are now. Returns `None` if one of `read` cannot be read.
     pub fn record(read: Vec<PathBuf>, probed: Vec<PathBuf>) -> Option<Self> {
         let hash = hash_of(&read, &probed)?;

@@ -37,7 +37,7 @@ pub(super) fn is_input(path: &Path) -> bool {
     };
     let states = inputs.iter().map(|input| platform::state_of(input));
     states
-        .chain([platform::state_of_standard_input()])
+        .chain([platform::stdin_state()])
         .flatten()
         .any(|input| input.identity == target.identity)
 }

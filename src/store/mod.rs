@@ -11,10 +11,10 @@ mod read;
 mod save;
 mod stamp;
 
-pub(crate) use cache::{Key, enable_cache};
+pub(crate) use cache::{CacheKey, enable_cache};
 #[cfg(feature = "cli")]
-pub(crate) use cache_use::{CacheUse, clear_cache};
-pub(crate) use dependencies::{Dependencies, files_named_in, option_words};
+pub(crate) use cache_use::{CacheUsage, clear_cache};
+pub(crate) use dependencies::{FileDependencies, files_named_in, option_words};
 #[cfg(feature = "cli")]
 pub(crate) use inputs::protect_inputs;
 pub(crate) use inputs::register_input;
@@ -24,4 +24,4 @@ pub(crate) use read::{read_at_most, read_bytes, read_start, read_text};
 pub(crate) use save::{
     SaveError, check_output, create_parent_folder, save, save_folder, save_in_folder, update,
 };
-pub(crate) use stamp::Stamp;
+pub(crate) use stamp::FileStamp;

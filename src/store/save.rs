@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::inputs::is_input;
-use crate::model::{Code, Diagnostic, text};
+use crate::model::{Diagnostic, DiagnosticCode, text};
 use crate::platform::{self, RealPath};
 
 #[derive(Debug, thiserror::Error)]
@@ -26,7 +26,7 @@ impl SaveError {
     }
 
     pub fn to_diagnostic(&self) -> Diagnostic {
-        Diagnostic::error(Code::CannotWrite, self.to_string()).help("choose another path")
+        Diagnostic::error(DiagnosticCode::CannotWrite, self.to_string()).help("choose another path")
     }
 }
 
@@ -79,7 +79,7 @@ pub(crate) fn create_parent_folder(path: &Path) -> Result<(), SaveError> {
 pub(crate) fn save_in_folder(path: &Path, bytes: &[u8]) -> Result<(), SaveError> {
     check_output(path)?;
     create_parent_folder(path)?;
-    platform::patiently(|| {
+    platform::retry_while_locked(|| {
         let mut file = platform::temporary_file_in(&path.with_file_name("."))?;
         file.write_all(bytes)?;
         file.persist(path)?;
@@ -102,5 +102,5 @@ pub(crate) fn save_folder(
     let folder = scratch.path().join("folder");
     fs::create_dir(&folder).map_err(failed)?;
     fill(&folder)?;
-    platform::patiently(|| fs::rename(&folder, path)).map_err(failed)
+    platform::retry_while_locked(|| fs::rename(&folder, path)).map_err(failed)
 }

@@ -14,12 +14,12 @@ const COARSE_TICK: Duration = Duration::from_secs(2);
 
 /// A file's identity, size and times. Take it before reading, so that a later write always shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Stamp {
+pub(crate) enum FileStamp {
     Missing,
     Present(FileState),
 }
 
-impl Stamp {
+impl FileStamp {
     /// Stamps a file and registers it as an input, even if a cached result makes reading
     /// unnecessary.
     pub fn of(path: &Path) -> Self {

@@ -10,7 +10,7 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 
 use super::ToolError;
-use crate::model::{Cancel, Cancelled};
+use crate::model::{CancelToken, Cancelled};
 use crate::platform::{self, NAMES, ProcessTree, parallel};
 
 /// How often a waiting thread checks for cancellation.
@@ -18,15 +18,15 @@ const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// The cancellation flag, timeout and memory limit of a child process.
 #[derive(Clone, Debug)]
-pub(crate) struct Limits {
-    pub cancel: Cancel,
+pub(crate) struct ToolLimits {
+    pub cancel: CancelToken,
     pub timeout: Duration,
     /// The memory limit in bytes.
     pub memory: Option<u64>,
 }
 
-impl Limits {
-    pub fn new(cancel: Cancel, timeout: Duration) -> Self {
+impl ToolLimits {
+    pub fn new(cancel: CancelToken, timeout: Duration) -> Self {
         Self {
             cancel,
             timeout,
@@ -35,7 +35,7 @@ impl Limits {
     }
 
     pub fn none() -> Self {
-        Self::new(Cancel::default(), Duration::MAX)
+        Self::new(CancelToken::default(), Duration::MAX)
     }
 }
 
@@ -47,7 +47,7 @@ static PERMITS: LazyLock<(Sender<()>, Receiver<()>)> =
     LazyLock::new(|| crossbeam_channel::bounded(parallel::cores() + 2));
 
 impl ChildPermit {
-    pub fn take(limits: &Limits) -> Result<Self, Cancelled> {
+    pub fn take(limits: &ToolLimits) -> Result<Self, Cancelled> {
         loop {
             limits.cancel.check()?;
             if PERMITS.0.send_timeout((), POLL_INTERVAL).is_ok() {
@@ -75,7 +75,7 @@ pub(super) fn run(
     tool: &str,
     command: Command,
     input: &[&[u8]],
-    limits: &Limits,
+    limits: &ToolLimits,
 ) -> Result<ChildOutput, ToolError> {
     let _permit = ChildPermit::take(limits)?;
     let mut running = RunningChild::start(tool, command)?;
@@ -136,7 +136,7 @@ impl RunningChild {
     pub fn exchange(
         &mut self,
         input: &[&[u8]],
-        limits: &Limits,
+        limits: &ToolLimits,
     ) -> Result<(Vec<u8>, String), ToolError> {
         if let Some(bytes) = limits.memory {
             platform::limit_memory(&self.child, &self.tree, bytes);
@@ -159,7 +159,7 @@ impl RunningChild {
         })
     }
 
-    fn wait_for_pipes(&self, closed: &Receiver<()>, limits: &Limits) -> Result<(), ToolError> {
+    fn wait_for_pipes(&self, closed: &Receiver<()>, limits: &ToolLimits) -> Result<(), ToolError> {
         let mut waited = Duration::ZERO;
         // Counting polls, unlike reading the clock, excludes time spent suspended.
         while closed.recv_timeout(POLL_INTERVAL) != Err(RecvTimeoutError::Disconnected) {

@@ -48,12 +48,12 @@ impl CompilerSetup {
 
 /// The result of compiling one source.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Compilation {
+pub(crate) struct CompilerOutput {
     /// The compiled code, or `None` if the source has errors.
     pub output: Option<Vec<u8>>,
     pub log: String,
     /// The headers that the compiler read from disk, or `None` if it did not report them.
     pub headers: Option<Vec<PathBuf>>,
     /// The mangled name of each name expression. Only NVRTC reports these.
-    pub lowered: Vec<String>,
+    pub lowered_names: Vec<String>,
 }

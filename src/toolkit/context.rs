@@ -2,30 +2,30 @@
 
 use std::path::PathBuf;
 
-use super::{Limits, Toolchain};
-use crate::store::Stamp;
+use super::{ToolLimits, Toolchain};
+use crate::store::FileStamp;
 
 /// Everything that a compile or link step needs, other than its inputs.
 #[derive(Clone, Copy)]
-pub(crate) struct Context<'a> {
+pub(crate) struct ToolContext<'a> {
     pub toolchain: &'a Toolchain,
-    pub limits: &'a Limits,
-    pub observer: &'a (dyn Fn(Progress) + Sync),
+    pub limits: &'a ToolLimits,
+    pub observer: &'a (dyn Fn(ToolProgress) + Sync),
 }
 
-pub(crate) enum Progress {
+pub(crate) enum ToolProgress {
     /// A description of the step that has just begun.
     Stage(String),
     /// The files that the result depends on, with their stamps at the time of reading. Missing
     /// files are included, because creating one would change the result.
-    Read(Vec<(PathBuf, Stamp)>),
+    Read(Vec<(PathBuf, FileStamp)>),
     /// A source, and the headers that it includes.
     Headers(PathBuf, Vec<PathBuf>),
 }
 
-impl<'a> Context<'a> {
+impl<'a> ToolContext<'a> {
     /// Creates a context that discards progress reports.
-    pub fn quiet(toolchain: &'a Toolchain, limits: &'a Limits) -> Self {
+    pub fn quiet(toolchain: &'a Toolchain, limits: &'a ToolLimits) -> Self {
         Self {
             toolchain,
             limits,
@@ -34,6 +34,6 @@ impl<'a> Context<'a> {
     }
 
     pub fn stage(&self, description: impl Into<String>) {
-        (self.observer)(Progress::Stage(description.into()));
+        (self.observer)(ToolProgress::Stage(description.into()));
     }
 }

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use super::layout::{Origin, expand};
-use super::{Limits, ToolkitFolder, child, install};
-use crate::model::{Cancel, text};
+use super::layout::{ToolkitOrigin, expand};
+use super::{ToolLimits, ToolkitFolder, child, install};
+use crate::model::{CancelToken, text};
 use crate::platform::{self, NAMES, RealPath, absolute_entries};
 use crate::store;
 
@@ -29,7 +29,7 @@ pub(super) fn discover() -> Vec<ToolkitFolder> {
     toolkits
 }
 
-fn roots() -> Vec<(PathBuf, Origin)> {
+fn roots() -> Vec<(PathBuf, ToolkitOrigin)> {
     let mut roots = Vec::new();
     let mut add = |origin, paths: Vec<PathBuf>| {
         // A relative path would load code from the current folder, which may be untrusted.
@@ -37,30 +37,39 @@ fn roots() -> Vec<(PathBuf, Origin)> {
         roots.extend(absolute.map(|path| (path, origin)));
     };
     for name in ["CUDA_HOME", "CUDA_PATH"] {
-        add(Origin::Variable(name), absolute_entries(name));
+        add(ToolkitOrigin::Variable(name), absolute_entries(name));
     }
-    add(Origin::Conda, absolute_entries("CONDA_PREFIX"));
-    add(Origin::Python, absolute_entries("VIRTUAL_ENV"));
-    add(Origin::Python, absolute_entries("PYTHONPATH"));
-    add(Origin::Python, python_prefixes());
-    add(Origin::Beside, fatscope_prefix().into_iter().collect());
+    add(ToolkitOrigin::Conda, absolute_entries("CONDA_PREFIX"));
+    add(ToolkitOrigin::Python, absolute_entries("VIRTUAL_ENV"));
+    add(ToolkitOrigin::Python, absolute_entries("PYTHONPATH"));
+    add(ToolkitOrigin::Python, python_prefixes());
+    add(
+        ToolkitOrigin::OwnEnvironment,
+        fatscope_prefix().into_iter().collect(),
+    );
 
     let folders = absolute_entries("PATH");
     for name in ["nvcc", "nvdisasm"] {
         let programs = folders.iter().map(|folder| folder.join(name));
         let programs = programs.filter_map(platform::find_program);
         let prefixes = programs.filter_map(|program| prefix_of(&program.real_path().ok()?));
-        add(Origin::Variable("PATH"), prefixes.collect());
+        add(ToolkitOrigin::Variable("PATH"), prefixes.collect());
     }
     for folder in absolute_entries(NAMES.library_path) {
         let is_nested = folder.ends_with("bin/x64") || folder.ends_with("bin/x86_64");
         if let Some(root) = folder.ancestors().nth(1 + usize::from(is_nested)) {
-            add(Origin::Variable(NAMES.library_path), vec![root.to_owned()]);
+            add(
+                ToolkitOrigin::Variable(NAMES.library_path),
+                vec![root.to_owned()],
+            );
         }
     }
 
-    add(Origin::System, expand(Path::new("/"), NAMES.system_roots));
-    add(Origin::Setup, install::installed());
+    add(
+        ToolkitOrigin::System,
+        expand(Path::new("/"), NAMES.system_roots),
+    );
+    add(ToolkitOrigin::Setup, install::installed());
     roots
 }
 
@@ -104,7 +113,7 @@ fn query_shim_prefix(shim: &Path) -> Option<PathBuf> {
     // An untrusted `.tool-versions` in the current folder could point the shim at any program.
     command.current_dir(shim.parent()?);
     command.args(["-I", "-c", "import sys; print(sys.prefix)"]);
-    let limits = Limits::new(Cancel::default(), Duration::from_secs(5));
+    let limits = ToolLimits::new(CancelToken::default(), Duration::from_secs(5));
     let output = child::run("python", command, &[], &limits).ok()?;
     Some(text::decode(&output.stdout).trim_end().into())
 }

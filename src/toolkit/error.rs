@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use crate::model::{Cancelled, Code, Diagnostic, text};
+use crate::model::{Cancelled, Diagnostic, DiagnosticCode, text};
 use crate::platform;
 
 /// A tool could not run to completion. A rejected input, such as a compile error, is a result.
@@ -27,8 +27,8 @@ pub(crate) enum ToolError {
     },
     #[error("{tool} did not finish within {}", text::duration(*limit))]
     TimedOut { tool: String, limit: Duration },
-    #[error("{tool} failed: {words}")]
-    Failed { tool: String, words: String },
+    #[error("{tool} failed: {message}")]
+    Failed { tool: String, message: String },
     #[error("the build's command was not run, because {} changed after you trusted it", text::list(.0, 3))]
     Untrusted(Vec<String>),
     #[error(transparent)]
@@ -46,9 +46,9 @@ impl ToolError {
         |source| Self::Scratch { tool, source }
     }
 
-    pub fn failed(tool: impl ToString, words: impl Into<String>) -> Self {
-        let (tool, words) = (tool.to_string(), words.into());
-        Self::Failed { tool, words }
+    pub fn failed(tool: impl ToString, message: impl Into<String>) -> Self {
+        let (tool, message) = (tool.to_string(), message.into());
+        Self::Failed { tool, message }
     }
 
     pub(super) fn missing(problem: String, fix: impl Into<String>) -> Self {
@@ -59,19 +59,19 @@ impl ToolError {
     pub fn to_diagnostic(&self) -> Diagnostic {
         let error = |code| Diagnostic::error(code, self.to_string());
         match self {
-            Self::Missing { fix, .. } => error(Code::MissingTool).help(fix),
+            Self::Missing { fix, .. } => error(DiagnosticCode::MissingTool).help(fix),
             Self::Scratch { .. } => {
-                error(Code::CannotWrite).help(platform::advice_on_temporary_folder())
+                error(DiagnosticCode::CannotWrite).help(platform::advice_on_temporary_folder())
             }
-            Self::NoGpu(_) => error(Code::NoGpu).help(
+            Self::NoGpu(_) => error(DiagnosticCode::NoGpu).help(
                 "use a machine with an NVIDIA GPU; inspecting, and linking with \
                  nvJitLink, work without one",
             ),
-            Self::Start { .. } | Self::Load { .. } => error(Code::MissingTool).help(
+            Self::Start { .. } | Self::Load { .. } => error(DiagnosticCode::MissingTool).help(
                 "`fatscope doctor` lists the toolkits; `fatscope setup` installs a complete one",
             ),
             Self::Crashed { stderr, .. } => {
-                let diagnostic = error(Code::ToolCrashed).help(
+                let diagnostic = error(DiagnosticCode::ToolCrashed).help(
                     "rebuild the inputs in case one is damaged, or try another \
                      version with --toolkit",
                 );
@@ -80,11 +80,11 @@ impl ToolError {
                     None => diagnostic,
                 }
             }
-            Self::TimedOut { .. } => error(Code::ToolTimedOut)
+            Self::TimedOut { .. } => error(DiagnosticCode::ToolTimedOut)
                 .help("if the inputs are large, raise the limit with --timeout SECONDS"),
-            Self::Untrusted(_) => error(Code::UntrustedProject)
+            Self::Untrusted(_) => error(DiagnosticCode::UntrustedProject)
                 .help("start fatscope again in a terminal to review the change, or add --trust"),
-            Self::Failed { .. } | Self::Cancelled(_) => error(Code::ToolFailed),
+            Self::Failed { .. } | Self::Cancelled(_) => error(DiagnosticCode::ToolFailed),
         }
     }
 }

@@ -10,9 +10,9 @@ use std::time::Duration;
 use crossbeam_channel::RecvTimeoutError;
 
 use super::layout::expand;
-use super::packages::Release;
-use super::{Limits, Origin, ToolError, ToolkitFolder, child};
-use crate::model::{Cancel, text};
+use super::packages::PinnedRelease;
+use super::{ToolError, ToolLimits, ToolkitFolder, ToolkitOrigin, child};
+use crate::model::{CancelToken, text};
 use crate::platform::{self, NAMES};
 
 /// This file is written last, before the folder is renamed. Its `version` is the layout's.
@@ -39,15 +39,15 @@ pub(crate) enum InstallError {
     Tool(#[from] ToolError),
 }
 
-pub(crate) enum Progress {
+pub(crate) enum InstallProgress {
     /// Another process is installing the same release.
     Waiting,
     /// The bytes downloaded and unpacked so far, out of [`ToolkitInstall::total_bytes`].
     Bytes(u64),
 }
 
-pub(crate) struct Installation {
-    pub release: &'static Release,
+pub(crate) struct ToolkitInstall {
+    pub release: &'static PinnedRelease,
     pub folder: PathBuf,
 }
 
@@ -59,8 +59,8 @@ pub(super) fn installed() -> Vec<PathBuf> {
     folders
 }
 
-impl Installation {
-    pub fn of(release: &'static Release) -> Result<Self, InstallError> {
+impl ToolkitInstall {
+    pub fn of(release: &'static PinnedRelease) -> Result<Self, InstallError> {
         if let Some(system) = NAMES.unsupported_system {
             return Err(InstallError::NoSystem(system));
         }
@@ -68,7 +68,7 @@ impl Installation {
         Ok(Self::under(&parent, release))
     }
 
-    pub fn under(parent: &Path, release: &'static Release) -> Self {
+    pub fn under(parent: &Path, release: &'static PinnedRelease) -> Self {
         let folder = parent.join(format!("cuda-{}", release.version));
         Self { release, folder }
     }
@@ -84,8 +84,8 @@ impl Installation {
     /// Installs into a staging folder and then renames it, while holding a lock.
     pub fn run(
         &self,
-        cancel: &Cancel,
-        progress: &(dyn Fn(Progress) + Sync),
+        cancel: &CancelToken,
+        progress: &(dyn Fn(InstallProgress) + Sync),
     ) -> Result<(), InstallError> {
         let version = self.release.version;
         let sibling = |ending| self.folder.with_file_name(format!(".{version}.{ending}"));
@@ -99,7 +99,7 @@ impl Installation {
                 return Err(cannot_write(error));
             }
             cancel.check().map_err(ToolError::from)?;
-            progress(Progress::Waiting);
+            progress(InstallProgress::Waiting);
             thread::sleep(Duration::from_millis(200));
         }
         if self.is_complete() {
@@ -122,7 +122,7 @@ impl Installation {
         &self,
         target: &Path,
         temporary: &Path,
-        cancel: &Cancel,
+        cancel: &CancelToken,
     ) -> Result<(), InstallError> {
         let (installer, mut command) = installer().ok_or(InstallError::NoInstaller)?;
         command.args(["--no-deps", "--only-binary", ":all:", "--target"]);
@@ -130,7 +130,7 @@ impl Installation {
         // Downloads into the staging folder count as progress, and are removed with it. Running
         // there also keeps a project's settings and Python modules from affecting the install.
         child::set_temporary_folder(command.current_dir(temporary), temporary);
-        let limits = Limits::new(cancel.clone(), Duration::MAX);
+        let limits = ToolLimits::new(cancel.clone(), Duration::MAX);
         let output = child::run(installer, command, &[], &limits)?;
         if !output.status.success() {
             let lines: Vec<&str> = output.stderr.trim().lines().collect();
@@ -150,7 +150,7 @@ impl Installation {
         if self.folder.exists() {
             fs::remove_dir_all(&self.folder)?;
         }
-        platform::patiently(|| fs::rename(target, &self.folder))
+        platform::retry_while_locked(|| fs::rename(target, &self.folder))
     }
 }
 
@@ -180,7 +180,7 @@ fn installer() -> Option<(&'static str, Command)> {
 }
 
 fn has_linker(folder: &Path) -> bool {
-    let toolkits = ToolkitFolder::all_in(folder, Origin::Setup);
+    let toolkits = ToolkitFolder::all_in(folder, ToolkitOrigin::Setup);
     toolkits.iter().any(|toolkit| toolkit.linker.is_some())
 }
 
@@ -191,7 +191,7 @@ fn open_lock(path: &Path) -> io::Result<File> {
 
 fn with_size_reports<T>(
     folder: &Path,
-    progress: &(dyn Fn(Progress) + Sync),
+    progress: &(dyn Fn(InstallProgress) + Sync),
     work: impl FnOnce() -> T,
 ) -> T {
     let (working, finished) = crossbeam_channel::bounded::<()>(0);
@@ -201,7 +201,7 @@ fn with_size_reports<T>(
             while finished.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
                 let files = walkdir::WalkDir::new(folder).into_iter().flatten();
                 let sizes = files.filter_map(|file| Some(file.metadata().ok()?.len()));
-                progress(Progress::Bytes(sizes.sum()));
+                progress(InstallProgress::Bytes(sizes.sum()));
             }
         });
         let result = work();

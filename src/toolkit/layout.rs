@@ -4,10 +4,10 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use crate::format::host::HostElf;
-use crate::format::{Region, search};
+use crate::format::{ByteRegion, search};
 use crate::model::Version;
 use crate::platform::{NAMES, PlatformNames, RealPath};
-use crate::store::Key;
+use crate::store::CacheKey;
 
 /// These prefixes of NVIDIA's installer and conda hold `bin`, `include` or a library folder. pip's
 /// packages use `nvidia/cu13` instead, or `nvidia/<component>` for CUDA 12.
@@ -19,9 +19,9 @@ const VERSIONED_ENTRY: &str = "__nvJitLinkCreate_";
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct ToolkitFolder {
     pub root: PathBuf,
-    pub origin: Origin,
-    pub linker: Option<Library>,
-    pub nvrtc: Option<Library>,
+    pub origin: ToolkitOrigin,
+    pub linker: Option<VersionedTool>,
+    pub nvrtc: Option<VersionedTool>,
     pub nvfatbin: Option<PathBuf>,
     pub nvcc: Option<PathBuf>,
     pub nvdisasm: Option<PathBuf>,
@@ -32,25 +32,25 @@ pub(crate) struct ToolkitFolder {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Library {
+pub(crate) struct VersionedTool {
     pub path: PathBuf,
     pub version: Version,
 }
 
-impl Library {
+impl VersionedTool {
     /// Starts a cache key for this tool's output.
-    pub fn key(&self, purpose: &str) -> Key {
-        Key::new(purpose).with_tool(&self.path)
+    pub fn key(&self, purpose: &str) -> CacheKey {
+        CacheKey::new(purpose).with_tool(&self.path)
     }
 }
 
 impl ToolkitFolder {
     /// Finds the toolkits in a toolkit root, a conda or Python environment, or pip's target.
-    pub(super) fn all_in(root: &Path, origin: Origin) -> Vec<Self> {
+    pub(super) fn all_in(root: &Path, origin: ToolkitOrigin) -> Vec<Self> {
         Self::all_in_with_names(root, origin, NAMES)
     }
 
-    fn all_in_with_names(root: &Path, origin: Origin, names: &PlatformNames) -> Vec<Self> {
+    fn all_in_with_names(root: &Path, origin: ToolkitOrigin, names: &PlatformNames) -> Vec<Self> {
         let gather = |root, prefixes: &[PathBuf]| Self::gather(root, origin, prefixes, names);
         let mut prefixes = expand(root, &PREFIXES);
         prefixes.retain(|prefix| !is_for_another_processor(prefix));
@@ -77,7 +77,12 @@ impl ToolkitFolder {
         toolkits
     }
 
-    fn gather(root: &Path, origin: Origin, prefixes: &[PathBuf], names: &PlatformNames) -> Self {
+    fn gather(
+        root: &Path,
+        origin: ToolkitOrigin,
+        prefixes: &[PathBuf],
+        names: &PlatformNames,
+    ) -> Self {
         let under = |bases: &[PathBuf], patterns: &[&str]| -> Vec<PathBuf> {
             let paths = bases.iter().flat_map(|base| expand(base, patterns));
             paths.collect()
@@ -162,7 +167,7 @@ pub(super) fn expand(base: &Path, patterns: &[&str]) -> Vec<PathBuf> {
 /// Reads nvJitLink's version from the names of its entry points. This avoids loading 100 MB, and
 /// also works for 12.1, which has no version function.
 fn linker_version(path: &Path) -> Option<Version> {
-    let region = Region::open(path).ok()?;
+    let region = ByteRegion::open(path).ok()?;
     let names = match HostElf::parse(&region) {
         Ok(elf) => elf.defined_names().ok()?,
         Err(_) => search::strings_starting(&region, VERSIONED_ENTRY),
@@ -175,7 +180,7 @@ fn linker_version(path: &Path) -> Option<Version> {
 }
 
 /// Finds NVRTC's builtins library. Only its file name shows the minor version.
-pub(super) fn nvrtc_builtins(nvrtc: &Path, names: &PlatformNames) -> Option<Library> {
+pub(super) fn nvrtc_builtins(nvrtc: &Path, names: &PlatformNames) -> Option<VersionedTool> {
     let major = version_in_name(nvrtc)?.major;
     let real = nvrtc.real_path().ok()?;
     let files = expand(real.parent()?, &[names.nvrtc_builtins]);
@@ -187,8 +192,8 @@ pub(super) fn nvrtc_builtins(nvrtc: &Path, names: &PlatformNames) -> Option<Libr
 fn newest_library(
     files: Vec<PathBuf>,
     version_of: impl Fn(&Path) -> Option<Version>,
-) -> Option<Library> {
-    let library = |path: PathBuf| version_of(&path).map(|version| Library { path, version });
+) -> Option<VersionedTool> {
+    let library = |path: PathBuf| version_of(&path).map(|version| VersionedTool { path, version });
     let libraries = files.into_iter().filter_map(library);
     libraries.max_by_key(|library| library.version)
 }
@@ -205,24 +210,24 @@ fn version_in_name(path: &Path) -> Option<Version> {
 
 /// How a toolkit was found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Origin {
+pub(crate) enum ToolkitOrigin {
     Requested,
     Variable(&'static str),
     Conda,
     Python,
-    Beside,
+    OwnEnvironment,
     System,
     Setup,
 }
 
-impl fmt::Display for Origin {
+impl fmt::Display for ToolkitOrigin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Requested => "--toolkit or FATSCOPE_TOOLKIT",
             Self::Variable(name) => name,
             Self::Conda => "the conda environment",
             Self::Python => "the Python environment",
-            Self::Beside => "the environment of fatscope itself",
+            Self::OwnEnvironment => "the environment of fatscope itself",
             Self::System => "the system",
             Self::Setup => "fatscope setup",
         })
@@ -246,7 +251,8 @@ mod tests {
         install.arg(folder.path().join("Lib/site-packages"));
         assert!(install.status().unwrap().success());
 
-        let find = |names| ToolkitFolder::all_in_with_names(folder.path(), Origin::Python, names);
+        let find =
+            |names| ToolkitFolder::all_in_with_names(folder.path(), ToolkitOrigin::Python, names);
         let [toolkit] = &find(&PlatformNames::WINDOWS)[..] else {
             panic!("there should be one toolkit");
         };

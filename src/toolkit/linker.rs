@@ -9,13 +9,13 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct LinkerInput {
     /// The input's name in the linker's log.
     pub name: String,
-    pub kind: InputKind,
+    pub kind: LinkerInputKind,
     pub bytes: Arc<Vec<u8>>,
 }
 
 /// The format of a linker input. The values are those of `nvJitLinkInputType`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum InputKind {
+pub(crate) enum LinkerInputKind {
     Cubin = 1,
     Ptx = 2,
     LtoIr = 3,
@@ -23,7 +23,7 @@ pub(crate) enum InputKind {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Output {
+pub(crate) enum OutputKind {
     Cubin,
     Ptx,
     LtoIr,
@@ -33,15 +33,15 @@ pub(crate) enum Output {
 #[derive(Serialize, Deserialize)]
 pub(super) struct LinkerJob {
     pub options: Vec<String>,
-    pub inputs: Vec<(String, InputKind)>,
-    pub output: Output,
+    pub inputs: Vec<(String, LinkerInputKind)>,
+    pub output: OutputKind,
 }
 
 /// The status, logs and output of a link.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Reply {
+pub(crate) struct LinkerReply {
     /// The call that returned an error, if one did.
-    pub refusal: Option<FailedLinkCall>,
+    pub failed_call: Option<FailedLinkCall>,
     pub error_log: String,
     pub info_log: String,
     pub stderr: String,
@@ -51,19 +51,19 @@ pub(crate) struct Reply {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct FailedLinkCall {
-    pub stage: Stage,
+    pub stage: LinkerStage,
     pub status: i32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Stage {
+pub(crate) enum LinkerStage {
     Options,
     /// The input with this index was being added.
     Input(usize),
-    Work,
+    Complete,
 }
 
-impl Stage {
+impl LinkerStage {
     pub(super) fn refusal(self, status: i32) -> Option<FailedLinkCall> {
         let stage = self;
         (status != 0).then_some(FailedLinkCall { stage, status })
@@ -71,7 +71,7 @@ impl Stage {
 }
 
 impl LinkerInput {
-    pub fn new(name: &str, kind: InputKind, bytes: Vec<u8>) -> Self {
+    pub fn new(name: &str, kind: LinkerInputKind, bytes: Vec<u8>) -> Self {
         Self {
             name: name.to_owned(),
             kind,
@@ -84,6 +84,6 @@ impl LinkerInput {
     pub fn ptx(name: &str, text: &str) -> Self {
         let to_ascii = |byte: u8| if byte.is_ascii() { byte } else { b'?' };
         let bytes = text.bytes().map(to_ascii).chain([0]);
-        Self::new(name, InputKind::Ptx, bytes.collect())
+        Self::new(name, LinkerInputKind::Ptx, bytes.collect())
     }
 }

@@ -3,17 +3,17 @@
 use std::fmt;
 
 use super::driver::link::DriverLinkTask;
-use super::linker::{LinkerInput, LinkerJob, Output, Reply};
+use super::linker::{LinkerInput, LinkerJob, LinkerReply, OutputKind};
 use super::nvjitlink::{LoadLibraryTask, NvJitLinkTask};
 use super::worker::{self, WorkerResponse};
-use super::{Library, Limits, ToolError};
+use super::{ToolError, ToolLimits, VersionedTool};
 use crate::model::Backend;
 
 #[derive(Clone, Debug)]
 pub(crate) struct LinkerLibrary {
     pub backend: Backend,
     /// For the driver, the version is the newest CUDA release that it supports.
-    pub library: Library,
+    pub library: VersionedTool,
 }
 
 impl LinkerLibrary {
@@ -30,9 +30,9 @@ impl LinkerLibrary {
         &self,
         options: &[String],
         inputs: &[LinkerInput],
-        output: Output,
-        limits: &Limits,
-    ) -> Result<Reply, ToolError> {
+        output: OutputKind,
+        limits: &ToolLimits,
+    ) -> Result<LinkerReply, ToolError> {
         let described = inputs.iter().map(|input| (input.name.clone(), input.kind));
         let job = LinkerJob {
             options: options.to_vec(),
@@ -41,14 +41,14 @@ impl LinkerLibrary {
         };
         let tool = self.to_string();
         let bytes: Vec<&[u8]> = inputs.iter().map(|input| input.bytes.as_slice()).collect();
-        let response: WorkerResponse<Reply> = match self.backend {
+        let response: WorkerResponse<LinkerReply> = match self.backend {
             Backend::NvJitLink => {
                 worker::call(&tool, &NvJitLinkTask::new(self, job), &bytes, limits)?
             }
             Backend::Driver => worker::call(&tool, &DriverLinkTask(job), &bytes, limits)?,
         };
 
-        Ok(Reply {
+        Ok(LinkerReply {
             stderr: response.stderr,
             output: response.output,
             ..response.body
@@ -57,9 +57,9 @@ impl LinkerLibrary {
 }
 
 impl std::ops::Deref for LinkerLibrary {
-    type Target = Library;
+    type Target = VersionedTool;
 
-    fn deref(&self) -> &Library {
+    fn deref(&self) -> &VersionedTool {
         &self.library
     }
 }

@@ -29,12 +29,12 @@ mod warm_workers;
 pub(crate) mod worker;
 mod worker_command;
 
-pub(crate) use child::Limits;
-pub(crate) use compilation::{Compilation, CompilerSetup};
-pub(crate) use context::{Context, Progress};
+pub(crate) use child::ToolLimits;
+pub(crate) use compilation::{CompilerOutput, CompilerSetup};
+pub(crate) use context::{ToolContext, ToolProgress};
 pub(crate) use error::ToolError;
-pub(crate) use layout::{Library, Origin, ToolkitFolder};
+pub(crate) use layout::{ToolkitFolder, ToolkitOrigin, VersionedTool};
 pub(crate) use linker_library::LinkerLibrary;
 pub(crate) use serve::enable as enable_workers;
-pub(crate) use toolchain::{Choice, Compiler, Toolchain, architectures_of};
+pub(crate) use toolchain::{NvrtcCompiler, Toolchain, ToolkitChoice, architectures_of};
 pub(crate) use warm_workers::dismiss as dismiss_workers;

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use super::{Context, ToolError, child};
+use super::{ToolContext, ToolError, child};
 use crate::format::cubin::Cubin;
 use crate::model::{Arch, text};
 use crate::platform;
@@ -23,7 +23,7 @@ pub(crate) fn disassemble(
     arch: Arch,
     only: &[u32],
     flags: &[&str],
-    context: Context,
+    context: ToolContext,
 ) -> Result<String, ToolError> {
     // Line tables would point into the functions that have been emptied.
     let is_worth_trimming = cubin.len() > TRIM_THRESHOLD && !only.is_empty() && flags.is_empty();
@@ -41,7 +41,7 @@ fn run(
     arch: Arch,
     only: &[u32],
     flags: &[&str],
-    context: Context,
+    context: ToolContext,
 ) -> Result<String, ToolError> {
     // nvdisasm needs a seekable file.
     let scratch = child::scratch_folder(TOOL)?;
@@ -85,7 +85,11 @@ fn too_old(arch: Arch) -> ToolError {
 }
 
 /// Disassembles raw instructions of sm_70 or later into lines that start with their offsets.
-pub(crate) fn name_words(words: &[u8], arch: Arch, context: Context) -> Result<String, ToolError> {
+pub(crate) fn disassemble_raw(
+    words: &[u8],
+    arch: Arch,
+    context: ToolContext,
+) -> Result<String, ToolError> {
     let target = arch.to_string().replace("sm_", "SM").replace('f', "");
     let flags = ["--binary", &target, "--no-dataflow"];
     run(words, arch, &[], &flags, context)

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ffi::{CStrings, DestroyFn, DynamicLibrary, RawHandle};
 use super::worker::{self, TaskResult, WorkerResponse, WorkerTask};
-use super::{Limits, ToolError, Toolchain};
+use super::{ToolError, ToolLimits, Toolchain};
 use crate::model::Arch;
 
 const TOOL: &str = "nvFatbin";
@@ -27,11 +27,11 @@ pub(super) struct NvFatbinTask {
 pub(crate) fn pack(
     toolchain: &Toolchain,
     cubins: &[(Arch, &[u8])],
-    limits: &Limits,
+    limits: &ToolLimits,
 ) -> Result<Vec<u8>, ToolError> {
     let number = |(arch, _): &(Arch, _)| arch.to_string().replacen("sm_", "", 1);
     let request = NvFatbinTask {
-        library: toolchain.packer()?.into(),
+        library: toolchain.nvfatbin()?.into(),
         architectures: cubins.iter().map(number).collect(),
     };
     let cubins: Vec<&[u8]> = cubins.iter().map(|&(_, bytes)| bytes).collect();

@@ -6,9 +6,9 @@ use std::ptr;
 
 use serde::{Deserialize, Serialize};
 
-use super::Library;
+use super::VersionedTool;
 use super::ffi::{CStrings, DestroyFn, DynamicLibrary, RawHandle};
-use super::linker::{LinkerJob, Output, Reply, Stage};
+use super::linker::{LinkerJob, LinkerReply, LinkerStage, OutputKind};
 use super::worker::{self, TaskResult, WorkerTask};
 use crate::model::{Version, text};
 
@@ -23,8 +23,8 @@ pub(super) struct NvJitLinkTask {
 }
 
 impl NvJitLinkTask {
-    pub fn new(linker: &Library, mut job: LinkerJob) -> Self {
-        if job.output == Output::Ptx {
+    pub fn new(linker: &VersionedTool, mut job: LinkerJob) -> Self {
+        if job.output == OutputKind::Ptx {
             job.options.push("-ptx".to_owned());
         }
         // With a driver installed, a cached result could come back without its diagnostics.
@@ -60,12 +60,18 @@ impl WorkerTask for NvJitLinkTask {
             let add_input = |index: usize| {
                 let (kind, bytes) = (job.inputs[index].1 as c_int, data[index]);
                 let name = names.pointers()[index];
-                Stage::Input(index).refusal(add(handle, kind, bytes.as_ptr(), bytes.len(), name))
+                LinkerStage::Input(index).refusal(add(
+                    handle,
+                    kind,
+                    bytes.as_ptr(),
+                    bytes.len(),
+                    name,
+                ))
             };
-            let refusal = Stage::Options
+            let refusal = LinkerStage::Options
                 .refusal(created)
                 .or_else(|| (0..data.len()).find_map(add_input))
-                .or_else(|| Stage::Work.refusal(complete(handle)));
+                .or_else(|| LinkerStage::Complete.refusal(complete(handle)));
 
             let fetch = |what: &str| {
                 let getter = format!("nvJitLinkGet{what}");
@@ -73,15 +79,15 @@ impl WorkerTask for NvJitLinkTask {
             };
             let output = match job.output {
                 _ if refusal.is_some() => Vec::new(),
-                Output::Cubin => fetch("LinkedCubin")?,
-                Output::Ptx => fetch("LinkedPtx")?,
-                Output::LtoIr => fetch("LinkedLTOIR")?,
+                OutputKind::Cubin => fetch("LinkedCubin")?,
+                OutputKind::Ptx => fetch("LinkedPtx")?,
+                OutputKind::LtoIr => fetch("LinkedLTOIR")?,
             };
-            let reply = Reply {
-                refusal,
+            let reply = LinkerReply {
+                failed_call: refusal,
                 error_log: text::decode(&fetch("ErrorLog")?),
                 info_log: text::decode(&fetch("InfoLog")?),
-                ..Reply::default()
+                ..LinkerReply::default()
             };
             // 12.1 and 12.4 crash when destroying a handle whose options they rejected.
             if created == 0 && worker::must_clean_up() {

@@ -10,10 +10,10 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 
 use super::ffi::{CStrings, DestroyFn, DynamicLibrary, RawHandle};
-use super::linker::Output;
+use super::linker::OutputKind;
 use super::narrow_paths::NarrowPaths;
 use super::worker::{self, TaskResult, WorkerTask};
-use super::{Compilation, Library, Limits, ToolError, child, layout};
+use super::{CompilerOutput, ToolError, ToolLimits, VersionedTool, child, layout};
 use crate::model::{Version, text};
 use crate::platform::{self, NAMES};
 
@@ -32,7 +32,7 @@ const PCH_HEAP_SIZE: usize = 1 << 30;
 const FIRST_WITH_HEADER_TRACE: Version = Version::new(13, 0);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Program {
+pub(crate) struct NvrtcProgram {
     /// The source's path. Quoted includes are resolved relative to it.
     pub name: String,
     /// Lines before `text` that a warm worker precompiles. They may include only the toolkit's
@@ -45,22 +45,22 @@ pub(crate) struct Program {
     /// The name expressions of the kernels to instantiate, such as `gemm<float, 128>`.
     pub instances: Vec<String>,
     /// The output to fetch, which must match `options`.
-    pub output: Output,
+    pub output: OutputKind,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct NvrtcTask {
     library: OsString,
     builtins: Option<OsString>,
-    program: Program,
+    program: NvrtcProgram,
 }
 
 pub(crate) fn compile(
-    nvrtc: &Library,
-    mut program: Program,
+    nvrtc: &VersionedTool,
+    mut program: NvrtcProgram,
     trace_headers: bool,
-    limits: &Limits,
-) -> Result<Compilation, ToolError> {
+    limits: &ToolLimits,
+) -> Result<CompilerOutput, ToolError> {
     let tool = format!("NVRTC {}", nvrtc.version);
     let is_traced = trace_headers && nvrtc.version >= FIRST_WITH_HEADER_TRACE;
     // Without a temporary folder there is no header trace, so the result is just not cached.
@@ -75,35 +75,35 @@ pub(crate) fn compile(
     let response = worker::call(&tool, &request, &[], limits)?;
     let (succeeded, log, lowered): (bool, String, Vec<String>) = response.body;
     let headers = trace.and_then(|trace| traced_headers(&trace, &request.program));
-    Ok(Compilation {
+    Ok(CompilerOutput {
         output: succeeded.then_some(response.output),
         log: log + &response.stderr,
         headers,
-        lowered,
+        lowered_names: lowered,
     })
 }
 
 /// Warms up a worker for the next source, because a first compile takes 50% longer.
-pub(crate) fn keep_ready(nvrtc: &Library) {
-    let warm_up = Program {
+pub(crate) fn keep_ready(nvrtc: &VersionedTool) {
+    let warm_up = NvrtcProgram {
         name: "warm-up.cu".to_owned(),
         prelude: String::new(),
         text: "__global__ void k(float *p) { p[threadIdx.x] *= 2; }".to_owned(),
         headers: Vec::new(),
         options: vec!["-dlto".to_owned()],
         instances: Vec::new(),
-        output: Output::LtoIr,
+        output: OutputKind::LtoIr,
     };
     keep_ready_for(nvrtc, warm_up);
 }
 
 /// Warms up a worker for a program that will be similar to `warm_up`.
-pub(crate) fn keep_ready_for(nvrtc: &Library, warm_up: Program) {
+pub(crate) fn keep_ready_for(nvrtc: &VersionedTool, warm_up: NvrtcProgram) {
     let tool = format!("NVRTC {}", nvrtc.version);
     worker::keep_ready(tool, &nvrtc.path, &request(nvrtc, warm_up), 1);
 }
 
-fn request(nvrtc: &Library, program: Program) -> NvrtcTask {
+fn request(nvrtc: &VersionedTool, program: NvrtcProgram) -> NvrtcTask {
     let builtins = layout::nvrtc_builtins(&nvrtc.path, NAMES);
     NvrtcTask {
         library: nvrtc.path.clone().into(),
@@ -113,7 +113,7 @@ fn request(nvrtc: &Library, program: Program) -> NvrtcTask {
 }
 
 /// Returns the headers that were read from disk. NVRTC writes no trace after an error.
-fn traced_headers(trace: &Path, program: &Program) -> Option<Vec<PathBuf>> {
+fn traced_headers(trace: &Path, program: &NvrtcProgram) -> Option<Vec<PathBuf>> {
     let trace = std::fs::read(trace.with_extension("json")).ok()?;
     let trace: serde_json::Value = serde_json::from_slice(&trace).ok()?;
     let mut headers = Vec::new();
@@ -202,9 +202,9 @@ impl WorkerTask for NvrtcTask {
             };
             let log = text::decode(&paths.restore_paths(fetch("ProgramLog")?));
             let output = fetch(match source.output {
-                Output::Cubin => "CUBIN",
-                Output::Ptx => "PTX",
-                Output::LtoIr => "LTOIR",
+                OutputKind::Cubin => "CUBIN",
+                OutputKind::Ptx => "PTX",
+                OutputKind::LtoIr => "LTOIR",
             })?;
 
             let lower = api.function::<Lower>("nvrtcGetLoweredName")?;

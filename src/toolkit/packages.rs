@@ -6,7 +6,7 @@ pub(crate) const LICENCE: &str =
     "NVIDIA's CUDA Toolkit End User License Agreement, https://docs.nvidia.com/cuda/eula/";
 
 #[derive(Debug)]
-pub(crate) struct Release {
+pub(crate) struct PinnedRelease {
     /// The version of nvJitLink, which also names the release.
     pub version: Version,
     pub packages: &'static [&'static str],
@@ -16,8 +16,8 @@ pub(crate) struct Release {
 
 /// The releases, newest first. CUDA 12 has no nvdisasm package, so its releases use CUDA 13's. They
 /// also use the last CCCL for CUDA 12, because older CUB does not compile under NVRTC.
-pub(crate) const RELEASES: [Release; 5] = [
-    Release {
+pub(crate) const RELEASES: [PinnedRelease; 5] = [
+    PinnedRelease {
         version: Version::new(13, 5),
         packages: &[
             "nvidia-nvjitlink==13.5.79",
@@ -34,7 +34,7 @@ pub(crate) const RELEASES: [Release; 5] = [
         download_mb: 234,
         installed_mb: 612,
     },
-    Release {
+    PinnedRelease {
         version: Version::new(13, 0),
         packages: &[
             "nvidia-nvjitlink==13.0.88",
@@ -50,7 +50,7 @@ pub(crate) const RELEASES: [Release; 5] = [
         download_mb: 242,
         installed_mb: 615,
     },
-    Release {
+    PinnedRelease {
         version: Version::new(12, 9),
         packages: &[
             "nvidia-nvjitlink-cu12==12.9.86",
@@ -64,7 +64,7 @@ pub(crate) const RELEASES: [Release; 5] = [
         download_mb: 183,
         installed_mb: 455,
     },
-    Release {
+    PinnedRelease {
         version: Version::new(12, 4),
         packages: &[
             "nvidia-nvjitlink-cu12==12.4.127",
@@ -78,7 +78,7 @@ pub(crate) const RELEASES: [Release; 5] = [
         download_mb: 78,
         installed_mb: 206,
     },
-    Release {
+    PinnedRelease {
         version: Version::new(12, 1),
         packages: &[
             "nvidia-nvjitlink-cu12==12.1.105",
@@ -99,7 +99,7 @@ pub(crate) const RELEASES: [Release; 5] = [
 pub(crate) struct UnknownRelease(String);
 
 /// Returns true if `setup` can install this version of nvJitLink (if `is_linker`) or of NVRTC.
-pub(crate) fn has_tool(version: Version, is_linker: bool) -> bool {
+pub(crate) fn can_install_tool(version: Version, is_linker: bool) -> bool {
     let wanted = format!("=={version}.");
     let is_nvrtc = |pin: &&str| pin.contains("nvrtc") && pin.contains(&wanted);
     let mut releases = RELEASES.iter().filter(|release| release.version == version);
@@ -107,9 +107,9 @@ pub(crate) fn has_tool(version: Version, is_linker: bool) -> bool {
 }
 
 /// Returns the newest release that matches `wanted`, or the newest of all for `None`.
-pub(crate) fn release(wanted: Option<&str>) -> Result<&'static Release, UnknownRelease> {
+pub(crate) fn release(wanted: Option<&str>) -> Result<&'static PinnedRelease, UnknownRelease> {
     let is_wanted =
-        |release: &&Release| wanted.is_none_or(|name| release.version.is_named_by(name));
+        |release: &&PinnedRelease| wanted.is_none_or(|name| release.version.is_named_by(name));
     let found = RELEASES.iter().find(is_wanted);
     found.ok_or_else(|| UnknownRelease(wanted.unwrap_or_default().to_owned()))
 }

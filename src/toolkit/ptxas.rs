@@ -4,23 +4,23 @@ use std::fs;
 use std::process::Command;
 
 use super::nvcc::release_of;
-use super::{Compilation, Library, Limits, ToolError, Toolchain, child};
+use super::{CompilerOutput, ToolError, ToolLimits, Toolchain, VersionedTool, child};
 use crate::model::{Version, text};
 
 /// Returns the ptxas of this release, or else the first one found.
 pub(crate) fn find(
     toolchain: &Toolchain,
     release: Option<Version>,
-    limits: &Limits,
-) -> Result<Library, ToolError> {
+    limits: &ToolLimits,
+) -> Result<VersionedTool, ToolError> {
     let mut fallback = None;
     for path in toolchain.paths(|toolkit| &toolkit.ptxas) {
         if let Some(version) = release_of(path, limits) {
             let path = path.to_owned();
             if release.is_none_or(|release| release == version) {
-                return Ok(Library { path, version });
+                return Ok(VersionedTool { path, version });
             }
-            fallback.get_or_insert(Library { path, version });
+            fallback.get_or_insert(VersionedTool { path, version });
         }
     }
     fallback.ok_or_else(|| toolchain.missing("assembling PTX needs NVIDIA's ptxas"))
@@ -28,12 +28,12 @@ pub(crate) fn find(
 
 /// Assembles PTX, which the log calls `name`. The caller must have checked the flags.
 pub(crate) fn assemble(
-    ptxas: &Library,
+    ptxas: &VersionedTool,
     name: &str,
     ptx: &str,
     flags: &[String],
-    limits: &Limits,
-) -> Result<Compilation, ToolError> {
+    limits: &ToolLimits,
+) -> Result<CompilerOutput, ToolError> {
     let tool = format!("ptxas {}", ptxas.version);
     let folder = child::scratch_folder(&tool)?;
     fs::write(folder.path().join("input.ptx"), ptx).map_err(ToolError::scratch(&tool))?;
@@ -45,9 +45,9 @@ pub(crate) fn assemble(
         child::check_disk_space(&tool, folder.path())?;
     }
     let cubin = fs::read(folder.path().join("output")).ok();
-    Ok(Compilation {
+    Ok(CompilerOutput {
         output: cubin.filter(|_| finished.status.success()),
         log: (finished.stderr + &text::decode(&finished.stdout)).replace("input.ptx", name),
-        ..Compilation::default()
+        ..CompilerOutput::default()
     })
 }

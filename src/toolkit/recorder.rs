@@ -26,9 +26,9 @@ pub(crate) enum RecorderError {
     NoUsableFolder,
 }
 
-pub(crate) struct Recorder(PathBuf);
+pub(crate) struct RecorderLibrary(PathBuf);
 
-impl Recorder {
+impl RecorderLibrary {
     /// Writes the library to disk and leaves it there, for processes that outlive fatscope.
     pub fn install() -> Result<Self, RecorderError> {
         if LIBRARY.is_empty() {

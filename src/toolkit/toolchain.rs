@@ -5,32 +5,34 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::discover::discover;
-use super::{Library, LinkerLibrary, Origin, ToolError, ToolkitFolder, driver, packages};
+use super::{
+    LinkerLibrary, ToolError, ToolkitFolder, ToolkitOrigin, VersionedTool, driver, packages,
+};
 use crate::model::{Arch, Backend, Suffix, Version, text};
 use crate::platform::{NAMES, RealPath};
 
 /// The toolkit that `--toolkit` selects.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Choice {
+pub(crate) enum ToolkitChoice {
     #[default]
     Newest,
     Folder(PathBuf),
     /// The toolkit of this nvcc from a build if it has a linker, or else the newest.
-    Beside(PathBuf),
+    OfNvcc(PathBuf),
     /// The release that a recorded program used if it is installed, or else the newest.
     Preferring(Version),
     /// A version like `12`, `12.4` or `12.4.127`.
     Version(String),
     /// No toolkit is used.
-    Nothing,
+    Disabled,
 }
 
-impl Choice {
+impl ToolkitChoice {
     /// Keeps the user's choice, or else selects the toolkit of the build's nvcc.
-    pub fn or_beside(&self, nvcc: Option<PathBuf>) -> Self {
+    pub fn or_of_nvcc(&self, nvcc: Option<PathBuf>) -> Self {
         match (self, nvcc) {
-            (Self::Newest | Self::Beside(_) | Self::Preferring(_), Some(nvcc)) => {
-                Self::Beside(nvcc)
+            (Self::Newest | Self::OfNvcc(_) | Self::Preferring(_), Some(nvcc)) => {
+                Self::OfNvcc(nvcc)
             }
             _ => self.clone(),
         }
@@ -45,14 +47,16 @@ impl Choice {
     }
 }
 
-impl From<&Path> for Choice {
+impl From<&Path> for ToolkitChoice {
     fn from(argument: &Path) -> Self {
         let text = argument.to_string_lossy();
         let is_number = text.split('.').all(|part| part.parse::<u16>().is_ok());
         match &*text {
             "" => Self::Newest,
-            "none" => Self::Nothing,
-            _ if is_number && ToolkitFolder::all_in(argument, Origin::Requested).is_empty() => {
+            "none" => Self::Disabled,
+            _ if is_number
+                && ToolkitFolder::all_in(argument, ToolkitOrigin::Requested).is_empty() =>
+            {
                 Self::Version(text.into_owned())
             }
             _ => Self::Folder(argument.to_owned()),
@@ -63,7 +67,7 @@ impl From<&Path> for Choice {
 /// The toolkit in use. A tool that it lacks is borrowed from another, where that is safe.
 #[derive(Debug)]
 pub(crate) struct Toolchain {
-    choice: Choice,
+    choice: ToolkitChoice,
     primary: Option<ToolkitFolder>,
     /// All toolkits. The search is lazy, because a complete toolkit given by path needs none.
     discovered: OnceLock<Vec<ToolkitFolder>>,
@@ -71,8 +75,8 @@ pub(crate) struct Toolchain {
 
 /// An NVRTC library with matching include folders.
 #[derive(Clone, Debug)]
-pub(crate) struct Compiler {
-    pub library: Library,
+pub(crate) struct NvrtcCompiler {
+    pub library: VersionedTool,
     pub includes: Vec<PathBuf>,
 }
 
@@ -80,14 +84,14 @@ type ToolPath = fn(&ToolkitFolder) -> &Option<PathBuf>;
 
 impl Toolchain {
     /// Fails only if a specific toolkit was requested and is missing.
-    pub fn find(choice: &Choice) -> Result<Self, ToolError> {
+    pub fn find(choice: &ToolkitChoice) -> Result<Self, ToolError> {
         let mut toolchain = Self::empty();
         toolchain.choice = choice.clone();
         toolchain.primary = match choice {
-            Choice::Nothing => None,
-            Choice::Newest => newest(toolchain.discovered()),
-            Choice::Folder(folder) => Some(in_folder(folder)?),
-            Choice::Beside(nvcc) => {
+            ToolkitChoice::Disabled => None,
+            ToolkitChoice::Newest => newest(toolchain.discovered()),
+            ToolkitChoice::Folder(folder) => Some(in_folder(folder)?),
+            ToolkitChoice::OfNvcc(nvcc) => {
                 let real = nvcc.real_path().unwrap_or_default();
                 // The folder above a wrapper script is the project's, and not a toolkit.
                 let is_in_toolkit = real.ends_with(NAMES.nvcc);
@@ -97,11 +101,11 @@ impl Toolchain {
                     toolkit => newest(toolchain.discovered()).or(toolkit),
                 }
             }
-            Choice::Preferring(release) => {
+            ToolkitChoice::Preferring(release) => {
                 let preferred = toolchain.with_version(&release.to_string());
                 preferred.ok().or_else(|| newest(toolchain.discovered()))
             }
-            Choice::Version(wanted) => Some(toolchain.with_version(wanted)?),
+            ToolkitChoice::Version(wanted) => Some(toolchain.with_version(wanted)?),
         };
         Ok(toolchain)
     }
@@ -109,13 +113,13 @@ impl Toolchain {
     /// Returns a toolchain with no tools.
     pub fn empty() -> Self {
         Self {
-            choice: Choice::Nothing,
+            choice: ToolkitChoice::Disabled,
             primary: None,
             discovered: OnceLock::new(),
         }
     }
 
-    pub fn choice(&self) -> &Choice {
+    pub fn choice(&self) -> &ToolkitChoice {
         &self.choice
     }
 
@@ -158,19 +162,19 @@ impl Toolchain {
         self.linker(Backend::NvJitLink)
     }
 
-    pub fn packer(&self) -> Result<&Path, ToolError> {
+    pub fn nvfatbin(&self) -> Result<&Path, ToolError> {
         let library = self.paths(|toolkit| &toolkit.nvfatbin).next();
         let requirement = "making a fatbin needs nvFatbin, from CUDA 12.4 or newer";
         library.ok_or_else(|| self.missing(requirement))
     }
 
     /// Returns an NVRTC whose output nvJitLink can read.
-    pub fn compiler(&self) -> Result<Compiler, ToolError> {
+    pub fn compiler(&self) -> Result<NvrtcCompiler, ToolError> {
         self.compiler_for(self.nvjitlink().ok().as_ref())
     }
 
     /// Returns an NVRTC that is no newer than the linker, which could not read its output.
-    pub fn compiler_for(&self, linker: Option<&LinkerLibrary>) -> Result<Compiler, ToolError> {
+    pub fn compiler_for(&self, linker: Option<&LinkerLibrary>) -> Result<NvrtcCompiler, ToolError> {
         let usable_nvrtc = |toolkit: &ToolkitFolder| {
             let nvrtc = toolkit.nvrtc.clone();
             nvrtc.filter(|nvrtc| linker.is_none_or(|linker| nvrtc.version <= linker.version))
@@ -189,15 +193,15 @@ impl Toolchain {
             !other.includes.is_empty() && major == Some(library.version.major)
         });
         let includes = with_headers.map_or(Vec::new(), |toolkit| toolkit.includes.clone());
-        Ok(Compiler { library, includes })
+        Ok(NvrtcCompiler { library, includes })
     }
 
     /// Returns the NVRTC of exactly this release, with its own headers.
-    pub fn compiler_of(&self, release: Version) -> Option<Compiler> {
+    pub fn compiler_of(&self, release: Version) -> Option<NvrtcCompiler> {
         self.toolkits().find_map(|toolkit| {
             let library = toolkit.nvrtc.clone()?;
             let includes = toolkit.includes.clone();
-            (library.version == release).then_some(Compiler { library, includes })
+            (library.version == release).then_some(NvrtcCompiler { library, includes })
         })
     }
 
@@ -213,7 +217,7 @@ impl Toolchain {
             let problem = format!("{requirement}, and NVIDIA makes none for {system}");
             return ToolError::missing(problem, fix);
         }
-        if self.choice == Choice::Nothing {
+        if self.choice == ToolkitChoice::Disabled {
             let problem = format!("{requirement}, and --toolkit none disables it");
             return ToolError::missing(problem, "remove --toolkit none");
         }
@@ -239,7 +243,7 @@ impl Toolchain {
     }
 
     fn discovered(&self) -> &[ToolkitFolder] {
-        if self.choice == Choice::Nothing {
+        if self.choice == ToolkitChoice::Disabled {
             return &[];
         }
         self.discovered.get_or_init(discover)
@@ -274,7 +278,7 @@ fn newest<'a>(toolkits: impl IntoIterator<Item = &'a ToolkitFolder>) -> Option<T
 
 fn in_folder(folder: &Path) -> Result<ToolkitFolder, ToolError> {
     let absolute = std::path::absolute(folder).unwrap_or_else(|_| folder.to_owned());
-    newest(&ToolkitFolder::all_in(&absolute, Origin::Requested)).ok_or_else(|| {
+    newest(&ToolkitFolder::all_in(&absolute, ToolkitOrigin::Requested)).ok_or_else(|| {
         let problem = format!("there is no CUDA toolkit in {}", folder.display());
         let fix = "give --toolkit a toolkit root, a conda prefix or the folder that pip installed \
                    into; or run `fatscope setup`";
@@ -296,7 +300,7 @@ const ARCH_HISTORY: [(&[u32], Version, Option<Version>); 6] = {
     ]
 };
 
-impl Library {
+impl VersionedTool {
     /// Returns the known architectures of this release, for defaults and menus. An architecture
     /// that the user names is passed to the tool even if it is not listed.
     pub fn architectures(&self) -> Vec<Arch> {

@@ -12,7 +12,7 @@ use crossbeam_channel::Sender;
 use super::child::RunningChild;
 use super::worker_command;
 use crate::platform;
-use crate::store::Stamp;
+use crate::store::FileStamp;
 
 /// The pool has room for a compiler, a linker, a second linker for symbols, and one spare.
 const MAX_WORKERS: usize = 4;
@@ -39,7 +39,7 @@ pub(super) struct WarmUpRequest {
 /// The state of a warm worker, which must match a request for the worker to serve it.
 #[derive(PartialEq)]
 struct WorkerKey {
-    library: Stamp,
+    library: FileStamp,
     prelude_key: String,
     /// The identity of the current folder, which a clean build may replace.
     folder: Option<(u64, u64)>,
@@ -49,7 +49,7 @@ impl WorkerKey {
     fn of(library: &Path, prelude_key: String) -> Self {
         let folder = platform::state_of(".".as_ref()).ok();
         Self {
-            library: Stamp::of(library),
+            library: FileStamp::of(library),
             prelude_key,
             folder: folder.map(|folder| folder.identity),
         }

@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use super::child::{self, RunningChild};
 use super::worker_command::command;
-use super::{Limits, ToolError, warm_workers};
+use super::{ToolError, ToolLimits, warm_workers};
 
 /// NVIDIA's compilers recurse deeply, and expect at least a main thread's stack.
 const STACK_SIZE: usize = 64 << 20;
@@ -80,7 +80,7 @@ pub(super) fn call<T: DeserializeOwned>(
     tool: &str,
     request: &impl WorkerTask,
     attachments: &[&[u8]],
-    limits: &Limits,
+    limits: &ToolLimits,
 ) -> Result<WorkerResponse<T>, ToolError> {
     let (result, stderr) = if is_enabled() {
         call_child(tool, request, attachments, limits)?
@@ -136,7 +136,7 @@ fn call_child(
     tool: &str,
     request: &impl WorkerTask,
     attachments: &[&[u8]],
-    limits: &Limits,
+    limits: &ToolLimits,
 ) -> Result<(TaskResult, String), ToolError> {
     let _permit = child::ChildPermit::take(limits)?;
     let head = encode_header(named(request), attachments, false).map_err(ToolError::start(tool))?;

@@ -8,15 +8,15 @@ use ratatui::layout::Rect;
 use super::dialog::{self, Dialog, DialogOutcome};
 use super::keys::{self, UserAction};
 use super::target::{ClickTarget, Pane};
-use crate::model::{Fix, Location, text};
-use crate::workbench::{Motion, Subject, Workbench};
+use crate::model::{DiagnosticLocation, SuggestedFix, text};
+use crate::workbench::{CursorMotion, ViewerSubject, Workbench};
 
 const SIDEWAYS_STEP: isize = 8;
 
 /// An action that needs the terminal itself, and so is left to the event loop.
 pub(super) enum TerminalRequest {
     Suspend,
-    Edit(Location),
+    Edit(DiagnosticLocation),
     Copy(String),
 }
 
@@ -74,7 +74,7 @@ impl TuiApp {
             }
         }
         let project = self.workbench.project();
-        let awaits_trust = project.is_some_and(|open| open.question().is_some());
+        let awaits_trust = project.is_some_and(|open| open.pending_review().is_some());
         if awaits_trust && self.dialog.is_none() {
             self.dialog = Some(dialog::trust());
         }
@@ -172,7 +172,7 @@ impl TuiApp {
             UserAction::ToggleInput | UserAction::CloseInput | UserAction::ShiftInput(_)
                 if !has_inputs =>
             {
-                workbench.complain("The build decides what is compiled here")
+                workbench.show_error("The build decides what is compiled here")
             }
             // The first press only moves the focus, so that it does not change a row outside the
             // focused pane.
@@ -190,11 +190,14 @@ impl TuiApp {
             UserAction::Options => self.dialog = Some(dialog::options()),
             UserAction::Toolkit => self.dialog = dialog::toolkits(workbench),
             UserAction::OpenTab(tab) => {
-                workbench.call_up(tab);
+                workbench.show_output_tab(tab);
                 self.reveal_viewer();
             }
             UserAction::Fix
-                if matches!(workbench.offered_fix(), Some((_, Fix::Instantiate(_)))) =>
+                if matches!(
+                    workbench.available_fix(),
+                    Some((_, SuggestedFix::Instantiate(_)))
+                ) =>
             {
                 self.perform(UserAction::Instantiate)
             }
@@ -204,7 +207,7 @@ impl TuiApp {
             UserAction::Write => self.dialog = dialog::write(workbench),
             UserAction::Extract => self.dialog = dialog::extract(workbench),
             UserAction::Details => workbench.visit_row(true),
-            UserAction::Sort | UserAction::Reverse => match workbench.viewer_mut().sheet_mut() {
+            UserAction::Sort | UserAction::Reverse => match workbench.viewer_mut().table_mut() {
                 Some(sheet) if action == UserAction::Sort => sheet.order_by(None),
                 Some(sheet) => sheet.reverse(),
                 None => {}
@@ -213,7 +216,7 @@ impl TuiApp {
                 workbench.go_to_next(landmark, forward);
                 self.focus = Pane::Viewer;
             }
-            UserAction::HighlightRegister => workbench.light_register(),
+            UserAction::HighlightRegister => workbench.highlight_register(),
             UserAction::Sweep => {
                 self.dialog = dialog::sweep(workbench);
                 self.focus = Pane::Viewer;
@@ -246,18 +249,21 @@ impl TuiApp {
     }
 
     fn edit(&mut self) {
-        match self.workbench.place_to_edit(self.focus == Pane::Problems) {
+        match self
+            .workbench
+            .location_to_edit(self.focus == Pane::Problems)
+        {
             Some(location) => self.request = Some(TerminalRequest::Edit(location)),
-            None => self.workbench.complain("There is no source to edit"),
+            None => self.workbench.show_error("There is no source to edit"),
         }
     }
 
     fn copy_ptx(&mut self) {
         let Some(ptx) = self.workbench.ptx_to_copy() else {
-            return self.workbench.complain("There is no PTX to copy");
+            return self.workbench.show_error("There is no PTX to copy");
         };
         self.workbench
-            .inform("Sent the PTX to the terminal's clipboard");
+            .show_message("Sent the PTX to the terminal's clipboard");
         self.request = Some(TerminalRequest::Copy(
             text::printable_lines(&ptx).into_owned(),
         ));
@@ -266,14 +272,14 @@ impl TuiApp {
     fn copy_command(&mut self) {
         match self.workbench.command_to_copy() {
             Ok(command) => {
-                self.workbench.inform(format!("Copied: {command}"));
+                self.workbench.show_message(format!("Copied: {command}"));
                 self.request = Some(TerminalRequest::Copy(command));
             }
-            Err(message) => self.workbench.complain(message),
+            Err(message) => self.workbench.show_error(message),
         }
     }
 
-    pub fn move_in(&mut self, pane: Pane, motion: Motion) {
+    pub fn move_in(&mut self, pane: Pane, motion: CursorMotion) {
         let workbench = &mut self.workbench;
         match pane {
             Pane::Project => {
@@ -282,7 +288,7 @@ impl TuiApp {
                 }
             }
             Pane::Inputs => workbench.move_in_tree(motion),
-            Pane::Linked => workbench.move_in_linked(motion),
+            Pane::Linked => workbench.move_in_functions(motion),
             Pane::Viewer => workbench.viewer_mut().scroll(motion),
             Pane::Problems => workbench.problems_mut().move_cursor(motion),
         }
@@ -291,8 +297,8 @@ impl TuiApp {
     pub fn focus_on(&mut self, pane: Pane) {
         self.focus = pane;
         match pane {
-            Pane::Inputs => self.workbench.look_at_tree(),
-            Pane::Project | Pane::Linked => self.workbench.look_at_link(),
+            Pane::Inputs => self.workbench.show_selected_input(),
+            Pane::Project | Pane::Linked => self.workbench.show_output(),
             Pane::Viewer | Pane::Problems => {}
         }
     }
@@ -324,7 +330,7 @@ impl TuiApp {
     /// Returns the list whose selection the viewer shows.
     fn source_pane(&self) -> Pane {
         match self.workbench.viewer().subject() {
-            Subject::Link if self.workbench.files().has_link() => Pane::Linked,
+            ViewerSubject::Link if self.workbench.files().has_link() => Pane::Linked,
             _ if self.panes().contains(&Pane::Inputs) => Pane::Inputs,
             _ => Pane::Project,
         }
@@ -354,7 +360,7 @@ impl TuiApp {
                 }
             }
             Pane::Inputs if self.workbench.set_unfolded(true) => {}
-            Pane::Viewer if self.workbench.viewer().sheet().is_some() => self.workbench.open_row(),
+            Pane::Viewer if self.workbench.viewer().table().is_some() => self.workbench.open_row(),
             Pane::Viewer => drop(self.workbench.viewer_mut().scroll_sideways(SIDEWAYS_STEP)),
             Pane::Inputs | Pane::Linked => self.enter_viewer(),
             Pane::Problems => {}
@@ -397,18 +403,18 @@ impl TuiApp {
             && workbench.session().never_links()
             && !workbench.viewer().shows_link()
         {
-            return workbench.look_at_link();
+            return workbench.show_output();
         }
         if workbench.link().running().is_some() {
             workbench.session_mut().link_mut().cancel();
-            workbench.inform(match workbench.session().is_compile() {
+            workbench.show_message(match workbench.session().is_compile() {
                 true => "The compile was stopped. Press r, or save a file, to compile again",
                 false => "The link was stopped. Press r, or save a file, to link again",
             });
         } else if self.focus == Pane::Viewer {
             self.focus = self.source_pane();
         } else if workbench.files().has_link() {
-            workbench.look_at_link();
+            workbench.show_output();
             self.focus = Pane::Viewer;
         }
     }

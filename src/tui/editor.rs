@@ -4,15 +4,15 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
 
-use crate::model::Location;
+use crate::model::DiagnosticLocation;
 use crate::platform::{self, NAMES};
 
 /// Opens `location` in the editor and waits for it to exit. An error is a message for the status line.
-pub(super) fn open(location: &Location) -> Result<(), String> {
+pub(super) fn open(location: &DiagnosticLocation) -> Result<(), String> {
     let mut values = ["VISUAL", "EDITOR"].into_iter().flat_map(std::env::var);
     let configured = values.find(|value| !value.trim().is_empty());
-    let command_line =
-        platform::split_words(configured.as_deref().unwrap_or(NAMES.editor)).unwrap_or_default();
+    let command_line = platform::split_command_line(configured.as_deref().unwrap_or(NAMES.editor))
+        .unwrap_or_default();
     let (program, arguments) = command_line
         .split_first()
         .ok_or("$EDITOR is not a command")?;

@@ -13,7 +13,7 @@ use super::theme;
 use crate::listing::recording::{description, summary};
 use crate::model::text;
 use crate::workbench::job_list::JobList;
-use crate::workbench::{Empty, Motion};
+use crate::workbench::{CursorMotion, Placeholder};
 
 /// The number of rows under the list that describe the selected job in full.
 const DETAIL_ROWS: usize = 2;
@@ -49,7 +49,7 @@ impl JobScreen {
                     MouseEventKind::ScrollUp => -3,
                     _ => return None,
                 };
-                self.list.move_cursor(Motion::Window(by));
+                self.list.move_cursor(CursorMotion::Window(by));
                 return None;
             }
             _ => return None,
@@ -138,7 +138,7 @@ impl JobScreen {
         {
             rows -= DETAIL_ROWS;
             let what = description(self.list.row(self.list.scroll.cursor));
-            let detail = format!("{}: {what}", job.tool.with(job.version));
+            let detail = format!("{}: {what}", job.tool.with_version(job.version));
             for (line, row) in text::fold(&detail, inside.width.into(), DETAIL_ROWS)
                 .iter()
                 .zip(1 + rows..)
@@ -155,7 +155,7 @@ impl JobScreen {
             parts::list_row(frame, place, layout.row(row), selection);
         }
         if len == 0 {
-            parts::empty_state(frame, inside, &Empty::new(self.empty_message(), ""));
+            parts::empty_state(frame, inside, &Placeholder::new(self.empty_message(), ""));
         }
         parts::scrollbar(frame, body, &visible, len);
     }

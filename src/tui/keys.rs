@@ -3,11 +3,11 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use crate::engine::environment::known_gpu;
-use crate::workbench::{Landmark, Motion, Tab, Workbench};
+use crate::workbench::{CursorMotion, SassLandmark, ViewerTab, Workbench};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum UserAction {
-    Move(Motion),
+    Move(CursorMotion),
     Left,
     Right,
     Enter,
@@ -26,7 +26,7 @@ pub(super) enum UserAction {
     ToggleLto,
     Options,
     Toolkit,
-    OpenTab(Tab),
+    OpenTab(ViewerTab),
     Fix,
     Instantiate,
     Edit,
@@ -43,13 +43,13 @@ pub(super) enum UserAction {
     Details,
     Sort,
     Reverse,
-    Next(Landmark, bool),
+    Next(SassLandmark, bool),
     HighlightRegister,
     Sweep,
     Help,
     Palette,
     GoTo,
-    Show(Tab),
+    Show(ViewerTab),
     Suspend,
     Quit,
 }
@@ -66,7 +66,7 @@ pub(super) enum HintScope {
     /// A search is active.
     Matches,
     /// The viewer shows the given table, or any table for `None`.
-    Table(Option<Tab>),
+    Table(Option<ViewerTab>),
     /// The viewer shows a part of a file.
     File,
     /// There is a jump to return from.
@@ -136,14 +136,14 @@ pub(super) static GROUPS: [(&str, &[KeyBinding]); 8] = [
     ]),
     ("Link", &[
         key("a", A::Architecture, "Choose the architecture, or the GPU")
-            .hint("GPU", Table(Some(Tab::Gpu)), 1)
+            .hint("GPU", Table(Some(ViewerTab::Gpu)), 1)
             .hint("arch", Link, 3),
         key("L", A::ToggleLto, "Turn LTO on or off").hint("LTO", Link, 3),
         key("O", A::Options, "Compiler and linker options").hint("options", Link, 6),
         key("T", A::Toolkit, "Choose the toolkit, or the driver"),
-        key("A", A::OpenTab(Tab::Architectures), "Compare several architectures")
+        key("A", A::OpenTab(ViewerTab::Architectures), "Compare several architectures")
             .hint("all archs", Link, 8),
-        key("P", A::OpenTab(Tab::Loaded), "Load on the GPU, and show occupancy")
+        key("P", A::OpenTab(ViewerTab::Loaded), "Load on the GPU, and show occupancy")
             .hint("on GPU", Link, 8),
         key("V", A::Sweep, "Sweep a macro, a limit or the target").hint("sweep", Sweep, 1).hint("sweep", Link, 8),
         key("f", A::Fix, "Apply the fix that a problem offers").hint("fix", Fixable, 0),
@@ -164,17 +164,17 @@ pub(super) static GROUPS: [(&str, &[KeyBinding]); 8] = [
         key("v", A::DiffSass, "Diff the PTX, or the SASS").hint("PTX/SASS", Diff, 1),
     ]),
     ("SASS", &[
-        key("}", A::Next(Landmark::Loop, true), "Next loop").hint("loop", Sass, 2),
-        key("{", A::Next(Landmark::Loop, false), "Previous loop"),
-        key("m", A::Next(Landmark::Spill, true), "Next spill").hint("spill", Sass, 4),
-        key("M", A::Next(Landmark::Spill, false), "Previous spill"),
-        key("!", A::Next(Landmark::Finding, true), "Next finding").hint("finding", Sass, 2),
+        key("}", A::Next(SassLandmark::Loop, true), "Next loop").hint("loop", Sass, 2),
+        key("{", A::Next(SassLandmark::Loop, false), "Previous loop"),
+        key("m", A::Next(SassLandmark::Spill, true), "Next spill").hint("spill", Sass, 4),
+        key("M", A::Next(SassLandmark::Spill, false), "Previous spill"),
+        key("!", A::Next(SassLandmark::Finding, true), "Next finding").hint("finding", Sass, 2),
         key("*", A::HighlightRegister, "Mark a register's writes and reads").hint("register", Sass, 2),
     ]),
     ("Tables", &[
         key("s", A::Sort, "Sort, or group, by the next column")
-            .hint("sort", Table(Some(Tab::Functions)), 2)
-            .hint("group", Table(Some(Tab::Size)), 1),
+            .hint("sort", Table(Some(ViewerTab::Functions)), 2)
+            .hint("group", Table(Some(ViewerTab::Size)), 1),
         key("S", A::Reverse, "Reverse the order"),
         key("i", A::Details, "Details of the selected function").hint("details", Table(None), 3),
         key("x", A::Extract, "Extract the selected entries").hint("extract", File, 5),
@@ -200,16 +200,16 @@ pub(super) static GROUPS: [(&str, &[KeyBinding]); 8] = [
         key("Esc", A::Back, "End the search, stop a link, go back").hint("back", AfterJump, 1),
     ]),
     ("Move", &[
-        key("j ↓", A::Move(Motion::Rows(1)), "Down"),
-        key("k ↑", A::Move(Motion::Rows(-1)), "Up"),
+        key("j ↓", A::Move(CursorMotion::Rows(1)), "Down"),
+        key("k ↑", A::Move(CursorMotion::Rows(-1)), "Up"),
         key("h ←", A::Left, "Left, or fold"),
         key("l →", A::Right, "Right, or unfold"),
-        key("PgDn Ctrl-f", A::Move(Motion::HalfPages(2)), "A page down"),
-        key("PgUp Ctrl-b", A::Move(Motion::HalfPages(-2)), "A page up"),
-        key("Ctrl-d", A::Move(Motion::HalfPages(1)), "Half a page down"),
-        key("Ctrl-u", A::Move(Motion::HalfPages(-1)), "Half a page up"),
-        key("g Home", A::Move(Motion::Start), "To the start"),
-        key("G End", A::Move(Motion::End), "To the end"),
+        key("PgDn Ctrl-f", A::Move(CursorMotion::HalfPages(2)), "A page down"),
+        key("PgUp Ctrl-b", A::Move(CursorMotion::HalfPages(-2)), "A page up"),
+        key("Ctrl-d", A::Move(CursorMotion::HalfPages(1)), "Half a page down"),
+        key("Ctrl-u", A::Move(CursorMotion::HalfPages(-1)), "Half a page up"),
+        key("g Home", A::Move(CursorMotion::Start), "To the start"),
+        key("G End", A::Move(CursorMotion::End), "To the end"),
     ]),
     ("Program", &[
         key(":", A::Palette, "Find an action by its name").hint("actions", Anywhere, 0),
@@ -236,14 +236,14 @@ pub(super) fn is_unavailable(action: UserAction, workbench: &Workbench) -> bool 
         A::ToggleInput | A::CloseInput | A::ShiftInput(_) => {
             files.list().is_empty() || workbench.session().never_links()
         }
-        A::Write | A::Sweep | A::OpenTab(Tab::Architectures) => !is_linked,
-        A::OpenTab(Tab::Loaded) => !is_linked || known_gpu().is_none(),
+        A::Write | A::Sweep | A::OpenTab(ViewerTab::Architectures) => !is_linked,
+        A::OpenTab(ViewerTab::Loaded) => !is_linked || known_gpu().is_none(),
         A::Options | A::Save => !files.has_link(),
         A::Edit | A::Instantiate => output.is_none_or(|output| output.sources().is_empty()),
-        A::Fix => workbench.offered_fix().is_none(),
-        A::Next(landmark, _) => viewer.reading().rows_of(landmark).is_empty(),
-        A::HighlightRegister => viewer.reading().code().is_none(),
-        A::Sort | A::Reverse | A::Details => viewer.sheet().is_none_or(|sheet| sheet.len() == 0),
+        A::Fix => workbench.available_fix().is_none(),
+        A::Next(landmark, _) => viewer.navigator().rows_of(landmark).is_empty(),
+        A::HighlightRegister => viewer.navigator().code().is_none(),
+        A::Sort | A::Reverse | A::Details => viewer.table().is_none_or(|sheet| sheet.len() == 0),
         A::Extract => viewer.subject().node().is_none(),
         _ => false,
     }

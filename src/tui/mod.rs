@@ -17,10 +17,10 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, at, never, select};
 
-use crate::platform::{Stop, signal};
-use crate::recording::{Entry, Recording};
+use crate::platform::{StopSignal, signal};
+use crate::recording::{JobEntry, Recording};
 use crate::workbench::job_list::JobList;
-use crate::workbench::{Start, Workbench};
+use crate::workbench::{StartupOptions, Workbench};
 use app::{TerminalRequest, TuiApp};
 use job_list::{JobListRequest, JobScreen};
 use terminal::TerminalScreen;
@@ -30,26 +30,26 @@ const ANIMATION_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Runs the workbench until the user quits or a signal arrives.
 pub(crate) fn run(
-    start: Start,
+    start: StartupOptions,
     greeting: Option<String>,
-    signals: &Receiver<Stop>,
+    signals: &Receiver<StopSignal>,
 ) -> io::Result<()> {
     let (mut app, wakes) = start_app(start, greeting);
     // The screen is dropped before `app`, so that the terminal is restored while the jobs shut down.
     let mut screen = TerminalScreen::open(signals)?;
-    let continued = signal::continuations()?;
+    let continued = signal::resume_events()?;
     event_loop(&mut screen, &mut app, &wakes, &continued, signals)
 }
 
 /// Shows the jobs of a recording. `open` returns the workbench's inputs for a job, or an error message.
 pub(crate) fn run_recording(
     recording: Recording,
-    open: &dyn Fn(&Recording, &Entry) -> Result<Start, String>,
-    signals: &Receiver<Stop>,
+    open: &dyn Fn(&Recording, &JobEntry) -> Result<StartupOptions, String>,
+    signals: &Receiver<StopSignal>,
 ) -> io::Result<()> {
     let mut jobs = JobScreen::new(JobList::new(recording));
     let mut screen = TerminalScreen::open(signals)?;
-    let continued = signal::continuations()?;
+    let continued = signal::resume_events()?;
     loop {
         screen.draw(|frame| jobs.draw(frame))?;
         let timer = jobs.list.deadline().map_or_else(never, at);
@@ -88,10 +88,10 @@ pub(crate) fn run_recording(
     }
 }
 
-fn start_app(start: Start, greeting: Option<String>) -> (TuiApp, Receiver<()>) {
+fn start_app(start: StartupOptions, greeting: Option<String>) -> (TuiApp, Receiver<()>) {
     let (mut workbench, wakes) = Workbench::new(start);
     if let Some(greeting) = greeting {
-        workbench.inform(greeting);
+        workbench.show_message(greeting);
     }
     (TuiApp::new(workbench), wakes)
 }
@@ -102,7 +102,7 @@ fn event_loop(
     app: &mut TuiApp,
     wakes: &Receiver<()>,
     continued: &Receiver<()>,
-    signals: &Receiver<Stop>,
+    signals: &Receiver<StopSignal>,
 ) -> io::Result<()> {
     loop {
         screen.draw(|frame| draw::frame(frame, app))?;
@@ -122,7 +122,7 @@ fn event_loop(
                     let was_editing = matches!(request, TerminalRequest::Edit(_));
                     handle_request(request, screen, &mut app.workbench)?;
                     // A Ctrl-C that was meant for the editor reached us too.
-                    if was_editing && signals.try_iter().any(|stop| stop != Stop::Interrupt) {
+                    if was_editing && signals.try_iter().any(|stop| stop != StopSignal::Interrupt) {
                         return Ok(());
                     }
                 }
@@ -152,7 +152,7 @@ fn handle_request(
         TerminalRequest::Copy(text) => screen.copy(&text),
         TerminalRequest::Edit(location) => {
             if let Err(message) = screen.release_while(|| editor::open(&location))? {
-                workbench.complain(message);
+                workbench.show_error(message);
             }
             Ok(())
         }

@@ -6,7 +6,7 @@ use ratatui::layout::Position;
 use super::app::TuiApp;
 use super::dialog::DialogOutcome;
 use super::target::{ClickTarget, Pane};
-use crate::workbench::Motion;
+use crate::workbench::CursorMotion;
 
 const WHEEL_ROWS: isize = 3;
 
@@ -39,9 +39,9 @@ impl TuiApp {
         match target.pane() {
             _ if is_click => self.click(target, usize::from(position.y - area.y)),
             Some(Pane::Viewer) if wheel != 0 => {
-                self.move_in(Pane::Viewer, Motion::Window(wheel * WHEEL_ROWS))
+                self.move_in(Pane::Viewer, CursorMotion::Window(wheel * WHEEL_ROWS))
             }
-            Some(pane) if wheel != 0 => self.move_in(pane, Motion::Rows(wheel)),
+            Some(pane) if wheel != 0 => self.move_in(pane, CursorMotion::Rows(wheel)),
             _ => {}
         }
     }
@@ -55,23 +55,23 @@ impl TuiApp {
             ClickTarget::Pane(_) => {}
             ClickTarget::Rows(pane, mut rows) => {
                 if let Some(row) = rows.nth(line) {
-                    self.move_in(pane, Motion::To(row));
+                    self.move_in(pane, CursorMotion::To(row));
                 }
                 if pane == Pane::Project {
                     self.choose_in_project();
                 }
             }
-            ClickTarget::Item(pane, row) => self.move_in(pane, Motion::To(row)),
+            ClickTarget::Item(pane, row) => self.move_in(pane, CursorMotion::To(row)),
             ClickTarget::Checkbox(row) => {
-                self.move_in(Pane::Inputs, Motion::To(row));
+                self.move_in(Pane::Inputs, CursorMotion::To(row));
                 self.workbench.toggle_input();
             }
             ClickTarget::Fold(row) => {
-                self.move_in(Pane::Inputs, Motion::To(row));
+                self.move_in(Pane::Inputs, CursorMotion::To(row));
                 let _ = self.workbench.set_unfolded(true) || self.workbench.set_unfolded(false);
             }
             ClickTarget::Heading(column) => {
-                if let Some(sheet) = self.workbench.viewer_mut().sheet_mut() {
+                if let Some(sheet) = self.workbench.viewer_mut().table_mut() {
                     sheet.order_by(Some(column));
                 }
             }
@@ -80,7 +80,7 @@ impl TuiApp {
                     && let Some(row) = rows.nth(line)
                 {
                     columns.leader = column;
-                    columns.move_cursor(Motion::To(row));
+                    columns.move_cursor(CursorMotion::To(row));
                 }
             }
             ClickTarget::Tab(tab) => self.workbench.viewer_mut().choose_tab(tab),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::keys::UserAction;
-use crate::workbench::Tab;
+use crate::workbench::ViewerTab;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Pane {
@@ -40,7 +40,7 @@ pub(super) enum ClickTarget {
     Heading(usize),
     /// One of the side-by-side columns, with its rows on screen.
     Column(usize, Range<usize>),
-    Tab(Tab),
+    Tab(ViewerTab),
     Action(UserAction),
 }
 

@@ -5,7 +5,7 @@ use ratatui::buffer::Buffer;
 use ratatui::style::{Color, Modifier, Style};
 use ratatui::text::{Line, Span};
 
-use crate::listing::{self, Role};
+use crate::listing::{self, TextRole};
 use crate::model::Severity;
 
 const BLUE: Color = Color::Indexed(32);
@@ -34,34 +34,34 @@ pub(super) const MATCH: Style = Style::new().fg(AMBER).add_modifier(Modifier::RE
 pub(super) const FOCUSED_BORDER: Style = PLAIN.fg(BLUE);
 pub(super) const BEHIND_DIALOG: Style = FAINT.remove_modifier(Modifier::all());
 
-pub(super) fn style(role: Role) -> Style {
+pub(super) fn style(role: TextRole) -> Style {
     match role {
-        Role::Plain => PLAIN,
-        Role::Faint | Role::Comment => FAINT,
-        Role::Strong => STRONG,
-        Role::Heading | Role::Keyword => ACCENT,
-        Role::Directive => PLAIN.fg(PURPLE),
-        Role::Type => PLAIN.fg(BLUE),
-        Role::Register => PLAIN.fg(TEAL),
-        Role::Number => PLAIN.fg(ORANGE),
-        Role::Text | Role::Good => GOOD,
-        Role::Label | Role::Warning => WARNING,
-        Role::Error => ERROR,
-        Role::Removed => PLAIN.fg(RED),
-        Role::Picked => MATCH,
-        Role::Written => MATCH.fg(GREEN).add_modifier(Modifier::BOLD),
+        TextRole::Plain => PLAIN,
+        TextRole::Faint | TextRole::Comment => FAINT,
+        TextRole::Strong => STRONG,
+        TextRole::Heading | TextRole::Keyword => ACCENT,
+        TextRole::Directive => PLAIN.fg(PURPLE),
+        TextRole::Type => PLAIN.fg(BLUE),
+        TextRole::Register => PLAIN.fg(TEAL),
+        TextRole::Number => PLAIN.fg(ORANGE),
+        TextRole::Text | TextRole::Good => GOOD,
+        TextRole::Label | TextRole::Warning => WARNING,
+        TextRole::Error => ERROR,
+        TextRole::Removed => PLAIN.fg(RED),
+        TextRole::Highlighted => MATCH,
+        TextRole::Written => MATCH.fg(GREEN).add_modifier(Modifier::BOLD),
     }
 }
 
-pub(super) fn severity_role(severity: Severity) -> Role {
+pub(super) fn severity_role(severity: Severity) -> TextRole {
     match severity {
-        Severity::Error => Role::Error,
-        Severity::Warning => Role::Warning,
-        Severity::Note => Role::Type,
+        Severity::Error => TextRole::Error,
+        Severity::Warning => TextRole::Warning,
+        Severity::Note => TextRole::Type,
     }
 }
 
-pub(super) fn line(spans: Vec<listing::Span>) -> Line<'static> {
+pub(super) fn line(spans: Vec<listing::TextSpan>) -> Line<'static> {
     spans
         .into_iter()
         .map(|span| Span::styled(span.text, style(span.role)))

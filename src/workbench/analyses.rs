@@ -4,24 +4,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::background::{BackgroundValue, JobRunner, ObjectId, debounce};
-use super::tables::{Answer, OpcodeCounts, OpcodeQuery};
-use crate::engine::analysis::{Insight, distinct_findings};
-use crate::engine::grep::{self, Query};
-use crate::engine::sweep::{self, SweepAxis, Variant};
+use super::tables::{OpcodeCounts, OpcodeMatches, OpcodeQuery};
+use crate::engine::analysis::{CodeAnalysis, distinct_findings};
+use crate::engine::grep::{self, GrepQuery};
+use crate::engine::sweep::{self, SweepAxis, SweepVariant};
 use crate::engine::{BuildOutput, SMALL_CUBIN};
 use crate::inspect::CodeFile;
-use crate::inspect::index::Words;
-use crate::model::{Code, CodeKind, Diagnostic};
+use crate::inspect::index::WordFilter;
+use crate::model::{CodeKind, Diagnostic, DiagnosticCode};
 
 /// This delay keeps scrolling past a function, or typing, from starting a tool.
 const DEBOUNCE: Duration = Duration::from_millis(150);
 
 #[derive(Default)]
 pub(crate) struct BackgroundAnalyses {
-    of_link: BackgroundValue<LinkAnalysisKey, Insight>,
+    of_link: BackgroundValue<LinkAnalysisKey, CodeAnalysis>,
     /// The analysis of one function of a file, keyed by the file, the entry and the name.
-    of_function: BackgroundValue<(ObjectId, usize, Arc<str>), Insight>,
-    sweep: BackgroundValue<SweepKey, Vec<Variant>>,
+    of_function: BackgroundValue<(ObjectId, usize, Arc<str>), CodeAnalysis>,
+    sweep: BackgroundValue<SweepKey, Vec<SweepVariant>>,
     counts: BackgroundValue<(ObjectId, OpcodeQuery), OpcodeCounts>,
 }
 
@@ -86,7 +86,7 @@ impl BackgroundAnalyses {
         let output = Arc::clone(output);
         self.of_link.request(key, runner, move |context| {
             debounce(DEBOUNCE, context)?;
-            Insight::of_link(&output, only.as_deref(), needs_lines, context)
+            CodeAnalysis::of_link(&output, only.as_deref(), needs_lines, context)
         });
     }
 
@@ -102,7 +102,7 @@ impl BackgroundAnalyses {
         let file = Arc::clone(file);
         let name = Arc::clone(name);
         self.of_function.request(key, runner, move |context| {
-            Insight::of_function(file.entry(entry), &name, context)
+            CodeAnalysis::of_function(file.entry(entry), &name, context)
         });
     }
 
@@ -138,12 +138,12 @@ impl BackgroundAnalyses {
         let file = Arc::clone(file);
         self.counts.request(key, runner, move |context| {
             let search = opcode_query.pattern.parse();
-            let search =
-                search.map_err(|message: String| Diagnostic::error(Code::Usage, message))?;
+            let search = search
+                .map_err(|message: String| Diagnostic::error(DiagnosticCode::Usage, message))?;
             debounce(DEBOUNCE, context)?;
-            let query = Query {
+            let query = GrepQuery {
                 search: &search,
-                words: &Words::default(),
+                words: &WordFilter::default(),
             };
             let mut entries = opcode_query.entries;
             entries.retain(|&entry| file.entries[entry].kind == CodeKind::Sass);
@@ -156,42 +156,44 @@ impl BackgroundAnalyses {
         });
     }
 
-    pub(super) fn of_link(&self) -> &BackgroundValue<LinkAnalysisKey, Insight> {
+    pub(super) fn of_link(&self) -> &BackgroundValue<LinkAnalysisKey, CodeAnalysis> {
         &self.of_link
     }
 
     /// Returns the last finished analysis, which stays available while the next one runs.
-    pub(super) fn last_link_analysis(&self) -> Option<&Arc<Insight>> {
+    pub(super) fn last_link_analysis(&self) -> Option<&Arc<CodeAnalysis>> {
         self.of_link.last()?.1.as_ref().ok()
     }
 
     /// Returns the last finished analysis, if it is of this output's code.
-    pub(super) fn of_output(&self, output: &BuildOutput) -> Option<&Arc<Insight>> {
+    pub(super) fn of_output(&self, output: &BuildOutput) -> Option<&Arc<CodeAnalysis>> {
         let code = ObjectId::of(output.product.as_ref()?);
         let (key, _) = self.of_link.last()?;
         self.last_link_analysis().filter(|_| key.code == code)
     }
 
-    pub(super) fn of_function(&self) -> &BackgroundValue<(ObjectId, usize, Arc<str>), Insight> {
+    pub(super) fn of_function(
+        &self,
+    ) -> &BackgroundValue<(ObjectId, usize, Arc<str>), CodeAnalysis> {
         &self.of_function
     }
 
-    pub(super) fn sweep(&self) -> &BackgroundValue<SweepKey, Vec<Variant>> {
+    pub(super) fn sweep(&self) -> &BackgroundValue<SweepKey, Vec<SweepVariant>> {
         &self.sweep
     }
 
-    pub(super) fn opcode_matches(&self) -> Answer {
+    pub(super) fn opcode_matches(&self) -> OpcodeMatches {
         match (self.counts.outcome(), self.counts.stage()) {
-            (Some(Ok(counts)), _) => Answer::Counted(Arc::clone(counts)),
-            (Some(Err(problem)), _) => Answer::Missing(problem.message.clone()),
-            (None, "") => Answer::Missing("searching…".to_owned()),
-            (None, stage) => Answer::Missing(format!("{stage}…")),
+            (Some(Ok(counts)), _) => OpcodeMatches::Counted(Arc::clone(counts)),
+            (Some(Err(problem)), _) => OpcodeMatches::Missing(problem.message.clone()),
+            (None, "") => OpcodeMatches::Missing("searching…".to_owned()),
+            (None, stage) => OpcodeMatches::Missing(format!("{stage}…")),
         }
     }
 
     pub(super) fn problems(&self) -> Vec<Diagnostic> {
         let last = self.last_link_analysis();
-        let functions = last.map_or(&[][..], |analysis| &analysis.studies);
+        let functions = last.map_or(&[][..], |analysis| &analysis.functions);
         let findings = distinct_findings(functions).into_iter();
         findings.map(|(_, finding)| finding).collect()
     }

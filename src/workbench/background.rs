@@ -5,9 +5,9 @@ use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::Duration;
 
-use crate::live::{Job, Jobs, Session};
+use crate::live::{JobHandle, JobSpawner, LinkSession};
 use crate::model::Diagnostic;
-use crate::toolkit::{Context, Limits, Progress, Toolchain};
+use crate::toolkit::{ToolContext, ToolLimits, ToolProgress, Toolchain};
 
 /// The identity of a shared object, for use in a key. The weak reference keeps its address from being reused.
 #[derive(Clone)]
@@ -29,12 +29,12 @@ impl PartialEq for ObjectId {
 #[derive(Clone, Copy)]
 pub(super) struct JobRunner<'a> {
     pub toolchain: &'a Arc<Toolchain>,
-    pub jobs: &'a Jobs,
+    pub jobs: &'a JobSpawner,
 }
 
 impl<'a> JobRunner<'a> {
     /// Returns `None` until the search for toolkits has ended.
-    pub fn new(session: &'a Session, jobs: &'a Jobs) -> Option<Self> {
+    pub fn new(session: &'a LinkSession, jobs: &'a JobSpawner) -> Option<Self> {
         let toolchain = session.toolchain()?;
         Some(Self { toolchain, jobs })
     }
@@ -45,7 +45,7 @@ pub(crate) struct BackgroundValue<K, T> {
     /// The last requested key and toolchain. It is `None` after [`Self::stop`] has cancelled the
     /// job.
     requested: Option<(K, ObjectId)>,
-    job: Option<Job<JobEvent<T>>>,
+    job: Option<JobHandle<JobEvent<T>>>,
     stage: String,
     /// The last result, which stays while the next is computed.
     finished: Option<((K, ObjectId), Outcome<T>)>,
@@ -75,18 +75,18 @@ impl<K: Clone + PartialEq, T: Send + Sync + 'static> BackgroundValue<K, T> {
         &mut self,
         key: K,
         runner: JobRunner,
-        work: impl FnOnce(Context) -> Result<T, Diagnostic> + Send + 'static,
+        work: impl FnOnce(ToolContext) -> Result<T, Diagnostic> + Send + 'static,
     ) {
         if !self.switch_to(key, runner) {
             return;
         }
         let toolchain = Arc::clone(runner.toolchain);
         self.job = Some(runner.jobs.spawn(move |outbox| {
-            let context = Context {
+            let context = ToolContext {
                 toolchain: &toolchain,
                 limits: &outbox.limits,
                 observer: &|progress| {
-                    if let Progress::Stage(stage) = progress {
+                    if let ToolProgress::Stage(stage) = progress {
                         outbox.send(JobEvent::Stage(stage));
                     }
                 },
@@ -101,10 +101,10 @@ impl<K: Clone + PartialEq, T: Send + Sync + 'static> BackgroundValue<K, T> {
         &mut self,
         key: K,
         runner: JobRunner,
-        work: impl FnOnce(Context) -> Result<T, Diagnostic>,
+        work: impl FnOnce(ToolContext) -> Result<T, Diagnostic>,
     ) {
         if self.switch_to(key, runner) {
-            let outcome = work(Context::quiet(runner.toolchain, &Limits::none()));
+            let outcome = work(ToolContext::quiet(runner.toolchain, &ToolLimits::none()));
             self.finished = self.requested.clone().zip(Some(outcome.map(Arc::new)));
         }
     }
@@ -122,7 +122,7 @@ impl<K: Clone + PartialEq, T: Send + Sync + 'static> BackgroundValue<K, T> {
     }
 
     pub(super) fn receive(&mut self) {
-        while let Some(event) = self.job.as_ref().and_then(Job::take) {
+        while let Some(event) = self.job.as_ref().and_then(JobHandle::take) {
             match event {
                 JobEvent::Stage(stage) => self.stage = stage,
                 JobEvent::Finished(outcome) => {
@@ -171,7 +171,7 @@ impl<K: Clone + PartialEq, T: Send + Sync + 'static> BackgroundValue<K, T> {
 }
 
 /// Waits before a job starts a tool, so that a job that the next key press cancels costs nothing.
-pub(super) fn debounce(delay: Duration, context: Context) -> Result<(), Diagnostic> {
+pub(super) fn debounce(delay: Duration, context: ToolContext) -> Result<(), Diagnostic> {
     thread::sleep(delay);
     Ok(context.limits.cancel.check()?)
 }

@@ -2,22 +2,22 @@
 
 use std::time::{Duration, Instant};
 
-use super::scroll::{Motion, Scroll};
-use crate::inspect::index::Words;
+use super::scroll::{CursorMotion, ScrollState};
+use crate::inspect::index::WordFilter;
 use crate::listing::{self, TableColumn};
-use crate::recording::{Entry, Recording, Row};
+use crate::recording::{JobEntry, JobRow, Recording};
 
 /// How often a recording in progress is checked for new jobs.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 pub(crate) struct JobList {
     recording: Recording,
-    rows: Vec<Row>,
+    rows: Vec<JobRow>,
     /// The indices of the rows that pass the filter, in display order.
     shown: Vec<u32>,
     filter: String,
     is_by_time: bool,
-    pub scroll: Scroll,
+    pub scroll: ScrollState,
 }
 
 impl JobList {
@@ -28,13 +28,13 @@ impl JobList {
             shown: Vec::new(),
             filter: String::new(),
             is_by_time: false,
-            scroll: Scroll::default(),
+            scroll: ScrollState::default(),
         };
         list.arrange();
         list
     }
 
-    pub fn recording(&self) -> (&Recording, &[Row]) {
+    pub fn recording(&self) -> (&Recording, &[JobRow]) {
         (&self.recording, &self.rows)
     }
 
@@ -42,7 +42,7 @@ impl JobList {
         self.shown.len()
     }
 
-    pub fn row(&self, position: usize) -> &Row {
+    pub fn row(&self, position: usize) -> &JobRow {
         &self.rows[self.shown[position] as usize]
     }
 
@@ -54,7 +54,7 @@ impl JobList {
         columns
     }
 
-    pub fn selected(&self) -> Option<&Entry> {
+    pub fn selected(&self) -> Option<&JobEntry> {
         let row = *self.shown.get(self.scroll.cursor)? as usize;
         Some(&self.recording.entries[self.rows[row].entry])
     }
@@ -77,7 +77,7 @@ impl JobList {
         if self.recording.has_changed()
             && let Ok(recording) = Recording::open(&self.recording.folder)
         {
-            let key = |job: &Entry| (job.inputs_hash.clone(), job.options_hash.clone());
+            let key = |job: &JobEntry| (job.inputs_hash.clone(), job.options_hash.clone());
             let selected = self.selected().map(key);
             self.rows = recording.rows();
             self.recording = recording;
@@ -87,30 +87,30 @@ impl JobList {
         }
     }
 
-    pub fn move_cursor(&mut self, motion: Motion) {
+    pub fn move_cursor(&mut self, motion: CursorMotion) {
         self.scroll.apply(motion, self.shown.len());
     }
 
     pub fn toggle_order(&mut self) {
         self.is_by_time ^= true;
-        self.scroll = Scroll::default();
+        self.scroll = ScrollState::default();
         self.arrange();
     }
 
     pub fn set_filter(&mut self, text: String) {
         self.filter = text;
-        self.scroll = Scroll::default();
+        self.scroll = ScrollState::default();
         self.arrange();
     }
 
     fn arrange(&mut self) {
-        let words = Words::literal(&self.filter);
+        let words = WordFilter::literal(&self.filter);
         self.shown.clear();
         for (position, row) in (0..).zip(&self.rows) {
             let job = &self.recording.entries[row.entry];
             let [kind, tool, status] = [job.kind.slug(), job.tool.name(), job.status.slug()];
             let fields = [&row.title, &job.name, kind, tool, status];
-            if self.filter.is_empty() || words.are_in_text(&fields.join(" ").to_lowercase()) {
+            if self.filter.is_empty() || words.matches_text(&fields.join(" ").to_lowercase()) {
                 self.shown.push(position);
             }
         }

@@ -23,23 +23,23 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 
-pub(crate) use commands::{Destination, Extraction};
+pub(crate) use commands::{EntrySelection, FinderTarget};
 pub(crate) use files::OpenFile;
-pub(crate) use functions::LinkedRow;
-pub(crate) use node::Part;
+pub(crate) use functions::FunctionListRow;
+pub(crate) use node::FilePart;
 pub(crate) use project::{OpenProject, ProjectRow};
-pub(crate) use scroll::{Motion, Scroll};
-pub(crate) use subject::{Subject, Tab};
-pub(crate) use tables::{Answer, Sheet};
-pub(crate) use tree::Row;
-pub(crate) use viewer::{Columns, Empty, Landmark, Reading};
+pub(crate) use scroll::{CursorMotion, ScrollState};
+pub(crate) use subject::{ViewerSubject, ViewerTab};
+pub(crate) use tables::{OpcodeMatches, TableState};
+pub(crate) use tree::InputRow;
+pub(crate) use viewer::{Placeholder, SassLandmark, SassNavigator, SideBySideState};
 
 use self::analyses::BackgroundAnalyses;
-use crate::engine::compare::Wish;
+use crate::engine::compare::DiffFilter;
 use crate::engine::inputs::ResolvedInputs;
-use crate::live::{Job, Jobs, LiveLink, Session};
+use crate::live::{JobHandle, JobSpawner, LinkSession, LiveLink};
 use crate::model::Arch;
-use crate::project::Overrides;
+use crate::project::LinkOverrides;
 use background::JobRunner;
 use files::{OpenFiles, PinnedFile};
 use functions::FunctionList;
@@ -52,25 +52,25 @@ use viewer::tabs::{self, ViewContext};
 
 /// The inputs and settings that the workbench starts with.
 #[derive(Default)]
-pub(crate) struct Start {
+pub(crate) struct StartupOptions {
     pub inputs: ResolvedInputs,
-    pub overrides: Overrides,
+    pub overrides: LinkOverrides,
     /// The architectures that the user named.
-    pub compared: Vec<Arch>,
+    pub architectures: Vec<Arch>,
     /// The filter for a comparison of the two input files. If set, the workbench opens on that
     /// comparison.
-    pub diff: Option<Wish>,
+    pub diff: Option<DiffFilter>,
     pub timeout: Duration,
 }
 
 /// A temporary message on the status line.
 pub(crate) struct StatusMessage {
     pub text: String,
-    pub is_complaint: bool,
+    pub is_error: bool,
 }
 
 pub(crate) struct Workbench {
-    session: Session,
+    session: LinkSession,
     files: OpenFiles,
     project: Option<OpenProject>,
     tree: InputTree,
@@ -81,8 +81,8 @@ pub(crate) struct Workbench {
     viewer: ViewerState,
     status: Option<StatusMessage>,
     /// The jobs that write files. Each returns a message for the status line.
-    write_jobs: Vec<Job<Result<String, String>>>,
-    jobs: Jobs,
+    write_jobs: Vec<JobHandle<Result<String, String>>>,
+    jobs: JobSpawner,
     /// Whether the first view has been chosen, which happens once the files are read.
     has_first_view: bool,
     /// Whether the tree and the problems must be derived again.
@@ -91,17 +91,17 @@ pub(crate) struct Workbench {
 
 impl Workbench {
     /// Creates the workbench. Call [`Self::receive`] whenever the returned receiver yields.
-    pub fn new(start: Start) -> (Self, Receiver<()>) {
-        let (jobs, wakes) = Jobs::new(start.timeout);
+    pub fn new(start: StartupOptions) -> (Self, Receiver<()>) {
+        let (jobs, wakes) = JobSpawner::new(start.timeout);
         let inputs = start.inputs;
         let mut workbench = Self {
-            session: Session::new(&jobs, inputs.toolkit, None, start.overrides),
+            session: LinkSession::new(&jobs, inputs.toolkit, None, start.overrides),
             files: OpenFiles::new(&jobs, inputs.files),
             project: None,
             tree: InputTree::default(),
             functions: FunctionList::default(),
             problems: ProblemList::new(inputs.notes),
-            viewer: ViewerState::new(start.compared),
+            viewer: ViewerState::new(start.architectures),
             status: None,
             analyses: BackgroundAnalyses::default(),
             prefetch: Prefetcher::default(),
@@ -118,7 +118,7 @@ impl Workbench {
         if let (Some(filter), [old, new]) = (start.diff, workbench.files.list()) {
             workbench.tree.select(InputNode::whole(new.id));
             workbench.files.pin(Some(old.id), filter);
-            workbench.viewer.set_input_tab(Some(Tab::Diff));
+            workbench.viewer.set_input_tab(Some(ViewerTab::Diff));
         }
         workbench.settle();
         (workbench, wakes)
@@ -140,8 +140,8 @@ impl Workbench {
         }
         for job in std::mem::take(&mut self.write_jobs) {
             match job.take() {
-                Some(Ok(message)) => self.inform(message),
-                Some(Err(message)) => self.complain(message),
+                Some(Ok(message)) => self.show_message(message),
+                Some(Err(message)) => self.show_error(message),
                 None => self.write_jobs.push(job),
             }
         }
@@ -172,7 +172,7 @@ impl Workbench {
         if !self.has_first_view && self.files.inputs().is_some() {
             self.has_first_view = true;
             if !self.files.has_link() && self.project.is_none() {
-                self.look_at_tree();
+                self.show_selected_input();
             }
         }
         self.present();
@@ -208,17 +208,18 @@ impl Workbench {
         let Some(runner) = runner.filter(|_| !link.is_busy()) else {
             return self.prefetch.stop();
         };
-        let shows_sass = matches!(viewer.tab(), Tab::Sass | Tab::Analysis);
+        let shows_sass = matches!(viewer.tab(), ViewerTab::Sass | ViewerTab::Analysis);
         // Prefetching starts only after the user has moved the cursor or typed a filter.
-        let browsed = viewer.sheet().filter(|table| {
-            viewer.tab() == Tab::Functions && (table.scroll.cursor > 0 || !table.filter.is_empty())
+        let browsed = viewer.table().filter(|table| {
+            viewer.tab() == ViewerTab::Functions
+                && (table.scroll.cursor > 0 || !table.filter.is_empty())
         });
-        let table = browsed.or(viewer.table_behind().filter(|_| shows_sass));
+        let table = browsed.or(viewer.parent_table().filter(|_| shows_sass));
         let result = link.last_good();
         if let Some(table) = table.filter(|table| table.source.indexed.index.is_complete()) {
             self.prefetch.around_table_row(table, runner);
         } else if let Some(code) = result.filter(|_| shows_sass && viewer.shows_link()) {
-            let name = |row: &LinkedRow| self.functions.all()[row.function()].name.as_str();
+            let name = |row: &FunctionListRow| self.functions.all()[row.function()].name.as_str();
             let listed: Vec<_> = self.functions.rows().iter().map(name).collect();
             self.prefetch
                 .around_function(code, &listed, self.functions.cursor(), runner);
@@ -258,17 +259,17 @@ impl Workbench {
         self.analyses.is_busy()
     }
 
-    pub fn inform(&mut self, text: impl Into<String>) {
+    pub fn show_message(&mut self, text: impl Into<String>) {
         self.status = Some(StatusMessage {
             text: text.into(),
-            is_complaint: false,
+            is_error: false,
         });
     }
 
-    pub fn complain(&mut self, text: impl Into<String>) {
+    pub fn show_error(&mut self, text: impl Into<String>) {
         self.status = Some(StatusMessage {
             text: text.into(),
-            is_complaint: true,
+            is_error: true,
         });
     }
 
@@ -280,11 +281,11 @@ impl Workbench {
         self.status.as_ref()
     }
 
-    pub fn session(&self) -> &Session {
+    pub fn session(&self) -> &LinkSession {
         &self.session
     }
 
-    pub fn session_mut(&mut self) -> &mut Session {
+    pub fn session_mut(&mut self) -> &mut LinkSession {
         &mut self.session
     }
 

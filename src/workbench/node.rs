@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use crate::inspect::{CodeFile, Member};
+use crate::inspect::{CodeFile, FileMember};
 
 /// The identifier of an open file, which stays the same when the list is reordered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -12,18 +12,18 @@ pub(crate) struct FileId(pub(super) u32);
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct InputNode {
     pub file: FileId,
-    pub part: Part,
+    pub part: FilePart,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Part {
+pub(crate) enum FilePart {
     Whole,
     Member(usize),
     Entry(usize),
     Header(PathBuf),
 }
 
-impl Part {
+impl FilePart {
     /// Returns the entries of this part. The range is empty if the file no longer has the part.
     pub fn entries(&self, file: &CodeFile) -> Range<usize> {
         match *self {
@@ -33,7 +33,7 @@ impl Part {
         }
     }
 
-    pub fn member<'a>(&self, file: &'a CodeFile) -> Option<&'a Member> {
+    pub fn member<'a>(&self, file: &'a CodeFile) -> Option<&'a FileMember> {
         match *self {
             Self::Member(index) => file.members.get(index),
             _ => None,
@@ -42,11 +42,11 @@ impl Part {
 }
 
 impl InputNode {
-    pub fn new(file: FileId, part: Part) -> Self {
+    pub fn new(file: FileId, part: FilePart) -> Self {
         Self { file, part }
     }
 
     pub fn whole(file: FileId) -> Self {
-        Self::new(file, Part::Whole)
+        Self::new(file, FilePart::Whole)
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::background::{BackgroundValue, JobRunner, ObjectId, debounce};
-use super::tables::{EntryLocation, Sheet};
+use super::tables::{EntryLocation, TableState};
 use crate::engine::{BuildOutput, CodeUsage, DeviceCode, SMALL_CUBIN};
 use crate::model::CodeKind;
 
@@ -42,7 +42,7 @@ impl Prefetcher {
         self.work.stop();
     }
 
-    pub fn around_table_row(&mut self, table: &Sheet, runner: JobRunner) {
+    pub fn around_table_row(&mut self, table: &TableState, runner: JobRunner) {
         let file = &table.source.indexed.file;
         let rows = around(table.scroll.cursor, table.len());
         let mut batches = Batches::new();

@@ -1,11 +1,11 @@
 //! The list of problems from the build, the files, the project and the analysis.
 
-use super::scroll::{Motion, Scroll};
-use crate::model::{Diagnostic, Fix};
+use super::scroll::{CursorMotion, ScrollState};
+use crate::model::{Diagnostic, SuggestedFix};
 
 pub(crate) struct ProblemList {
     list: Vec<Diagnostic>,
-    scroll: Scroll,
+    scroll: ScrollState,
     /// The diagnostics from startup, which stay for the whole session.
     notes: Vec<Diagnostic>,
 }
@@ -14,7 +14,7 @@ impl ProblemList {
     pub(super) fn new(notes: Vec<Diagnostic>) -> Self {
         Self {
             list: Vec::new(),
-            scroll: Scroll::default(),
+            scroll: ScrollState::default(),
             notes,
         }
     }
@@ -31,7 +31,7 @@ impl ProblemList {
         self.list.get(self.scroll.cursor)
     }
 
-    pub fn move_cursor(&mut self, motion: Motion) {
+    pub fn move_cursor(&mut self, motion: CursorMotion) {
         self.scroll.apply(motion, self.list.len());
     }
 
@@ -44,7 +44,7 @@ impl ProblemList {
 
     /// Returns the selected problem's fix, or else the first available fix, with the problem's
     /// index.
-    pub(super) fn fix(&self) -> Option<(usize, &Fix)> {
+    pub(super) fn fix(&self) -> Option<(usize, &SuggestedFix)> {
         let mut positions = std::iter::once(self.scroll.cursor).chain(0..self.list.len());
         positions.find_map(|position| Some((position, self.list.get(position)?.fix.as_ref()?)))
     }

@@ -4,7 +4,7 @@
 const MARGIN: usize = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Motion {
+pub(crate) enum CursorMotion {
     Rows(isize),
     HalfPages(isize),
     Start,
@@ -15,7 +15,7 @@ pub(crate) enum Motion {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Scroll {
+pub(crate) struct ScrollState {
     pub cursor: usize,
     pub top: usize,
     /// The number of columns scrolled off to the left.
@@ -24,21 +24,21 @@ pub(crate) struct Scroll {
     height: usize,
 }
 
-impl Scroll {
-    pub fn apply(&mut self, motion: Motion, len: usize) {
+impl ScrollState {
+    pub fn apply(&mut self, motion: CursorMotion, len: usize) {
         let last = len.saturating_sub(1);
         let max_top = len.saturating_sub(self.height).max(self.top);
         match motion {
-            Motion::Rows(by) => self.cursor = self.cursor.saturating_add_signed(by),
-            Motion::HalfPages(halves) => {
+            CursorMotion::Rows(by) => self.cursor = self.cursor.saturating_add_signed(by),
+            CursorMotion::HalfPages(halves) => {
                 let by = halves * (self.height / 2).max(1).cast_signed();
                 self.cursor = self.cursor.saturating_add_signed(by);
                 self.top = self.top.saturating_add_signed(by).min(max_top);
             }
-            Motion::Start => self.cursor = 0,
-            Motion::End => self.cursor = last,
-            Motion::To(row) => self.cursor = row,
-            Motion::Window(by) => {
+            CursorMotion::Start => self.cursor = 0,
+            CursorMotion::End => self.cursor = last,
+            CursorMotion::To(row) => self.cursor = row,
+            CursorMotion::Window(by) => {
                 self.top = self.top.saturating_add_signed(by).min(max_top);
                 let bottom = self.top + self.height.saturating_sub(1);
                 self.cursor = self.cursor.clamp(self.top, bottom);
@@ -46,16 +46,16 @@ impl Scroll {
         }
         self.cursor = self.cursor.min(last);
         // Only the edge that the cursor moves towards keeps a margin.
-        if let Motion::Rows(by) = motion {
+        if let CursorMotion::Rows(by) = motion {
             let margin = MARGIN.min(self.height / 3);
             self.reveal(if by < 0 { (margin, 0) } else { (0, margin) }, len);
         }
     }
 
     /// Scrolls text that has no cursor, so a motion by rows moves the window.
-    pub fn slide(&mut self, motion: Motion, len: usize) {
+    pub fn slide(&mut self, motion: CursorMotion, len: usize) {
         let window = match motion {
-            Motion::Rows(by) => Motion::Window(by),
+            CursorMotion::Rows(by) => CursorMotion::Window(by),
             other => other,
         };
         self.apply(window, len);

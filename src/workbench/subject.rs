@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::node::InputNode;
-use crate::live::Session;
+use crate::live::LinkSession;
 use crate::model::Arch;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Subject {
+pub(crate) enum ViewerSubject {
     #[default]
     Link,
     Input(InputNode),
@@ -25,7 +25,7 @@ pub(crate) struct ChangeKey {
     pub arch: Arch,
 }
 
-impl Subject {
+impl ViewerSubject {
     pub fn node(&self) -> Option<&InputNode> {
         match self {
             Self::Link => None,
@@ -35,7 +35,7 @@ impl Subject {
 }
 
 /// Returns the screen's word for one build of the session's inputs.
-pub(super) fn build_noun(session: &Session) -> &'static str {
+pub(super) fn build_noun(session: &LinkSession) -> &'static str {
     match session.is_compile() {
         true => "compile",
         false => "link",
@@ -43,7 +43,7 @@ pub(super) fn build_noun(session: &Session) -> &'static str {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Tab {
+pub(crate) enum ViewerTab {
     Overview,
     Source,
     Ptx,
@@ -61,7 +61,7 @@ pub(crate) enum Tab {
     Gpu,
 }
 
-impl Tab {
+impl ViewerTab {
     pub fn title(self) -> &'static str {
         match self {
             Self::Overview => "Overview",

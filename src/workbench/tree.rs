@@ -4,14 +4,14 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::files::{OpenFile, OpenFiles};
-use super::node::{InputNode, Part};
-use super::scroll::Scroll;
+use super::node::{FilePart, InputNode};
+use super::scroll::ScrollState;
 use crate::live::LiveLink;
 
 /// Files with no more entries than this start out unfolded.
 const FEW_ENTRIES: usize = 6;
 
-pub(crate) struct Row {
+pub(crate) struct InputRow {
     pub node: InputNode,
     pub depth: usize,
     /// Whether the row is unfolded, or `None` if it has no children.
@@ -20,8 +20,8 @@ pub(crate) struct Row {
 
 #[derive(Default)]
 pub(crate) struct InputTree {
-    pub rows: Vec<Row>,
-    pub scroll: Scroll,
+    pub rows: Vec<InputRow>,
+    pub scroll: ScrollState,
     /// The nodes that the user has toggled from their initial fold state.
     toggled: HashSet<InputNode>,
     /// The selected node. It outlives its row, so the selection returns after a file was half
@@ -30,7 +30,7 @@ pub(crate) struct InputTree {
 }
 
 impl InputTree {
-    pub fn current(&self) -> Option<&Row> {
+    pub fn current(&self) -> Option<&InputRow> {
         self.rows.get(self.scroll.cursor)
     }
 
@@ -84,19 +84,23 @@ impl InputTree {
         let is_bare = catalog.is_some_and(|catalog| catalog.kind.is_bare_code());
         let children = headers.len() + if is_bare { 0 } else { entries };
         let starts_open = is_short_list && children <= FEW_ENTRIES;
-        if !self.add(node(Part::Whole), 0, (children > 0).then_some(starts_open)) {
+        if !self.add(
+            node(FilePart::Whole),
+            0,
+            (children > 0).then_some(starts_open),
+        ) {
             return;
         }
         for header in headers {
-            self.add(node(Part::Header(header.clone())), 1, None);
+            self.add(node(FilePart::Header(header.clone())), 1, None);
         }
         let members = catalog.iter().flat_map(|catalog| &catalog.members);
         for (index, member) in members.enumerate() {
             let depth = 1 + usize::from(member.name.is_some());
             let starts_open = (!member.entries.is_empty()).then_some(entries <= FEW_ENTRIES);
-            if member.name.is_none() || self.add(node(Part::Member(index)), 1, starts_open) {
+            if member.name.is_none() || self.add(node(FilePart::Member(index)), 1, starts_open) {
                 for entry in member.entries.clone() {
-                    self.add(node(Part::Entry(entry)), depth, None);
+                    self.add(node(FilePart::Entry(entry)), depth, None);
                 }
             }
         }
@@ -105,7 +109,7 @@ impl InputTree {
     /// Adds a row, and returns whether it is unfolded.
     fn add(&mut self, node: InputNode, depth: usize, starts_open: Option<bool>) -> bool {
         let unfolded = starts_open.map(|open| open != self.toggled.contains(&node));
-        self.rows.push(Row {
+        self.rows.push(InputRow {
             node,
             depth,
             unfolded,

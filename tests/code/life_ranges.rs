@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 
 use super::corpus;
-use crate::code::{Access, Instruction, RegisterClass, Routine, sass};
+use crate::code::{Instruction, RegisterAccess, RegisterClass, Routine, sass};
 use crate::model::CodeKind;
 
 const COLUMNS: [(&str, RegisterClass); 3] = [
@@ -73,7 +73,10 @@ fn agreement(instruction: &Instruction, marks: &[(RegisterClass, u32, u8)]) -> (
             BTreeSet::from_iter(theirs.map(|own| (charted(own.0).unwrap(), own.1))),
         )
     };
-    let both = [compare(Access::Read, b'v'), compare(Access::Write, b'^')];
+    let both = [
+        compare(RegisterAccess::Read, b'v'),
+        compare(RegisterAccess::Write, b'^'),
+    ];
     (
         both.iter().all(|(ours, theirs)| ours.is_superset(theirs)),
         both.iter().all(|(ours, theirs)| ours == theirs),

@@ -10,7 +10,7 @@ use std::sync::{Arc, LazyLock};
 
 use crate::inspect::{self, CodeFile};
 use crate::model::{Arch, CodeKind};
-use crate::toolkit::{Context, nvdisasm};
+use crate::toolkit::{ToolContext, nvdisasm};
 use crate::{Linker, ObjectCode, Program};
 
 /// Names a file or a folder of binaries to check in place of the corpus.
@@ -32,7 +32,7 @@ impl Sample {
 
     /// `None` for the sm_90 cubins of CUDA 12, whose flow CUDA 13's nvdisasm declines to analyze.
     fn analyzed(&self, flags: &[&str]) -> Option<String> {
-        let context = Context::quiet(&TOOLKIT.toolchain, &TOOLKIT.limits);
+        let context = ToolContext::quiet(&TOOLKIT.toolchain, &TOOLKIT.limits);
         match nvdisasm::disassemble(&self.bytes, self.arch, &[], flags, context) {
             Err(error) if error.to_string().contains("flow analysis is disabled") => None,
             result => Some(result.unwrap()),

@@ -10,7 +10,7 @@ use proptest::test_runner::{Config, RngSeed};
 use regex::{Captures, Regex};
 
 use super::corpus;
-use crate::code::diff::{Edit, draw, is_renaming};
+use crate::code::diff::{LineEdit, diff_routines, is_renaming};
 use crate::code::{Routine, ptx, sass};
 use crate::model::{CodeKind, text};
 
@@ -30,7 +30,7 @@ static FUNCTIONS: LazyLock<Vec<String>> = LazyLock::new(|| {
     let mut all = Vec::new();
     for sample in corpus(CodeKind::Ptx) {
         let text = text::decode(&sample.bytes);
-        let module = ptx::Module::new(&text);
+        let module = ptx::PtxModule::new(&text);
         all.extend(
             module
                 .functions
@@ -59,7 +59,7 @@ fn routine(text: &str) -> Routine {
     if text.starts_with(".section") {
         return sass::parse(text).remove(0);
     }
-    let module = ptx::Module::new(text);
+    let module = ptx::PtxModule::new(text);
     module.routine(&module.functions[0])
 }
 
@@ -161,8 +161,11 @@ fn with_line(text: &str, place: usize, new: &str) -> String {
 }
 
 fn counts(old: &Routine, new: &Routine) -> (usize, usize) {
-    let drawing = draw(old, new);
-    (drawing.count(Edit::Added), drawing.count(Edit::Removed))
+    let drawing = diff_routines(old, new);
+    (
+        drawing.count(LineEdit::Added),
+        drawing.count(LineEdit::Removed),
+    )
 }
 
 proptest! {
@@ -172,7 +175,7 @@ proptest! {
     fn any_renaming_is_the_same(function: Index, seed in 1..1000_u32) {
         let text = function.get(&FUNCTIONS);
         let (old, new) = (routine(text), routine(&renamed(text, seed)));
-        prop_assert!(is_renaming(&old, &new), "{:#?}", draw(&old, &new));
+        prop_assert!(is_renaming(&old, &new), "{:#?}", diff_routines(&old, &new));
     }
 
     #[test]
@@ -196,7 +199,7 @@ prop_assume!(!text.lines().nth(place).unwrap().contains("CALL"));
 let added = if text.starts_with(".section") { "/*fff0*/ FADD R200, R200, 1 ;" } else { "add.s32 %r999, %r999, 1;" };
         let edited = with_line(text, place, &format!("{}\n{added}", text.lines().nth(place).unwrap()));
         let (old, new) = (routine(text), routine(&renamed(&edited, seed)));
-        prop_assert_eq!(counts(&old, &new), (1, 0), "{:#?}", draw(&old, &new));
+        prop_assert_eq!(counts(&old, &new), (1, 0), "{:#?}", diff_routines(&old, &new));
     }
 }
 
@@ -289,6 +292,6 @@ fn loops_of_ptx_nest() {
     let loops = routine
         .loops
         .iter()
-        .map(|cycle| (cycle.depth, routine.inside(cycle).count()));
+        .map(|cycle| (cycle.depth, routine.loop_instructions(cycle).count()));
     assert_eq!(Vec::from_iter(loops), [(1, 4), (2, 2)]);
 }

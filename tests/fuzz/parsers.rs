@@ -5,15 +5,15 @@
 use std::path::Path;
 
 use crate::format::cubin::{self, Cubin};
-use crate::format::{self, Region, Unpacker};
-use crate::inspect::coverage::Coverage;
-use crate::inspect::coverage::Hosts;
-use crate::inspect::index::{Index, Request};
-use crate::inspect::{self, Depth, ParallelScan, extract, size};
-use crate::model::{Arch, Cancel, Symbols, name, text};
-use crate::project::build::{BuildSteps, database, make, ninja};
+use crate::format::{self, ByteRegion, PayloadUnpacker};
+use crate::inspect::coverage::GpuCoverage;
+use crate::inspect::coverage::HostSymbolTables;
+use crate::inspect::index::{FunctionIndex, IndexRequest};
+use crate::inspect::{self, ParallelScan, SymbolDepth, extract, size};
+use crate::model::{Arch, CancelToken, CodeSymbols, name, text};
+use crate::project::build::{BuildGraph, database, make, ninja};
 use crate::project::set_file;
-use crate::project::{Import, Project};
+use crate::project::{ImportedLink, Project};
 use crate::source::ScannedSource;
 
 /// No parser is led to a real file.
@@ -32,27 +32,27 @@ pub fn fatbin(bytes: &[u8]) {
         let _ = (
             entry.is_relocatable(),
             entry.as_fatbin(),
-            entry.function_names(&mut Unpacker::default()),
+            entry.function_names(&mut PayloadUnpacker::default()),
         );
     }
-    for name in extract::Namer::default().names(&file) {
+    for name in extract::EntryNamer::default().names(&file) {
         assert_eq!(Path::new(&name).file_name(), Some(name.as_ref()));
     }
-    let request = Request {
+    let request = IndexRequest {
         entries: (0..file.entries.len()).collect(),
-        depth: Depth::Everything,
+        depth: SymbolDepth::Everything,
         prepare: |_| {},
         snapshots: None,
     };
     let sweep = ParallelScan {
-        cancel: &Cancel::default(),
+        cancel: &CancelToken::default(),
         advance: &|_| {},
     };
-    let index = Index::build(&file, request, sweep).unwrap();
-    Coverage::of(
+    let index = FunctionIndex::build(&file, request, sweep).unwrap();
+    GpuCoverage::of(
         &file,
         &index,
-        &Hosts::default(),
+        &HostSymbolTables::default(),
         0..file.entries.len(),
         Arch::plain(90),
     );
@@ -67,7 +67,7 @@ pub fn cubin(bytes: &[u8]) {
     let _ = (
         cubin::function_names(bytes),
         cubin::arch_from_start(bytes),
-        cubin::Outliner::default().outline(bytes),
+        cubin::CubinOutliner::default().outline(bytes),
     );
     let Ok(cubin) = Cubin::parse(bytes) else {
         return;
@@ -88,7 +88,7 @@ pub fn cubin(bytes: &[u8]) {
 
 pub fn ptx(bytes: &[u8]) {
     let text = text::decode(bytes);
-    let _ = format::ptx::describe(&Region::from_bytes(bytes.to_vec()));
+    let _ = format::ptx::describe(&ByteRegion::from_bytes(bytes.to_vec()));
     let _ = format::ptx::checked_symbols(text.as_bytes());
     let symbols = format::ptx::symbols(&text);
     check_symbols(&symbols, text.len());
@@ -110,7 +110,7 @@ pub fn sass(bytes: &[u8]) {
 
 /// Bare and packed code among a program's data, and files that are one stream.
 pub fn streams(bytes: &[u8]) {
-    let region = Region::from_bytes(bytes.to_vec());
+    let region = ByteRegion::from_bytes(bytes.to_vec());
     for entry in format::loose::find(&region, 0..region.len()) {
         assert!(entry.extent.end <= region.len());
         let _ = entry.unpack(&region);
@@ -118,13 +118,13 @@ pub fn streams(bytes: &[u8]) {
     let _ = inspect::open_bytes_with(
         NOWHERE.as_ref(),
         bytes.to_vec().into(),
-        inspect::Search::Everywhere,
+        inspect::LooseCodeSearch::Everywhere,
     );
 }
 
 /// `compile_commands.json`.
 pub fn database(bytes: &[u8]) {
-    let (text, mut steps) = (text::decode(bytes).replace('/', "_"), BuildSteps::default());
+    let (text, mut steps) = (text::decode(bytes).replace('/', "_"), BuildGraph::default());
     let _ = database::parse(&text, &Path::new(NOWHERE).join("build"), &mut steps);
     for unit in steps.units.iter().take(4) {
         let _ = unit.step.invocation();
@@ -140,8 +140,8 @@ pub fn journal(bytes: &[u8]) {
 /// As PTX, and as the output of nvdisasm.
 #[cfg(feature = "cli")]
 fn routines(text: &str) {
-    use crate::code::{Language, Profile, Values, diff, findings, ptx, sass};
-    let module = ptx::Module::new(text);
+    use crate::code::{CodeLanguage, DataFlow, RoutineProfile, diff, findings, ptx, sass};
+    let module = ptx::PtxModule::new(text);
     let mut all = sass::parse(text);
     all.extend(
         module
@@ -152,25 +152,25 @@ fn routines(text: &str) {
     );
     for (routine, next) in all.iter().zip(all.iter().cycle().skip(1)) {
         assert!(diff::is_renaming(routine, routine));
-        if routine.language == Language::Sass {
-            let (values, is_cold) = (Values::new(routine), findings::cold_instructions(routine));
-            Profile::new(routine, values.live_counts().as_deref(), &is_cold);
+        if routine.language == CodeLanguage::Sass {
+            let (values, is_cold) = (DataFlow::new(routine), findings::cold_instructions(routine));
+            RoutineProfile::new(routine, values.live_counts().as_deref(), &is_cold);
             findings::find(&values, &is_cold);
         }
         if !diff::is_renaming(routine, next) {
-            diff::draw(routine, next);
+            diff::diff_routines(routine, next);
         }
     }
 }
 
 pub fn archive(bytes: &[u8]) {
-    let region = Region::from_bytes(bytes.to_vec());
+    let region = ByteRegion::from_bytes(bytes.to_vec());
     for thin in [false, true] {
         let (members, _) = format::archive::members(&region, thin);
         let held: u64 = members
             .iter()
             .flat_map(|member| &member.bytes)
-            .map(Region::len)
+            .map(ByteRegion::len)
             .sum();
         assert!(held <= region.len());
     }
@@ -195,7 +195,7 @@ pub fn link_set(bytes: &[u8]) {
 /// A command line, or any of the files in which a build keeps them.
 pub fn build_command(bytes: &[u8]) {
     let text = text::decode(bytes).replace('/', "_");
-    let (file, mut steps) = (Path::new(NOWHERE).join("build"), BuildSteps::default());
+    let (file, mut steps) = (Path::new(NOWHERE).join("build"), BuildGraph::default());
     let _ = ninja::parse(&text, &file, None, &mut steps);
     let _ = database::parse(&text, &file, &mut steps);
     make::compile_commands(&text, &text);
@@ -211,7 +211,7 @@ pub fn build_command(bytes: &[u8]) {
         .take(8)
         .filter_map(|words| Project::pasted(&words).ok())
     {
-        let _ = project.import_sources(&mut Import::default(), &|_| true);
+        let _ = project.import_sources(&mut ImportedLink::default(), &|_| true);
         let _ = project
             .steps
             .links
@@ -227,19 +227,19 @@ pub fn build_command(bytes: &[u8]) {
 /// Also with its checksum made right, or nothing behind that would be reached.
 #[cfg(feature = "cli")]
 pub fn snapshot(bytes: &[u8]) {
-    use crate::engine::compare::Snapshot;
+    use crate::engine::compare::CodeSnapshot;
     let text = text::decode(bytes);
     let body = Vec::from_iter(text.lines().take_while(|line| !line.starts_with("end")));
     let sum = crate::format::data::Digest::of_parts(body.iter().flat_map(|line| [*line, "\n"]));
     for text in [format!("{}\nend\t{sum}", body.join("\n")), text.clone()] {
-        if let Ok(snapshot) = Snapshot::parse(NOWHERE.as_ref(), &text) {
-            let again = Snapshot::parse(NOWHERE.as_ref(), &snapshot.to_text()).unwrap();
+        if let Ok(snapshot) = CodeSnapshot::parse(NOWHERE.as_ref(), &text) {
+            let again = CodeSnapshot::parse(NOWHERE.as_ref(), &snapshot.to_text()).unwrap();
             assert_eq!(again.function_count(), snapshot.function_count());
         }
     }
 }
 
-fn check_symbols(symbols: &Symbols, size: usize) {
+fn check_symbols(symbols: &CodeSymbols, size: usize) {
     for function in symbols.functions.iter().take(8) {
         assert!(function.extent.is_empty() || function.extent.end <= size);
         let short = name::shorten(&name::demangle(&function.name), 40);

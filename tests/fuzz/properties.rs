@@ -118,7 +118,7 @@ fn build_commands_survive_damage() {
 fn a_cut_file_is_never_whole() {
     let is_whole = |bytes: &[u8]| {
         let file = inspect::open_bytes("sample".as_ref(), bytes.to_vec().into());
-        file.is_ok_and(|file| file.faults.is_empty())
+        file.is_ok_and(|file| file.read_errors.is_empty())
     };
     let mut samples = samples(&["fatbin", "cubin", "o", "so", "a", "obj", "dll"]);
     // One case has PTX under the name of a cubin.

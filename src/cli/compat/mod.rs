@@ -9,8 +9,8 @@ use super::opened_files::{self, OpenedFiles};
 use super::result::CommandResult;
 use crate::engine::compat::{self, GpuCheck};
 use crate::engine::{CodeRequirements, environment};
-use crate::inspect::Depth;
-use crate::inspect::coverage::{Coverage, Hosts};
+use crate::inspect::SymbolDepth;
+use crate::inspect::coverage::{GpuCoverage, HostSymbolTables};
 
 pub(super) fn run(arguments: &CompatArgs) -> CommandResult {
     let (gpus, driver) = match &arguments.arch[..] {
@@ -28,16 +28,16 @@ pub(super) fn run(arguments: &CompatArgs) -> CommandResult {
         ..CodeRequirements::default()
     };
     let mut opened = OpenedFiles::open(&arguments.common, required)?;
-    let indices = opened.index(opened_files::all_entries, Depth::Loading, |_| {})?;
+    let indices = opened.index(opened_files::all_entries, SymbolDepth::Loading, |_| {})?;
     let files = std::mem::take(&mut opened.files);
     let mut checks = Vec::new();
     for (file, index) in files.iter().zip(&indices) {
-        let hosts = Hosts::default();
+        let hosts = HostSymbolTables::default();
         checks.extend(gpus.iter().map(|&gpu| GpuCheck {
             file,
             index,
             gpu,
-            coverage: Coverage::of(file, index, &hosts, 0..file.entries.len(), gpu),
+            coverage: GpuCoverage::of(file, index, &hosts, 0..file.entries.len(), gpu),
         }));
     }
     let diagnostics = compat::diagnose(&checks, gpus.len(), driver);

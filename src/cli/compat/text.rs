@@ -6,8 +6,8 @@ use std::io;
 use crate::cli::messages::{BAD, FAINT, STRONG};
 use crate::cli::stdout::{self, BufferedStdout};
 use crate::engine::compat::GpuCheck;
-use crate::inspect::coverage::{Runs, Tally, driver_in_words};
-use crate::listing::{Table, table};
+use crate::inspect::coverage::{KernelCounts, RunMode, describe_driver};
+use crate::listing::{TableBuilder, table};
 use crate::model::text;
 
 /// The maximum number of kernels that are listed for each status without `--all`.
@@ -26,9 +26,9 @@ pub(super) fn print(checks: &[GpuCheck], gpu_count: usize, all: bool) -> io::Res
 }
 
 fn print_matrix(out: &mut BufferedStdout, checks: &[GpuCheck], gpu_count: usize) -> io::Result<()> {
-    let mut rows: Vec<(String, Vec<Tally>)> = Vec::new();
+    let mut rows: Vec<(String, Vec<KernelCounts>)> = Vec::new();
     for file in checks.chunks(gpu_count) {
-        let tallies = file.iter().map(|check| check.coverage.tally());
+        let tallies = file.iter().map(|check| check.coverage.counts());
         rows.push((file[0].file.path.display().to_string(), tallies.collect()));
         let libraries: Vec<_> = file.iter().map(GpuCheck::libraries).collect();
         for name in BTreeSet::from_iter(libraries.iter().flat_map(BTreeMap::keys)) {
@@ -38,7 +38,7 @@ fn print_matrix(out: &mut BufferedStdout, checks: &[GpuCheck], gpu_count: usize)
             rows.push((format!("  {name}"), tallies.collect()));
         }
     }
-    let mut table = Table::new(&rows).text("", |(name, _)| name);
+    let mut table = TableBuilder::new(&rows).text("", |(name, _)| name);
     for (gpu, check) in checks.iter().take(gpu_count).enumerate() {
         table = table.text(check.gpu.to_string(), move |(_, tallies)| {
             worst_status(&tallies[gpu])
@@ -49,7 +49,7 @@ fn print_matrix(out: &mut BufferedStdout, checks: &[GpuCheck], gpu_count: usize)
 }
 
 /// Describes the worst status that any kernel in the tally has.
-fn worst_status(tally: &Tally) -> String {
+fn worst_status(tally: &KernelCounts) -> String {
     let describe = |count: usize, label: &str| match count == tally.total() {
         true => label.to_owned(),
         false => format!("{} {label}", text::number(count)),
@@ -70,12 +70,12 @@ fn worst_status(tally: &Tally) -> String {
 }
 
 fn print_kernels(out: &mut BufferedStdout, check: &GpuCheck, all: bool) -> io::Result<()> {
-    let tally = check.coverage.tally();
+    let tally = check.coverage.counts();
     let kernels = &check.coverage.kernels;
     let path = check.file.path.display();
     let mut heading = format!("{path} on {}: {}", check.gpu, tally.summary());
-    if let Some(cuda) = tally.needs_cuda {
-        heading += &format!("; needs {}", driver_in_words(cuda));
+    if let Some(cuda) = tally.min_cuda {
+        heading += &format!("; needs {}", describe_driver(cuda));
     }
     out.line(if tally.none > 0 { BAD } else { STRONG }, &heading)?;
 
@@ -84,7 +84,7 @@ fn print_kernels(out: &mut BufferedStdout, check: &GpuCheck, all: bool) -> io::R
     for group in kernels.chunk_by(|a, b| (a.runs, a.stub.is_some()) == (b.runs, b.stub.is_some())) {
         let count = match (group[0].runs, group[0].stub) {
             _ if all || kernels.len() <= MAX_KERNELS => group.len(),
-            (Runs::Sass, None) => 0,
+            (RunMode::Sass, None) => 0,
             _ => group.len().min(MAX_KERNELS),
         };
         shown.extend(start..start + count as u32);

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{FunctionJson, InEntryJson};
-use crate::code::{Mix, Place};
-use crate::engine::analysis::{Launch, Study};
-use crate::engine::sweep::Variant;
+use crate::code::{CodeSourceLine, InstructionMix};
+use crate::engine::analysis::{AssumedLaunch, FunctionAnalysis};
+use crate::engine::sweep::SweepVariant;
 
 #[derive(Serialize)]
 pub(in crate::cli) struct AnalyzeJson<'a> {
@@ -100,13 +100,13 @@ impl<'a> AnalyzeJson<'a> {
 }
 
 impl<'a> VariantJson<'a> {
-    pub fn new(variant: &'a Variant, launch: Launch) -> Self {
+    pub fn new(variant: &'a SweepVariant, launch: AssumedLaunch) -> Self {
         let settings = variant.settings.iter();
         let error = variant.outcome.as_ref().err();
-        let analyses = variant.outcome.iter().flat_map(|built| &built.studies);
+        let analyses = variant.outcome.iter().flat_map(|built| &built.analyses);
         Self {
             settings: settings.map(|value| (&*value.name, &*value.text)).collect(),
-            error: error.map(|problem| problem.placed_message()),
+            error: error.map(|problem| problem.message_with_location()),
             functions: analyses
                 .map(|analysis| AnalysisJson::new(analysis, launch))
                 .collect(),
@@ -114,8 +114,8 @@ impl<'a> VariantJson<'a> {
     }
 }
 
-impl<'a> From<&'a Mix> for InstructionCounts<'a> {
-    fn from(mix: &'a Mix) -> Self {
+impl<'a> From<&'a InstructionMix> for InstructionCounts<'a> {
+    fn from(mix: &'a InstructionMix) -> Self {
         let classes = mix.by_class().into_iter();
         Self {
             instructions: mix.instructions,
@@ -125,8 +125,8 @@ impl<'a> From<&'a Mix> for InstructionCounts<'a> {
     }
 }
 
-impl<'a> From<Option<&'a Place>> for SourcePosition<'a> {
-    fn from(place: Option<&'a Place>) -> Self {
+impl<'a> From<Option<&'a CodeSourceLine>> for SourcePosition<'a> {
+    fn from(place: Option<&'a CodeSourceLine>) -> Self {
         Self {
             file: place.map(|place| &*place.file),
             line: place.map(|place| place.line),
@@ -135,34 +135,34 @@ impl<'a> From<Option<&'a Place>> for SourcePosition<'a> {
 }
 
 impl<'a> AnalysisJson<'a> {
-    pub fn new(analysis: &'a Study, launch: Launch) -> Self {
+    pub fn new(analysis: &'a FunctionAnalysis, launch: AssumedLaunch) -> Self {
         let profile = &analysis.profile;
-        let if_known = |bytes| analysis.tells_spills.then_some(bytes);
+        let if_known = |bytes| analysis.can_identify_spills.then_some(bytes);
         let loops = profile.loops.iter().map(|code_loop| Loop {
             depth: code_loop.depth,
             offset: code_loop.offset,
             mix: (&code_loop.mix).into(),
             spill_bytes: if_known(code_loop.mix.spill_stores + code_loop.mix.spill_loads),
             slow_path: code_loop.is_cold,
-            at: code_loop.place.as_ref().into(),
+            at: code_loop.source_line.as_ref().into(),
         });
         let lines = profile.lines.iter().map(|(place, line)| Line {
             at: Some(place).into(),
-            instructions: line.own.instructions,
-            spill_bytes: if_known(line.own.spill_bytes),
-            instructions_with_inlined: line.whole.instructions,
-            spill_bytes_with_inlined: if_known(line.whole.spill_bytes),
+            instructions: line.exclusive.instructions,
+            spill_bytes: if_known(line.exclusive.spill_bytes),
+            instructions_with_inlined: line.inclusive.instructions,
+            spill_bytes_with_inlined: if_known(line.inclusive.spill_bytes),
         });
         Self {
             function: FunctionJson::linked(&analysis.function, analysis.arch),
             mix: (&profile.mix).into(),
             local_accesses: analysis
-                .tells_spills
+                .can_identify_spills
                 .then(|| profile.mix.other_local_accesses()),
             peak_live: profile.peak.as_ref().map(|peak| Peak {
                 registers: peak.registers,
                 offset: peak.offset,
-                at: peak.place.as_ref().into(),
+                at: peak.source_line.as_ref().into(),
             }),
             loops: loops.collect(),
             hottest_loop: profile
@@ -173,7 +173,7 @@ impl<'a> AnalysisJson<'a> {
                 block: occupancy.block,
                 blocks: occupancy.blocks,
                 warps: occupancy.warps,
-                max_warps: occupancy.most_warps,
+                max_warps: occupancy.max_warps,
                 limited_by: occupancy.limited_by,
                 registers_to_gain: occupancy.registers_to_gain,
                 shared_to_gain: occupancy.shared_to_gain,

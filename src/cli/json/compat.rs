@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::InEntryJson;
 use crate::engine::compat::GpuCheck;
-use crate::inspect::coverage::{Kernel, Runs, Tally};
-use crate::model::{Arch, Stub, Version, driver_for_cuda};
+use crate::inspect::coverage::{KernelCounts, KernelCoverage, RunMode};
+use crate::model::{Arch, StubKind, Version, driver_for_cuda};
 
 #[derive(Serialize)]
 pub(in crate::cli) struct CompatJson<'a, K> {
@@ -43,16 +43,16 @@ struct Counts {
     needs_driver: Option<u32>,
 }
 
-impl From<Tally> for Counts {
-    fn from(tally: Tally) -> Self {
+impl From<KernelCounts> for Counts {
+    fn from(tally: KernelCounts) -> Self {
         Self {
             sass: tally.sass,
             jit: tally.jit,
             none: tally.none,
             unknown: tally.unknown,
             stubs: tally.stubs,
-            needs_cuda: tally.needs_cuda,
-            needs_driver: tally.needs_cuda.and_then(driver_for_cuda),
+            needs_cuda: tally.min_cuda,
+            needs_driver: tally.min_cuda.and_then(driver_for_cuda),
         }
     }
 }
@@ -84,30 +84,30 @@ impl<'a> FileCoverageJson<'a> {
         Self {
             path: super::path(&check.file.path),
             gpu: check.gpu,
-            counts: Counts::from(check.coverage.tally()),
+            counts: Counts::from(check.coverage.counts()),
             libraries: libraries.collect(),
         }
     }
 }
 
 impl<'a> KernelJson<'a> {
-    pub fn new(check: &GpuCheck<'a>, kernel: &'a Kernel) -> InEntryJson<'a, Self> {
+    pub fn new(check: &GpuCheck<'a>, kernel: &'a KernelCoverage) -> InEntryJson<'a, Self> {
         let name = kernel.name(check.index);
         let entry = check.file.entry(kernel.entry);
         let item = Self {
             name: &name.mangled,
-            demangled: name.readable(),
+            demangled: name.demangled(),
             gpu: check.gpu,
             status: kernel.runs.slug(),
             reason: kernel.reason.as_ref().map(ToString::to_string),
-            arch: (kernel.runs >= Runs::Jit).then_some(entry.arch),
+            arch: (kernel.runs >= RunMode::Jit).then_some(entry.arch),
             virtual_arch: kernel.virtual_arch.map(Arch::compute_name),
             built_for: &kernel.built_for,
-            stub: kernel.stub.map(Stub::slug),
+            stub: kernel.stub.map(StubKind::slug),
             largest_block: kernel.largest_block,
             linked_at_load: kernel.is_relinked,
-            needs_cuda: kernel.needs_cuda,
-            needs_driver: kernel.needs_cuda.and_then(driver_for_cuda),
+            needs_cuda: kernel.min_cuda,
+            needs_driver: kernel.min_cuda.and_then(driver_for_cuda),
         };
         InEntryJson::new(item, entry)
     }

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::MetricsJson;
-use crate::engine::compare::{Change, Comparison, Status};
+use crate::engine::compare::{ChangeStatus, CodeComparison, SymbolChange};
 use crate::model::{Arch, CodeKind, name};
 
 #[derive(Serialize)]
@@ -13,7 +13,7 @@ pub(in crate::cli) struct DiffJson<'a> {
     compared: Vec<Form>,
     only_old: Vec<Form>,
     only_new: Vec<Form>,
-    functions: Vec<Function<'a>>,
+    functions: Vec<FunctionChangeJson<'a>>,
     variables: Vec<Row<'a>>,
     pub rules: Vec<RuleJson>,
 }
@@ -50,7 +50,7 @@ struct Row<'a> {
 }
 
 #[derive(Serialize)]
-struct Function<'a> {
+struct FunctionChangeJson<'a> {
     #[serde(flatten)]
     row: Row<'a>,
     identical: bool,
@@ -61,8 +61,8 @@ struct Function<'a> {
     new: MetricsJson,
 }
 
-impl<'a> From<&'a Comparison> for DiffJson<'a> {
-    fn from(comparison: &'a Comparison) -> Self {
+impl<'a> From<&'a CodeComparison> for DiffJson<'a> {
+    fn from(comparison: &'a CodeComparison) -> Self {
         let scope = &comparison.scope;
         let functions = &comparison.functions;
         let form = |&(kind, arch): &(CodeKind, Arch)| Form {
@@ -71,24 +71,24 @@ impl<'a> From<&'a Comparison> for DiffJson<'a> {
         };
         Self {
             summary: Summary {
-                changed: comparison.count(Status::Changed),
-                added: comparison.count(Status::Added),
-                removed: comparison.count(Status::Removed),
-                same: comparison.count(Status::Same),
+                changed: comparison.count(ChangeStatus::Changed),
+                added: comparison.count(ChangeStatus::Added),
+                removed: comparison.count(ChangeStatus::Removed),
+                same: comparison.count(ChangeStatus::Same),
                 identical: functions.iter().filter(|f| f.is_identical).count(),
             },
             compared: scope.forms[1].iter().map(form).collect(),
             only_old: scope.unshared[0].iter().map(form).collect(),
             only_new: scope.unshared[1].iter().map(form).collect(),
-            functions: functions.par_iter().map(Function::from).collect(),
+            functions: functions.par_iter().map(FunctionChangeJson::from).collect(),
             variables: comparison.variables.iter().map(Row::from).collect(),
             rules: Vec::new(),
         }
     }
 }
 
-impl<'a> From<&'a Change> for Row<'a> {
-    fn from(change: &'a Change) -> Self {
+impl<'a> From<&'a SymbolChange> for Row<'a> {
+    fn from(change: &'a SymbolChange) -> Self {
         let item = change.item();
         Self {
             name: &item.name,
@@ -101,10 +101,10 @@ impl<'a> From<&'a Change> for Row<'a> {
     }
 }
 
-impl<'a> From<&'a Change> for Function<'a> {
-    fn from(change: &'a Change) -> Self {
-        let [old, new] = change.figures().map(MetricsJson);
-        let (lines_added, lines_removed) = change.lines_at_most();
+impl<'a> From<&'a SymbolChange> for FunctionChangeJson<'a> {
+    fn from(change: &'a SymbolChange) -> Self {
+        let [old, new] = change.resources().map(MetricsJson);
+        let (lines_added, lines_removed) = change.max_lines();
         Self {
             row: change.into(),
             identical: change.is_identical,

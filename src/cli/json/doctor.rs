@@ -5,14 +5,14 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use crate::model::{Arch, Version};
-use crate::store::CacheUse;
+use crate::store::CacheUsage;
 
 #[derive(Serialize)]
 pub(in crate::cli) struct DoctorJson<'a> {
     pub toolkits: Vec<ToolkitJson<'a>>,
     pub driver: Option<DriverJson>,
     pub gpus: Vec<GpuJson>,
-    pub cache: CacheUse,
+    pub cache: CacheUsage,
 }
 
 #[derive(Serialize)]

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use crate::cli::json;
-use crate::engine::{BuildOutput, Replay};
+use crate::engine::{BuildOutput, ReplayVerdict};
 use crate::explain;
 use crate::model::{Arch, Version};
 
@@ -26,10 +26,10 @@ struct Target<'a> {
     arch: Arch,
     arch_reason: Option<&'a str>,
     lto: bool,
-    linker: Linker<'a>,
+    linker: LinkerJson<'a>,
     ptx: Option<&'a str>,
     functions: Vec<json::FunctionJson<'a>>,
-    kept_calls: Vec<KeptCall<'a>>,
+    kept_calls: Vec<KeptCallJson<'a>>,
     log: &'a str,
     elapsed_ms: u128,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -39,14 +39,14 @@ struct Target<'a> {
 }
 
 #[derive(Serialize)]
-struct Linker<'a> {
+struct LinkerJson<'a> {
     name: &'static str,
     version: Version,
     path: Cow<'a, str>,
 }
 
 #[derive(Serialize)]
-struct KeptCall<'a> {
+struct KeptCallJson<'a> {
     caller: &'a str,
     callee: Option<&'a str>,
     reason: &'static str,
@@ -77,7 +77,7 @@ impl<'a> From<&'a BuildOutput> for Target<'a> {
             arch: output.arch,
             arch_reason: output.arch_reason.as_deref(),
             lto: output.is_lto(),
-            linker: Linker {
+            linker: LinkerJson {
                 name: output.tool.name,
                 version: output.tool.library.version,
                 path: json::path(&output.tool.library.path),
@@ -86,23 +86,23 @@ impl<'a> From<&'a BuildOutput> for Target<'a> {
             functions: functions
                 .map(|function| json::FunctionJson::linked(function, output.arch))
                 .collect(),
-            kept_calls: output.kept_calls.iter().map(KeptCall::from).collect(),
+            kept_calls: output.kept_calls.iter().map(KeptCallJson::from).collect(),
             log: &output.log,
             elapsed_ms: output.elapsed.as_millis(),
-            replay: output.replay.map(Replay::slug),
+            replay: output.replay.map(ReplayVerdict::slug),
             build: json::BuildJson::of(output),
         }
     }
 }
 
-impl<'a> From<&'a explain::KeptCall> for KeptCall<'a> {
+impl<'a> From<&'a explain::KeptCall> for KeptCallJson<'a> {
     fn from(call: &'a explain::KeptCall) -> Self {
         Self {
             caller: &call.caller,
             callee: call.callee.as_deref(),
             reason: call.reason.slug(),
             input: match &call.reason {
-                explain::Reason::NonLtoInput(input) => Some(input),
+                explain::KeptCallReason::NonLtoInput(input) => Some(input),
                 _ => None,
             },
         }

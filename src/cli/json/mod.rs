@@ -26,7 +26,7 @@ use serde::{Serialize, Serializer};
 use crate::engine::BuildOutput;
 use crate::inspect::EntryRef;
 use crate::model::{
-    self, Arch, CodeKind, Linkage, METRICS, Resources, Version, name, occupancy, text,
+    self, Arch, CodeKind, Linkage, METRICS, ResourceUsage, Version, name, occupancy, text,
 };
 
 const SCHEMA: u32 = 1;
@@ -36,7 +36,7 @@ struct Envelope<'a, T> {
     schema: u32,
     #[serde(flatten)]
     body: T,
-    diagnostics: Vec<Diagnostic<'a>>,
+    diagnostics: Vec<DiagnosticJson<'a>>,
 }
 
 #[derive(Serialize)]
@@ -47,7 +47,7 @@ pub(super) fn print(diagnostics: &[model::Diagnostic], body: impl Serialize) -> 
     let envelope = Envelope {
         schema: SCHEMA,
         body,
-        diagnostics: diagnostics.iter().map(Diagnostic::from).collect(),
+        diagnostics: diagnostics.iter().map(DiagnosticJson::from).collect(),
     };
     let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     if io::stdout().is_terminal() {
@@ -94,36 +94,36 @@ pub(super) fn path(path: &Path) -> Cow<'_, str> {
 }
 
 #[derive(Serialize)]
-struct Diagnostic<'a> {
+struct DiagnosticJson<'a> {
     severity: &'static str,
     code: &'static str,
     message: String,
     notes: &'a [String],
     help: Option<&'a str>,
     input: Option<Cow<'a, str>>,
-    location: Option<Location<'a>>,
+    location: Option<LocationJson<'a>>,
     symbols: &'a [String],
 }
 
 #[derive(Serialize)]
-struct Location<'a> {
+struct LocationJson<'a> {
     file: Cow<'a, str>,
     line: usize,
     column: Option<usize>,
 }
 
-impl<'a> From<&'a model::Diagnostic> for Diagnostic<'a> {
+impl<'a> From<&'a model::Diagnostic> for DiagnosticJson<'a> {
     fn from(diagnostic: &'a model::Diagnostic) -> Self {
         let location = diagnostic.location.as_ref();
         Self {
             severity: diagnostic.severity.slug(),
             code: diagnostic.code.slug(),
-            message: diagnostic.placed_message(),
+            message: diagnostic.message_with_location(),
             notes: &diagnostic.notes,
             symbols: &diagnostic.symbols,
             help: diagnostic.help.as_deref(),
             input: diagnostic.input.as_deref().map(path),
-            location: location.map(|location| Location {
+            location: location.map(|location| LocationJson {
                 file: path(&location.path),
                 line: location.line,
                 column: location.column,
@@ -167,7 +167,7 @@ impl<'a> EntryJson<'a> {
             options: unless_empty(&entry.entry.options),
             identifier: unless_empty(&entry.entry.identifier),
             relocatable,
-            relocatable_copy: entry.is_spare_copy(),
+            relocatable_copy: entry.is_relocatable_copy(),
             in_fatbin: entry.has_header(),
             debug: entry.debug,
             section: entry.section().and_then(unless_empty),
@@ -190,7 +190,7 @@ pub(super) struct FunctionJson<'a> {
 }
 
 impl<'a> FunctionJson<'a> {
-    pub fn linked(function: &'a model::Function, arch: Arch) -> Self {
+    pub fn linked(function: &'a model::FunctionSymbol, arch: Arch) -> Self {
         let name = &function.name;
         let demangled = name::demangle(name).into();
         let binding = (function.kernel, function.linkage);
@@ -201,7 +201,7 @@ impl<'a> FunctionJson<'a> {
         name: &'a str,
         demangled: Cow<'a, str>,
         (kernel, linkage): (bool, Linkage),
-        resources: &Resources,
+        resources: &ResourceUsage,
         arch: Arch,
     ) -> Self {
         let kind = match resources.code_size {
@@ -221,7 +221,7 @@ impl<'a> FunctionJson<'a> {
     }
 }
 
-pub(super) struct MetricsJson(pub Resources);
+pub(super) struct MetricsJson(pub ResourceUsage);
 
 impl Serialize for MetricsJson {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -270,7 +270,7 @@ impl BuildJson {
     /// Returns `None` if the code is not from a build.
     pub fn of(output: &BuildOutput) -> Option<Self> {
         output.request.set.commands().next()?;
-        let built = output.built.as_ref();
+        let built = output.object_comparison.as_ref();
         let not_applied = output.unapplied().into_iter().map(|unapplied| NotApplied {
             option: unapplied.option,
             reason: unapplied.reason,

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::cli::json;
-use crate::engine::launch::{Argument, Kernel, Ran};
+use crate::engine::launch::{KernelArgument, KernelRun, LaunchableKernel};
 use crate::model::Arch;
 
 #[derive(Serialize)]
@@ -26,13 +26,13 @@ pub(in crate::cli) struct BufferJson<V> {
 }
 
 pub(in crate::cli) fn body<'a>(
-    ran: &'a Ran,
-    kernel: Option<&'a Kernel>,
+    ran: &'a KernelRun,
+    kernel: Option<&'a LaunchableKernel>,
     gpu: Option<&'a str>,
 ) -> RunJson<'a, impl Serialize> {
     // JSON has no number for NaN and the infinities, so they are written as strings.
     let value = |text: String| text.parse().unwrap_or(Value::String(text));
-    let buffer = |(index, buffer): &'a (usize, Argument)| BufferJson {
+    let buffer = |(index, buffer): &'a (usize, KernelArgument)| BufferJson {
         argument: *index,
         r#type: buffer.scalar.to_string(),
         values: json::StreamedArray(buffer.values().map(value)),

@@ -13,7 +13,7 @@ use super::messages;
 use super::result::{CommandResult, EarlyExit};
 use super::signals::InterruptListener;
 use crate::api::Toolkit;
-use crate::engine::{self, BuildOutput, BuildRequest, Emit, inputs};
+use crate::engine::{self, BuildOutput, BuildRequest, EmitFormat, inputs};
 use crate::store;
 
 /// The extensions of file types that a link cannot produce.
@@ -44,7 +44,7 @@ pub(super) fn run(arguments: &LinkArgs) -> CommandResult {
 fn request(arguments: &LinkArgs) -> Result<OutputRequest<'_>, EarlyExit> {
     let destination = arguments.output.as_deref();
     let file = destination.filter(|path| !inputs::is_dash(path));
-    let requested = arguments.emit.or_else(|| Emit::for_path(file?));
+    let requested = arguments.emit.or_else(|| EmitFormat::for_path(file?));
     if let Some(file) = file {
         let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
         if requested.is_none() && UNSUPPORTED_EXTENSIONS.iter().any(|kind| extension == *kind) {
@@ -59,8 +59,8 @@ fn request(arguments: &LinkArgs) -> Result<OutputRequest<'_>, EarlyExit> {
     let architectures = arguments.linking.architectures();
     let other_archs: Vec<_> = architectures.into_iter().skip(1).collect();
     let emit = match requested {
-        _ if other_archs.is_empty() => Some(requested.unwrap_or(Emit::Ptx)),
-        Some(Emit::Fatbin) => requested,
+        _ if other_archs.is_empty() => Some(requested.unwrap_or(EmitFormat::Ptx)),
+        Some(EmitFormat::Fatbin) => requested,
         None if file.is_none() => None,
         _ => {
             let message = "only a fatbin holds several architectures";
@@ -84,7 +84,7 @@ fn request(arguments: &LinkArgs) -> Result<OutputRequest<'_>, EarlyExit> {
 
 /// Checks that binary output goes to a file, or to a pipe that carries nothing else.
 pub(super) fn check_destination(
-    emit: Option<Emit>,
+    emit: Option<EmitFormat>,
     file: Option<&Path>,
     is_stdout_taken: bool,
 ) -> Result<(), EarlyExit> {

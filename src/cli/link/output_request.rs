@@ -8,12 +8,12 @@ use crate::cli::json::link::LinkJson;
 use crate::cli::result::{CommandResult, CommandStatus, EarlyExit};
 use crate::cli::stdout::{self, BufferedStdout};
 use crate::cli::{json, messages};
-use crate::engine::{self, BuildOutput, Emit, EmitError};
+use crate::engine::{self, BuildOutput, EmitError, EmitFormat};
 use crate::listing;
-use crate::model::{Arch, Code, Diagnostic, Severity, text};
-use crate::project::Mode;
+use crate::model::{Arch, Diagnostic, DiagnosticCode, Severity, text};
+use crate::project::CompileMode;
 use crate::store;
-use crate::toolkit::Context;
+use crate::toolkit::ToolContext;
 
 /// The linker's log is printed if any of these options is set.
 const LOGGING_OPTIONS: [&str; 3] = ["verbose", "time", "Xptxas"];
@@ -22,7 +22,7 @@ const LOGGING_OPTIONS: [&str; 3] = ["verbose", "time", "Xptxas"];
 #[derive(Default)]
 pub(in crate::cli) struct OutputRequest<'a> {
     /// The output format. `None` selects the table that compares architectures.
-    pub emit: Option<Emit>,
+    pub emit: Option<EmitFormat>,
     pub file: Option<&'a Path>,
     /// The architectures after the first.
     pub other_archs: Vec<Arch>,
@@ -35,7 +35,7 @@ pub(in crate::cli) struct OutputRequest<'a> {
 
 impl OutputRequest<'_> {
     /// Links for the other architectures too, then writes the output and prints the report.
-    pub(super) fn deliver(&self, first: &BuildOutput, context: Context) -> CommandResult {
+    pub(super) fn deliver(&self, first: &BuildOutput, context: ToolContext) -> CommandResult {
         let others = engine::build_for_each(&first.request, &self.other_archs, context)?;
         let outputs: Vec<&BuildOutput> = [first].into_iter().chain(&others).collect();
         let mut diagnostics = [&first.diagnostics[..], &self.notes].concat();
@@ -58,7 +58,7 @@ impl OutputRequest<'_> {
         let status = CommandStatus::of(&diagnostics);
         let printed = result.as_deref().filter(|_| self.file.is_none());
         if self.json {
-            let sass = printed.filter(|_| self.emit == Some(Emit::Sass));
+            let sass = printed.filter(|_| self.emit == Some(EmitFormat::Sass));
             let body = LinkJson::new(&outputs, sass.map(String::from_utf8_lossy));
             json::print(&diagnostics, body)?;
             return Ok(status);
@@ -88,7 +88,7 @@ impl OutputRequest<'_> {
     fn produce(
         &self,
         outputs: &[&BuildOutput],
-        context: Context,
+        context: ToolContext,
     ) -> Result<Option<Vec<u8>>, EarlyExit> {
         if !outputs.iter().all(|output| output.is_successful()) {
             return Ok(None);
@@ -97,12 +97,12 @@ impl OutputRequest<'_> {
         if self.deny_warnings && warnings > 0 {
             let warnings = text::count(warnings, "warning");
             let message = format!("--deny-warnings fails this link for its {warnings}");
-            let diagnostic = Diagnostic::error(Code::DeniedWarnings, message);
+            let diagnostic = Diagnostic::error(DiagnosticCode::DeniedWarnings, message);
             return Err(diagnostic.help("follow the help of each warning").into());
         }
         let bytes = match self.emit {
             None => return Ok(None),
-            Some(Emit::Fatbin) => engine::fatbin(outputs, context)?,
+            Some(EmitFormat::Fatbin) => engine::fatbin(outputs, context)?,
             Some(emit) => match outputs[0].emit(emit, context) {
                 Ok(bytes) => bytes,
                 Err(EmitError::Tool(error)) => return Err(error.into()),
@@ -126,12 +126,12 @@ impl OutputRequest<'_> {
                 "{arch} was chosen because {reason}; use --arch for another"
             ));
         }
-        if let Some(built) = &output.built {
+        if let Some(built) = &output.object_comparison {
             remark(built.to_string());
         }
         if status == CommandStatus::Success
             && let Some(plan) = output.plan().filter(|plan| !plan.lto)
-            && self.emit == Some(Emit::Ptx)
+            && self.emit == Some(EmitFormat::Ptx)
         {
             let shown = match result {
                 Some(_) => "this is the inputs' own PTX",
@@ -154,7 +154,7 @@ impl OutputRequest<'_> {
 fn summarize(output: &BuildOutput, is_withheld: bool) {
     let time = text::duration(output.elapsed);
     let lto = if output.is_lto() { "LTO" } else { "LTO off" };
-    let lto = output.mode().map_or(lto, Mode::words);
+    let lto = output.mode().map_or(lto, CompileMode::label);
     let mut details = format!(" {} · {lto} · {} · {time}", output.arch, output.tool);
     for severity in [Severity::Error, Severity::Warning] {
         if let count @ 1.. = output.count(severity) {

@@ -12,9 +12,9 @@ use crate::cli::signals::InterruptListener;
 use crate::cli::{json, messages};
 use crate::engine::BuildRequest;
 use crate::engine::inputs::ResolvedInputs;
-use crate::live::{Jobs, Session};
+use crate::live::{JobSpawner, LinkSession};
 use crate::model::{Diagnostic, text};
-use crate::project::Overrides;
+use crate::project::LinkOverrides;
 
 pub(super) fn watch(
     inputs: (ResolvedInputs, BuildRequest),
@@ -23,11 +23,11 @@ pub(super) fn watch(
     request: &OutputRequest,
     interrupt: &InterruptListener,
 ) -> CommandResult {
-    let (jobs, wakes) = Jobs::new(toolkit.limits.timeout);
+    let (jobs, wakes) = JobSpawner::new(toolkit.limits.timeout);
     let choice = toolkit.toolchain.choice().clone();
     let toolchain = Arc::clone(&toolkit.toolchain);
     // No overrides are passed, because the request already includes the command line's options.
-    let mut session = Session::new(&jobs, choice, Some(toolchain), Overrides::default());
+    let mut session = LinkSession::new(&jobs, choice, Some(toolchain), LinkOverrides::default());
     session.prefers_whole_program = false;
     follow(&mut session, inputs);
     let report_error = |error: Diagnostic| match request.json {
@@ -55,7 +55,7 @@ pub(super) fn watch(
             let link = session.link();
             if let Some(output) = link.latest() {
                 request.deliver(output, toolkit.context())?;
-            } else if let Some(obstacle) = link.obstacle() {
+            } else if let Some(obstacle) = link.start_error() {
                 report_error(obstacle.to_diagnostic())?;
             }
             messages::report(link.watch_warning().as_slice());
@@ -67,9 +67,9 @@ pub(super) fn watch(
     }
 }
 
-fn follow(session: &mut Session, (resolved, request): (ResolvedInputs, BuildRequest)) {
+fn follow(session: &mut LinkSession, (resolved, request): (ResolvedInputs, BuildRequest)) {
     let inputs = request.set.inputs.clone();
     *session.set_mut() = request.set;
     session.keep_linked(Some(inputs));
-    session.follow_origin(resolved.origin_files);
+    session.watch_origin(resolved.origin_files);
 }

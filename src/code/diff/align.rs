@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use similar::{Algorithm, DiffOp, capture_diff_deadline};
 
 use super::renaming::shape;
-use crate::code::{Access, Instruction, Meaning, Routine};
+use crate::code::{Instruction, RegisterAccess, Routine, TermMeaning};
 
 /// After this time the alignment becomes coarser, but it is never wrong.
 const TIME_PER_FUNCTION: Duration = Duration::from_secs(2);
@@ -73,7 +73,9 @@ pub(super) fn align(old: &Routine, new: &Routine) -> Vec<AlignedPair> {
         let has_same_shape = is_alike(&(old, new));
         let (before, after) = (&bodies[0][old].terms, &bodies[1][new].terms);
         let is_same = |term: usize| match (before[term].meaning, after[term].meaning) {
-            (Meaning::Target(from), Meaning::Target(to)) => is_same_target(&alike, from, to),
+            (TermMeaning::Target(from), TermMeaning::Target(to)) => {
+                is_same_target(&alike, from, to)
+            }
             _ => is_same_value(&alike, definitions[0][old][term], definitions[1][new][term]),
         };
         let changed_terms = (0..before.len()).filter(|&term| has_same_shape && !is_same(term));
@@ -97,11 +99,11 @@ fn reaching_definitions(body: &[Instruction]) -> Vec<Vec<Definition>> {
     let mut all = Vec::with_capacity(body.len());
     for (at, instruction) in body.iter().enumerate() {
         let definitions = instruction.terms.iter().map(|term| {
-            let register = term.registers(Access::Read).next()?;
+            let register = term.registers(RegisterAccess::Read).next()?;
             writers.get(&register).copied()
         });
         all.push(definitions.collect());
-        for (result, register) in instruction.registers(Access::Write).enumerate() {
+        for (result, register) in instruction.registers(RegisterAccess::Write).enumerate() {
             writers.insert(register, (at, result));
         }
     }

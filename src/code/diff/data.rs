@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use similar::{Algorithm, ChangeTag};
 
-use super::lines::{Drawing, Edit, Line};
-use crate::format::data::{Content, Datum};
+use super::lines::{DiffLine, LineDiff, LineEdit};
+use crate::format::data::{DataContent, DataItem};
 
 /// A longer table is shown as its hash, because every function that reaches it gets a copy.
 const MAX_SHOWN_SIZE: usize = 16 << 10;
@@ -13,7 +13,7 @@ const BYTES_PER_LINE: usize = 16;
 const VALUES_PER_LINE: usize = 8;
 
 /// Returns the lines that differ between two lists of data.
-pub(crate) fn draw_data(old: &[&Datum], new: &[&Datum]) -> Drawing {
+pub(crate) fn diff_data(old: &[&DataItem], new: &[&DataItem]) -> LineDiff {
     let [old, new] = [(old, new), (new, old)].map(|(side, other)| {
         let known: HashSet<_> = other.iter().map(|datum| datum.digest).collect();
         let differing = side.iter().filter(|datum| !known.contains(&datum.digest));
@@ -24,18 +24,18 @@ pub(crate) fn draw_data(old: &[&Datum], new: &[&Datum]) -> Drawing {
     for change in operations.iter().flat_map(|op| op.iter_changes(&old, &new)) {
         match change.tag() {
             ChangeTag::Equal => {}
-            ChangeTag::Delete => lines.push(Line::new(Edit::Removed, change.value())),
-            ChangeTag::Insert => lines.push(Line::new(Edit::Added, change.value())),
+            ChangeTag::Delete => lines.push(DiffLine::new(LineEdit::Removed, change.value())),
+            ChangeTag::Insert => lines.push(DiffLine::new(LineEdit::Added, change.value())),
         }
     }
-    Drawing { lines }
+    LineDiff { lines }
 }
 
-fn lines(datum: &Datum) -> Vec<String> {
+fn lines(datum: &DataItem) -> Vec<String> {
     let name = crate::model::name::stable(&datum.name);
     let digest = datum.digest;
     match &datum.content {
-        Content::Declaration(text) if text.len() <= MAX_SHOWN_SIZE => {
+        DataContent::Declaration(text) if text.len() <= MAX_SHOWN_SIZE => {
             let (head, values) = text.split_once('=').unwrap_or((text, ""));
             let head: Vec<_> = head.split_whitespace().collect();
             let head = head.join(" ").replace(&datum.name, &name);
@@ -47,7 +47,7 @@ fn lines(datum: &Datum) -> Vec<String> {
             });
             std::iter::once(head).chain(rows).collect()
         }
-        Content::Bytes { bytes, remarks } if bytes.len() <= MAX_SHOWN_SIZE => {
+        DataContent::Bytes { bytes, remarks } if bytes.len() <= MAX_SHOWN_SIZE => {
             let rows = bytes.chunks(BYTES_PER_LINE).enumerate();
             let rows = rows.map(|(row, bytes)| {
                 let offset = row * BYTES_PER_LINE;

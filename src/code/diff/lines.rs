@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use super::align::{AlignedPair, align};
 use super::renaming::{RegisterMapping, shape_of};
-use crate::code::{Instruction, Meaning, Routine};
+use crate::code::{Instruction, Routine, TermMeaning};
 use crate::model::text;
 
 /// This many unchanged lines are shown around each change.
 const CONTEXT: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Edit {
+pub(crate) enum LineEdit {
     Same,
     Added,
     Removed,
@@ -20,50 +20,50 @@ pub(crate) enum Edit {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Line {
-    pub edit: Edit,
+pub(crate) struct DiffLine {
+    pub edit: LineEdit,
     pub text: String,
     /// The ranges of `text` that differ from the paired line, in order.
-    pub picked: Vec<Range<usize>>,
+    pub highlights: Vec<Range<usize>>,
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Drawing {
-    pub lines: Vec<Line>,
+pub(crate) struct LineDiff {
+    pub lines: Vec<DiffLine>,
 }
 
-impl Line {
-    pub(super) fn new(edit: Edit, text: impl Into<String>) -> Self {
+impl DiffLine {
+    pub(super) fn new(edit: LineEdit, text: impl Into<String>) -> Self {
         Self {
             edit,
             text: text.into(),
-            picked: Vec::new(),
+            highlights: Vec::new(),
         }
     }
 }
 
-impl Drawing {
+impl LineDiff {
     pub fn append(&mut self, other: Self, title: &str) {
         if !other.lines.is_empty() {
-            self.lines.push(Line::new(Edit::Gap, title));
+            self.lines.push(DiffLine::new(LineEdit::Gap, title));
         }
         self.lines.extend(other.lines);
     }
 
-    pub fn count(&self, edit: Edit) -> usize {
+    pub fn count(&self, edit: LineEdit) -> usize {
         self.lines.iter().filter(|line| line.edit == edit).count()
     }
 }
 
 /// Makes the diff of a routine that only one side has.
-pub(crate) fn draw_whole(routine: &Routine, edit: Edit) -> Drawing {
+pub(crate) fn diff_one_side(routine: &Routine, edit: LineEdit) -> LineDiff {
     let body = routine.body().iter();
-    let lines = body.map(|it| Line::new(edit, &it.text)).collect();
-    Drawing { lines }
+    let lines = body.map(|it| DiffLine::new(edit, &it.text)).collect();
+    LineDiff { lines }
 }
 
 /// Makes the diff of two routines that differ by more than a renaming. At least one line differs.
-pub(crate) fn draw(old: &Routine, new: &Routine) -> Drawing {
+pub(crate) fn diff_routines(old: &Routine, new: &Routine) -> LineDiff {
     let mut pairs = align(old, new);
     let lengths = (old.body().len(), new.body().len());
     let all_paired = lengths == (pairs.len(), pairs.len());
@@ -95,14 +95,14 @@ pub(crate) fn draw(old: &Routine, new: &Routine) -> Drawing {
         let near = &steps[index.saturating_sub(CONTEXT)..steps.len().min(index + CONTEXT + 1)];
         let is_shown = near.iter().any(is_change);
         if is_shown && !was_shown {
-            lines.push(Line::new(Edit::Gap, loop_heading(new, *at)));
+            lines.push(DiffLine::new(LineEdit::Gap, loop_heading(new, *at)));
         }
         if is_shown {
             add_step(&mut lines, [old, new], *at, step);
         }
         was_shown = is_shown;
     }
-    Drawing { lines }
+    LineDiff { lines }
 }
 
 enum Step<'a> {
@@ -117,56 +117,58 @@ fn is_unchanged(pair: &AlignedPair) -> bool {
 
 fn loop_heading(routine: &Routine, at: usize) -> String {
     routine.loop_at(at).map_or_else(String::new, |cycle| {
-        let size = text::count(routine.inside(cycle).count(), "instruction");
+        let size = text::count(routine.loop_instructions(cycle).count(), "instruction");
         format!("in a loop of {size}, at depth {}", cycle.depth)
     })
 }
 
-fn add_step(lines: &mut Vec<Line>, [old, new]: [&Routine; 2], at: usize, step: &Step) {
+fn add_step(lines: &mut Vec<DiffLine>, [old, new]: [&Routine; 2], at: usize, step: &Step) {
     if let Step::Removed(at) = *step {
-        return lines.push(Line::new(Edit::Removed, &old.instructions[at].text));
+        return lines.push(DiffLine::new(LineEdit::Removed, &old.instructions[at].text));
     }
     // Labels that only the line tables use are hidden.
     let labels = new.labels_at(at).iter().filter(|label| {
         at > 0 && !label.name.starts_with("$L__tmp") && !label.name.starts_with("$L__func")
     });
-    lines.extend(labels.map(|label| Line::new(Edit::Same, format!("{}:", label.name))));
+    lines.extend(labels.map(|label| DiffLine::new(LineEdit::Same, format!("{}:", label.name))));
     let after = &new.instructions[at];
     match step {
-        Step::Paired(pair) if is_unchanged(pair) => lines.push(Line::new(Edit::Same, &after.text)),
+        Step::Paired(pair) if is_unchanged(pair) => {
+            lines.push(DiffLine::new(LineEdit::Same, &after.text))
+        }
         Step::Paired(pair) => {
             let before = &old.instructions[pair.old];
-            lines.push(changed(Edit::Removed, old, before, after, pair));
-            lines.push(changed(Edit::Added, new, after, before, pair));
+            lines.push(changed(LineEdit::Removed, old, before, after, pair));
+            lines.push(changed(LineEdit::Added, new, after, before, pair));
         }
-        _ => lines.push(Line::new(Edit::Added, &after.text)),
+        _ => lines.push(DiffLine::new(LineEdit::Added, &after.text)),
     }
 }
 
 fn changed(
-    edit: Edit,
+    edit: LineEdit,
     routine: &Routine,
     instruction: &Instruction,
     other: &Instruction,
     pair: &AlignedPair,
-) -> Line {
-    let mut line = Line::new(edit, &instruction.text);
+) -> DiffLine {
+    let mut line = DiffLine::new(edit, &instruction.text);
     let parts = |it: &Instruction| {
         let head = [0..it.guard().len(), it.opcode.clone()];
         [&head[..], &it.operands].concat()
     };
     let mut others = parts(other).into_iter().map(|part| shape_of(other, part));
-    line.picked = parts(instruction);
-    line.picked
+    line.highlights = parts(instruction);
+    line.highlights
         .retain(|part| others.next() != Some(shape_of(instruction, part.clone())));
     for term in pair
         .changed_terms
         .iter()
         .map(|&term| &instruction.terms[term])
     {
-        line.picked.push(term.range.clone());
+        line.highlights.push(term.range.clone());
         // Show the target instruction, because the label may have the same name on both sides.
-        if let Meaning::Target(at) = term.meaning
+        if let TermMeaning::Target(at) = term.meaning
             && pair.changed_terms.len() == 1
             && let Some(next) = routine.instructions.get(at)
         {

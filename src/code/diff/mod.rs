@@ -5,6 +5,6 @@ mod data;
 mod lines;
 mod renaming;
 
-pub(crate) use data::draw_data;
-pub(crate) use lines::{Drawing, Edit, Line, draw, draw_whole};
+pub(crate) use data::diff_data;
+pub(crate) use lines::{DiffLine, LineDiff, LineEdit, diff_one_side, diff_routines};
 pub(crate) use renaming::{canonical_text, is_renaming, renames_any};

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use crate::code::{Instruction, Language, Meaning, OperandTerm, Register, RegisterClass, Routine};
+use crate::code::{
+    CodeLanguage, Instruction, OperandTerm, Register, RegisterClass, Routine, TermMeaning,
+};
 use crate::model::name;
 
 pub(crate) fn is_renaming(old: &Routine, new: &Routine) -> bool {
@@ -30,9 +32,9 @@ pub(crate) fn canonical_text(routine: &Routine) -> String {
         text.extend(["\n", &shape(instruction)]);
         for term in &instruction.terms {
             match term.meaning {
-                Meaning::Register { register, .. } => text += &format!(" {}", register.number),
-                Meaning::Target(at) => text += &format!(" {at}"),
-                Meaning::Symbol => {}
+                TermMeaning::Register { register, .. } => text += &format!(" {}", register.number),
+                TermMeaning::Target(at) => text += &format!(" {at}"),
+                TermMeaning::Symbol => {}
             }
         }
     }
@@ -52,11 +54,11 @@ pub(super) fn shape_of(instruction: &Instruction, part: Range<usize>) -> String 
     for term in terms.filter(|term| part.contains(&term.range.start)) {
         shape += &text[from..term.range.start];
         match term.meaning {
-            Meaning::Register { register, .. } => {
+            TermMeaning::Register { register, .. } => {
                 shape.extend(['\0', char::from(b'a' + register.class as u8)])
             }
-            Meaning::Target(_) => shape += "\0:",
-            Meaning::Symbol => shape += &name::stable(&text[term.range.clone()]),
+            TermMeaning::Target(_) => shape += "\0:",
+            TermMeaning::Symbol => shape += &name::stable(&text[term.range.clone()]),
         }
         from = term.range.end;
     }
@@ -81,7 +83,7 @@ struct PinnedRegisters {
 impl PinnedRegisters {
     fn of(routine: &Routine) -> Self {
         let mut pinned = Self::default();
-        if routine.language == Language::Ptx {
+        if routine.language == CodeLanguage::Ptx {
             return pinned;
         }
         let mut returns_by_convention = false;
@@ -141,7 +143,7 @@ impl<'a> RegisterMapping<'a> {
 
     fn accepts(&mut self, old: &OperandTerm, new: &OperandTerm) -> bool {
         let range = |term: &OperandTerm| match term.meaning {
-            Meaning::Register {
+            TermMeaning::Register {
                 register, width, ..
             } => Some((register, width)),
             _ => None,

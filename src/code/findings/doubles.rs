@@ -5,8 +5,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::{Finding, Pattern};
-use crate::code::{Access, Class, Instruction, Register, RegisterClass, Values};
+use super::{CodeFinding, SlowPattern};
+use crate::code::{DataFlow, Instruction, OpcodeClass, Register, RegisterAccess, RegisterClass};
 
 /// No single expression takes more instructions than this.
 const MAX_EXPRESSION_SIZE: usize = 400;
@@ -25,7 +25,7 @@ enum Role {
     Constant,
 }
 
-pub(super) fn find(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
+pub(super) fn find(values: &DataFlow, is_cold: &[bool]) -> Vec<CodeFinding> {
     let mut seen = HashSet::new();
     let mut findings = Vec::new();
     for (at, instruction) in values.routine.body().iter().enumerate() {
@@ -47,7 +47,7 @@ pub(super) fn find(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
 
 /// The instructions of one double-precision computation.
 struct DoubleExpression<'a> {
-    values: &'a Values<'a>,
+    values: &'a DataFlow<'a>,
     is_cold: &'a [bool],
     members: BTreeSet<usize>,
 }
@@ -60,22 +60,30 @@ impl DoubleExpression<'_> {
     /// Returns `None` for an instruction through which a double enters or escapes.
     fn role(&self, at: usize) -> Option<Role> {
         let instruction = self.instruction(at);
-        let reads = || instruction.registers(Access::Read).next().is_some();
+        let reads = || instruction.registers(RegisterAccess::Read).next().is_some();
         let opcode = instruction.opcode_text();
         let is_cold = |target| self.is_cold.get(target) == Some(&true);
-        match Class::of(instruction.mnemonic()) {
-            Class::Conversion if opcode.starts_with("F2F.F64") || opcode.starts_with("I2F") => {
+        match OpcodeClass::of(instruction.mnemonic()) {
+            OpcodeClass::Conversion
+                if opcode.starts_with("F2F.F64") || opcode.starts_with("I2F") =>
+            {
                 Some(Role::Source)
             }
-            Class::Conversion => Some(Role::Sink),
+            OpcodeClass::Conversion => Some(Role::Sink),
             _ if instruction.text.contains("c[0x0]") => None,
-            Class::Double => Some(Role::Arithmetic),
-            Class::Constant | Class::Move | Class::Integer | Class::Half
+            OpcodeClass::Double => Some(Role::Arithmetic),
+            OpcodeClass::Constant
+            | OpcodeClass::Move
+            | OpcodeClass::Integer
+            | OpcodeClass::Half
                 if !reads() && !opcode.starts_with("S2") =>
             {
                 Some(Role::Constant)
             }
-            Class::Move | Class::Integer | Class::Float | Class::Special
+            OpcodeClass::Move
+            | OpcodeClass::Integer
+            | OpcodeClass::Float
+            | OpcodeClass::Special
                 if reads() || opcode.starts_with("MUFU") =>
             {
                 Some(Role::Transfer)
@@ -88,7 +96,7 @@ impl DoubleExpression<'_> {
     }
 
     fn inputs(&self, at: usize) -> Option<Vec<usize>> {
-        let read = self.instruction(at).registers(Access::Read);
+        let read = self.instruction(at).registers(RegisterAccess::Read);
         let read = read.filter(Register::holds_data);
         let writers = read.map(|register| self.values.writers(at, register));
         Some(writers.collect::<Option<Vec<_>>>()?.concat())
@@ -151,7 +159,7 @@ impl DoubleExpression<'_> {
 
     /// Reports the expression only if each first operation has a constant operand. Combining two
     /// floats as doubles is deliberate.
-    fn finding(&self) -> Option<Finding> {
+    fn finding(&self) -> Option<CodeFinding> {
         let with_role = |role| {
             let members = self.members.iter().copied();
             members.filter(move |&at| self.role(at) == Some(role))
@@ -167,7 +175,10 @@ impl DoubleExpression<'_> {
         let mut at = operations;
         at.swap(0, first);
         at.extend(with_role(Role::Source).chain(with_role(Role::Sink)));
-        let pattern = Pattern::Double { is_plain };
-        (!input_kinds.contains(&(false, false))).then_some(Finding { pattern, at })
+        let pattern = SlowPattern::Double { is_plain };
+        (!input_kinds.contains(&(false, false))).then_some(CodeFinding {
+            pattern,
+            instructions: at,
+        })
     }
 }

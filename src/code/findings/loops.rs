@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::{Finding, Operation, Pattern, is_library};
-use crate::code::{Loop, Meaning, Routine, Values};
+use super::{CodeFinding, SlowOperation, SlowPattern, is_library};
+use crate::code::{CodeLoop, DataFlow, Routine, TermMeaning};
 
 /// At most this many instructions lie between a divisor's reciprocal and the quotient's multiply.
 const DIVISION_STEPS: usize = 5;
 
 /// Returns one finding per loop, with the spills that are not in one of its inner loops.
-pub(super) fn spills(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
+pub(super) fn spills(values: &DataFlow, is_cold: &[bool]) -> Vec<CodeFinding> {
     let routine = values.routine;
     let mut by_loop: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
     for block in &routine.blocks {
@@ -22,15 +22,15 @@ pub(super) fn spills(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
             }
         }
     }
-    let findings = by_loop.into_iter().map(|(cycle, at)| Finding {
-        pattern: Pattern::SpillInLoop(cycle),
-        at,
+    let findings = by_loop.into_iter().map(|(cycle, at)| CodeFinding {
+        pattern: SlowPattern::SpillInLoop(cycle),
+        instructions: at,
     });
     findings.collect()
 }
 
 /// Checks only innermost loops, because the compiler divides to get an inner loop's trip count.
-pub(super) fn divisions(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
+pub(super) fn divisions(values: &DataFlow, is_cold: &[bool]) -> Vec<CodeFinding> {
     let routine = values.routine;
     let is_innermost = innermost(routine, is_cold);
     let is_hot = |&at: &usize| {
@@ -41,14 +41,14 @@ pub(super) fn divisions(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
     for (at, instruction) in routine.body().iter().enumerate() {
         if instruction.mnemonic().ends_with("I2F") && instruction.has("RP") {
             for at in quotients(values, at).into_iter().filter(is_hot) {
-                let pattern = Pattern::SlowInLoop(Operation::IntegerDivision);
-                findings.push(Finding::new(pattern, at));
+                let pattern = SlowPattern::SlowInLoop(SlowOperation::IntegerDivision);
+                findings.push(CodeFinding::new(pattern, at));
             }
         } else if instruction.is_call()
             && is_hot(&at)
             && let Some(operation) = callee(routine, at).and_then(operation)
         {
-            findings.push(Finding::new(Pattern::SlowInLoop(operation), at));
+            findings.push(CodeFinding::new(SlowPattern::SlowInLoop(operation), at));
         }
     }
     findings
@@ -63,7 +63,7 @@ fn innermost(routine: &Routine, is_cold: &[bool]) -> Vec<bool> {
 }
 
 /// Follows a reciprocal to its quotients, since it is often computed before the loop that divides.
-fn quotients(values: &Values, start: usize) -> Vec<usize> {
+fn quotients(values: &DataFlow, start: usize) -> Vec<usize> {
     let mut current = vec![start];
     let mut found = Vec::new();
     for _ in 0..=DIVISION_STEPS {
@@ -95,29 +95,29 @@ fn callee(routine: &Routine, at: usize) -> Option<&str> {
     let instruction = &routine.instructions[at];
     let named = instruction.terms_of(0).next()?;
     match named.meaning {
-        Meaning::Target(target) => routine
+        TermMeaning::Target(target) => routine
             .starts_function(target)
             .then(|| routine.enclosing_function(target).0),
-        Meaning::Symbol => Some(&instruction.text[named.range.clone()]),
-        Meaning::Register { .. } => None,
+        TermMeaning::Symbol => Some(&instruction.text[named.range.clone()]),
+        TermMeaning::Register { .. } => None,
     }
 }
 
-fn operation(function: &str) -> Option<Operation> {
+fn operation(function: &str) -> Option<SlowOperation> {
     let has = |words: &[&str]| words.iter().any(|word| function.contains(word));
     let divides = has(&["div", "rem", "rcp"]);
     match is_library(function) {
-        true if divides && has(&["_u64", "_s64"]) => Some(Operation::LongDivision),
-        true if divides && has(&["f64", "dblrcp"]) => Some(Operation::DoubleDivision),
-        true if divides && has(&["f32"]) => Some(Operation::FloatDivision),
-        true if has(&["sqrt"]) && has(&["f32"]) => Some(Operation::FloatRoot),
-        true if has(&["accurate_pow"]) => Some(Operation::DoublePower),
+        true if divides && has(&["_u64", "_s64"]) => Some(SlowOperation::LongDivision),
+        true if divides && has(&["f64", "dblrcp"]) => Some(SlowOperation::DoubleDivision),
+        true if divides && has(&["f32"]) => Some(SlowOperation::FloatDivision),
+        true if has(&["sqrt"]) && has(&["f32"]) => Some(SlowOperation::FloatRoot),
+        true if has(&["accurate_pow"]) => Some(SlowOperation::DoublePower),
         _ => None,
     }
 }
 
 /// Reports only calls that every iteration makes. A call on a rare path is out of line on purpose.
-pub(super) fn calls(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
+pub(super) fn calls(values: &DataFlow, is_cold: &[bool]) -> Vec<CodeFinding> {
     let routine = values.routine;
     let mut findings = Vec::new();
     let mut seen = HashSet::new();
@@ -135,14 +135,14 @@ pub(super) fn calls(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
             && seen.insert((cycle.header, name))
             && is_unavoidable(routine, cycle, at)
         {
-            let pattern = Pattern::CallInLoop(name.map(str::to_owned));
-            findings.push(Finding::new(pattern, at));
+            let pattern = SlowPattern::CallInLoop(name.map(str::to_owned));
+            findings.push(CodeFinding::new(pattern, at));
         }
     }
     findings
 }
 
-fn is_unavoidable(routine: &Routine, cycle: &Loop, at: usize) -> bool {
+fn is_unavoidable(routine: &Routine, cycle: &CodeLoop, at: usize) -> bool {
     let mut seen = HashSet::from([routine.block_index(at)]);
     let mut pending = vec![cycle.header];
     while let Some(block) = pending.pop() {

@@ -1,22 +1,22 @@
 //! Finds arrays in local memory, and accesses whose memory space the compiler could not infer.
 
-use super::{Finding, Pattern};
-use crate::code::{Instruction, Values};
+use super::{CodeFinding, SlowPattern};
+use crate::code::{DataFlow, Instruction};
 
 /// Finds indexed accesses only. A fixed stack slot holds a spill, an argument or a saved register.
-pub(super) fn local_arrays(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
+pub(super) fn local_arrays(values: &DataFlow, is_cold: &[bool]) -> Vec<CodeFinding> {
     let is_indexed = |instruction: &Instruction| {
         let address = instruction.text.rsplit('[').next().unwrap_or_default();
         let stack_slots = ["R1]", "R1+0x", "R1+-"];
         let is_fixed = stack_slots.iter().any(|slot| address.starts_with(slot));
         matches!(instruction.mnemonic(), "LDL" | "STL") && !instruction.is_spill && !is_fixed
     };
-    collect_matches(values, is_cold, Pattern::LocalArray, is_indexed)
+    collect_matches(values, is_cold, SlowPattern::LocalArray, is_indexed)
 }
 
 /// Checks only a kernel's own code, since a function that is not inlined cannot know its caller's
 /// pointers. Atomics, volatile accesses and toolkit code such as `wmma` are generic by design.
-pub(super) fn generic_accesses(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
+pub(super) fn generic_accesses(values: &DataFlow, is_cold: &[bool]) -> Vec<CodeFinding> {
     let is_generic = |instruction: &Instruction| {
         let is_volatile = instruction.has("STRONG") || instruction.has("MMIO");
         matches!(instruction.mnemonic(), "LD" | "ST")
@@ -24,22 +24,24 @@ pub(super) fn generic_accesses(values: &Values, is_cold: &[bool]) -> Vec<Finding
             && !instruction.is_from_toolkit
     };
     let routine = values.routine;
-    let mut findings = collect_matches(values, is_cold, Pattern::GenericAccess, is_generic);
+    let mut findings = collect_matches(values, is_cold, SlowPattern::GenericAccess, is_generic);
     let end = routine.enclosing_function(0).1.end;
     findings.retain_mut(|finding| {
-        finding.at.retain(|&at| routine.is_kernel && at < end);
-        !finding.at.is_empty()
+        finding
+            .instructions
+            .retain(|&at| routine.is_kernel && at < end);
+        !finding.instructions.is_empty()
     });
     findings
 }
 
 /// Collects all matching instructions into one finding, the most deeply nested first.
 fn collect_matches(
-    values: &Values,
+    values: &DataFlow,
     is_cold: &[bool],
-    pattern: Pattern,
+    pattern: SlowPattern,
     is_match: impl Fn(&Instruction) -> bool,
-) -> Vec<Finding> {
+) -> Vec<CodeFinding> {
     let routine = values.routine;
     let mut at: Vec<_> = (0..routine.body().len()).collect();
     at.retain(|&at| !is_cold[at] && is_match(&routine.instructions[at]));
@@ -47,5 +49,8 @@ fn collect_matches(
     if at.is_empty() {
         return Vec::new();
     }
-    vec![Finding { pattern, at }]
+    vec![CodeFinding {
+        pattern,
+        instructions: at,
+    }]
 }

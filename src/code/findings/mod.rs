@@ -9,11 +9,11 @@ mod narrow_loads;
 mod pattern;
 
 pub(crate) use cold::{cold_instructions, is_library};
-pub(crate) use pattern::{Finding, Operation, Pattern};
+pub(crate) use pattern::{CodeFinding, SlowOperation, SlowPattern};
 
-use super::Values;
+use super::DataFlow;
 
-pub(crate) fn find(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
+pub(crate) fn find(values: &DataFlow, is_cold: &[bool]) -> Vec<CodeFinding> {
     let rules = [
         loops::spills,
         memory::local_arrays,

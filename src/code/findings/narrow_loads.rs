@@ -5,8 +5,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Finding, Pattern};
-use crate::code::{Access, Instruction, Register, RegisterClass, Values};
+use super::{CodeFinding, SlowPattern};
+use crate::code::{DataFlow, Instruction, Register, RegisterAccess, RegisterClass};
 
 const MAX_LOAD_SIZE: u32 = 16;
 /// An address is traced back through at most this many instructions.
@@ -15,7 +15,7 @@ const MAX_TRACE_DEPTH: usize = 6;
 /// Maps the offset of each load through one pointer to its instruction index.
 type Loads = BTreeMap<i64, usize>;
 
-pub(super) fn find(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
+pub(super) fn find(values: &DataFlow, is_cold: &[bool]) -> Vec<CodeFinding> {
     let routine = values.routine;
     let mut groups = Vec::new();
     for block in &routine.blocks {
@@ -36,7 +36,7 @@ pub(super) fn find(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
                     register.class == RegisterClass::Predicate
                         && guard.ends_with(&format!("P{}", register.number))
                 };
-                let mut written = instruction.registers(Access::Write);
+                let mut written = instruction.registers(RegisterAccess::Write);
                 is_barrier || written.any(|register| register == base || is_guard(register))
             };
             groups.extend(open.extract_if(is_invalidated));
@@ -48,7 +48,7 @@ pub(super) fn find(values: &Values, is_cold: &[bool]) -> Vec<Finding> {
         .into_iter()
         .filter_map(|((base, _, each), loads)| widest(values, base, each, &loads))
         .collect();
-    findings.sort_by_key(|finding| finding.at[0]);
+    findings.sort_by_key(|finding| finding.instructions[0]);
     findings
 }
 
@@ -72,7 +72,7 @@ fn number(text: &str) -> Option<i64> {
     Some(sign * i64::from(u32::from_str_radix(digits, 16).ok()?))
 }
 
-fn widest(values: &Values, base: Register, each: u32, loads: &Loads) -> Option<Finding> {
+fn widest(values: &DataFlow, base: Register, each: u32, loads: &Loads) -> Option<CodeFinding> {
     let zeros = pointer_zeros(values, *loads.values().min()?, base, MAX_TRACE_DEPTH)?;
     // Without an index, all threads read the same few values, such as a seed: that is not a stream.
     if zeros >= u32::BITS {
@@ -86,8 +86,11 @@ fn widest(values: &Values, base: Register, each: u32, loads: &Loads) -> Option<F
         for &start in loads.keys().filter(|&start| start % i64::from(whole) == 0) {
             let offsets = (start..start + i64::from(whole)).step_by(each as usize);
             if let Some(at) = offsets.map(|offset| loads.get(&offset).copied()).collect() {
-                let pattern = Pattern::NarrowLoads { each, whole };
-                return Some(Finding { pattern, at });
+                let pattern = SlowPattern::NarrowLoads { each, whole };
+                return Some(CodeFinding {
+                    pattern,
+                    instructions: at,
+                });
             }
         }
     }
@@ -96,7 +99,7 @@ fn widest(values: &Values, base: Register, each: u32, loads: &Loads) -> Option<F
 
 /// Returns the instruction that defines this register, if there is exactly one.
 fn writer<'a>(
-    values: &Values<'a>,
+    values: &DataFlow<'a>,
     at: usize,
     register: Register,
 ) -> Option<(usize, &'a Instruction)> {
@@ -107,7 +110,7 @@ fn writer<'a>(
 }
 
 /// Counts the low zero bits of the offset added to a pointer parameter. Other pointers give `None`.
-fn pointer_zeros(values: &Values, at: usize, register: Register, depth: usize) -> Option<u32> {
+fn pointer_zeros(values: &DataFlow, at: usize, register: Register, depth: usize) -> Option<u32> {
     let (at, instruction) = writer(values, at, register)?;
     let operands = value_operands(instruction);
     let depth = depth.checked_sub(1)?;
@@ -155,7 +158,7 @@ fn shift(instruction: &Instruction, operand: usize) -> u32 {
 }
 
 /// Counts the low bits of an operand that are known to be zero.
-fn index_zeros(values: &Values, at: usize, operand: usize, depth: usize) -> u32 {
+fn index_zeros(values: &DataFlow, at: usize, operand: usize, depth: usize) -> u32 {
     let user = &values.routine.instructions[at];
     if user.operand(operand).ends_with("RZ") {
         return u32::BITS;

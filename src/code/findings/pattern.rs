@@ -1,14 +1,14 @@
 //! The performance problems that the rules can find.
 
 #[derive(Clone, Debug)]
-pub(crate) struct Finding {
-    pub pattern: Pattern,
+pub(crate) struct CodeFinding {
+    pub pattern: SlowPattern,
     /// The indices of the instructions that show the problem. The first one gives its location.
-    pub at: Vec<usize>,
+    pub instructions: Vec<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Pattern {
+pub(crate) enum SlowPattern {
     /// The loop with this index contains spills.
     SpillInLoop(usize),
     LocalArray,
@@ -17,7 +17,7 @@ pub(crate) enum Pattern {
         /// This is false if a library function is involved, whose constants are not the user's.
         is_plain: bool,
     },
-    SlowInLoop(Operation),
+    SlowInLoop(SlowOperation),
     /// A loop calls the named function, or makes an indirect call.
     CallInLoop(Option<String>),
     GenericAccess,
@@ -29,7 +29,7 @@ pub(crate) enum Pattern {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Operation {
+pub(crate) enum SlowOperation {
     IntegerDivision,
     LongDivision,
     FloatDivision,
@@ -38,9 +38,12 @@ pub(crate) enum Operation {
     DoublePower,
 }
 
-impl Finding {
-    pub(super) fn new(pattern: Pattern, at: usize) -> Self {
+impl CodeFinding {
+    pub(super) fn new(pattern: SlowPattern, at: usize) -> Self {
         let at = vec![at];
-        Self { pattern, at }
+        Self {
+            pattern,
+            instructions: at,
+        }
     }
 }

@@ -15,10 +15,10 @@ use super::with_nvrtc::include_flag;
 use crate::model::{Arch, CodeKind, name};
 use crate::platform::RealPath;
 use crate::project::{CompileCommand, includes};
-use crate::store::{self, Key};
-use crate::toolkit::linker::Output;
-use crate::toolkit::nvrtc::{self, Program};
-use crate::toolkit::{Compiler, Context};
+use crate::store::{self, CacheKey};
+use crate::toolkit::linker::OutputKind;
+use crate::toolkit::nvrtc::{self, NvrtcProgram};
+use crate::toolkit::{NvrtcCompiler, ToolContext};
 
 /// Slicing more text than this, as when a library is part of the project, is too slow.
 const MAX_TEXT_SIZE: usize = 4 << 20;
@@ -34,7 +34,7 @@ static ADDRESS_OF_FUNCTION: LazyLock<Regex> =
 
 /// The kernel to preview, and how its source is compiled.
 #[derive(Clone, Copy)]
-pub(crate) struct Subject<'a> {
+pub(crate) struct PreviewRequest<'a> {
     pub source: &'a Path,
     pub command: &'a CompileCommand,
     pub arch: Arch,
@@ -44,7 +44,7 @@ pub(crate) struct Subject<'a> {
     pub uses_dynamic_shared: bool,
 }
 
-pub(crate) struct Preview {
+pub(crate) struct KernelPreview {
     pub kernel: String,
     /// A cubin with only this kernel, and with line information.
     pub cubin: Vec<u8>,
@@ -54,23 +54,23 @@ pub(crate) struct Preview {
 }
 
 struct PreparedPreview {
-    compiler: Compiler,
-    program: Program,
+    compiler: NvrtcCompiler,
+    program: NvrtcProgram,
     texts: Vec<(PathBuf, String)>,
 }
 
-fn disabled_key(source: &Path) -> Key {
+fn disabled_key(source: &Path) -> CacheKey {
     let real = source.real_path().unwrap_or_else(|_| source.to_owned());
-    Key::new("preview differed").with(real.as_os_str().as_encoded_bytes())
+    CacheKey::new("preview differed").with(real.as_os_str().as_encoded_bytes())
 }
 
-impl Subject<'_> {
+impl PreviewRequest<'_> {
     /// Compiles the preview. `None` is not an error, because nvcc's result will follow.
-    pub fn preview(self, context: Context) -> Option<Preview> {
+    pub fn preview(self, context: ToolContext) -> Option<KernelPreview> {
         let prepared = self.prepare(context)?;
         let library = &prepared.compiler.library;
         let compilation = nvrtc::compile(library, prepared.program, false, context.limits).ok()?;
-        Some(Preview {
+        Some(KernelPreview {
             kernel: self.kernel.to_owned(),
             cubin: compilation.output?,
             log: compilation.log,
@@ -79,15 +79,15 @@ impl Subject<'_> {
     }
 
     /// Starts a worker for the next preview, with the toolkit's headers already parsed.
-    pub fn keep_ready(self, context: Context) {
+    pub fn keep_ready(self, context: ToolContext) {
         if let Some(prepared) = self.prepare(context) {
             nvrtc::keep_ready_for(&prepared.compiler.library, prepared.program);
         }
     }
 
-    fn prepare(self, context: Context) -> Option<PreparedPreview> {
+    fn prepare(self, context: ToolContext) -> Option<PreparedPreview> {
         let command = self.command;
-        let target = command.targets.way_to(CodeKind::Sass, self.arch);
+        let target = command.targets.target_for(CodeKind::Sass, self.arch);
         if target.virtual_arch != self.arch || disabled_key(self.source).load::<()>().is_some() {
             return None;
         }
@@ -124,14 +124,14 @@ impl Subject<'_> {
         options.extend(command.missing_lineinfo_flag());
         options.extend(command.rdc_flag());
         options.extend(compiler.includes.iter().map(|folder| include_flag(folder)));
-        let program = Program {
+        let program = NvrtcProgram {
             name: "preview.cu".to_owned(),
             prelude: slice.prelude,
             text: slice.text,
             headers: slice.headers,
             options,
             instances: vec![instance],
-            output: Output::Cubin,
+            output: OutputKind::Cubin,
         };
         let mut texts = vec![(self.source.to_owned(), text)];
         texts.extend(headers.into_iter().map(|header| (header.path, header.text)));
@@ -143,9 +143,9 @@ impl Subject<'_> {
     }
 }
 
-impl Preview {
+impl KernelPreview {
     /// Turns previews off for this source, also in later runs.
-    pub fn distrust_source(&self) {
+    pub fn disable_for_source(&self) {
         if let Some((source, _)) = self.texts.first() {
             disabled_key(source).store(&(), &[]);
         }

@@ -3,28 +3,28 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::function_analysis::{Study, is_users, study};
+use super::function_analysis::{FunctionAnalysis, analyze_functions, is_user_function};
 use super::source_lines::code_with_source_lines;
 use super::sources::SourceTexts;
-use crate::code::Place;
+use crate::code::CodeSourceLine;
 use crate::engine::{BuildOutput, CodeUsage, DeviceCode};
 use crate::inspect::EntryRef;
-use crate::model::{Code, Diagnostic, Function, name};
-use crate::toolkit::Context;
+use crate::model::{Diagnostic, DiagnosticCode, FunctionSymbol, name};
+use crate::toolkit::ToolContext;
 
 #[derive(Default)]
-pub(crate) struct Insight {
-    pub studies: Vec<Study>,
+pub(crate) struct CodeAnalysis {
+    pub functions: Vec<FunctionAnalysis>,
     /// The text of the source lines that the analyses refer to.
-    lines: HashMap<Place, String>,
+    lines: HashMap<CodeSourceLine, String>,
     /// The finding at each instruction offset, keyed by the function's stable name.
-    marks: HashMap<String, HashMap<u32, Code>>,
+    marks: HashMap<String, HashMap<u32, DiagnosticCode>>,
 }
 
-impl Insight {
-    fn new(studies: Vec<Study>, sources: &SourceTexts) -> Self {
+impl CodeAnalysis {
+    fn new(analyses: Vec<FunctionAnalysis>, sources: &SourceTexts) -> Self {
         let mut new = Self::default();
-        for analysis in &studies {
+        for analysis in &analyses {
             let places = analysis.profile.lines.keys();
             let lines = places.filter_map(|place| Some((place.clone(), sources.line(place)?)));
             new.lines.extend(lines);
@@ -35,19 +35,22 @@ impl Insight {
             let function = name::stable(&analysis.function.name).to_string();
             new.marks.insert(function, marks);
         }
-        Self { studies, ..new }
+        Self {
+            functions: analyses,
+            ..new
+        }
     }
 
     pub fn of_function(
         entry: EntryRef,
         function: &str,
-        context: Context,
+        context: ToolContext,
     ) -> Result<Self, Diagnostic> {
         let sources = SourceTexts::default();
         let code = DeviceCode::of_entry(entry).used_for(CodeUsage::Browsing);
-        let is_wanted = |candidate: &Function| candidate.name == function;
-        let studies = study(&code, &is_wanted, &sources, context)?;
-        Ok(Self::new(studies, &sources))
+        let is_wanted = |candidate: &FunctionSymbol| candidate.name == function;
+        let analyses = analyze_functions(&code, &is_wanted, &sources, context)?;
+        Ok(Self::new(analyses, &sources))
     }
 
     /// Analyzes the user's functions, or only the named one. Line information may take a second
@@ -56,46 +59,50 @@ impl Insight {
         output: &BuildOutput,
         only: Option<&str>,
         needs_lines: bool,
-        context: Context,
+        context: ToolContext,
     ) -> Result<Self, Diagnostic> {
         let sources = SourceTexts::of(output);
         let only = only.map(name::stable);
-        let is_wanted = |function: &Function| match &only {
+        let is_wanted = |function: &FunctionSymbol| match &only {
             Some(only) => name::stable(&function.name) == *only,
-            None => is_users(function),
+            None => is_user_function(function),
         };
         let Some(result) = &output.product else {
             return Ok(Self::default());
         };
         let code = DeviceCode::of_result(result);
-        let mut studies = Vec::new();
+        let mut analyses = Vec::new();
         if !needs_lines {
-            studies = study(&code, &is_wanted, &sources, context)?;
+            analyses = analyze_functions(&code, &is_wanted, &sources, context)?;
         }
-        if needs_lines || studies.iter().any(|analysis| !analysis.findings.is_empty()) {
+        if needs_lines
+            || analyses
+                .iter()
+                .any(|analysis| !analysis.findings.is_empty())
+        {
             let with_lines = code_with_source_lines(output, context).filter(|other| {
                 !Arc::ptr_eq(other, result) && DeviceCode::of_result(other).has_same_code(&code)
             });
             if needs_lines || with_lines.is_some() {
                 let code = DeviceCode::of_result(with_lines.as_ref().unwrap_or(result));
-                studies = study(&code, &is_wanted, &sources, context)?;
+                analyses = analyze_functions(&code, &is_wanted, &sources, context)?;
             }
         }
-        Ok(Self::new(studies, &sources))
+        Ok(Self::new(analyses, &sources))
     }
 
-    pub fn study(&self, function: &str) -> Option<&Study> {
+    pub fn function(&self, function: &str) -> Option<&FunctionAnalysis> {
         let wanted = name::stable(function);
-        let mut studies = self.studies.iter();
-        studies.find(|analysis| name::stable(&analysis.function.name) == wanted)
+        let mut analyses = self.functions.iter();
+        analyses.find(|analysis| name::stable(&analysis.function.name) == wanted)
     }
 
-    pub fn line(&self, place: &Place) -> Option<String> {
+    pub fn line(&self, place: &CodeSourceLine) -> Option<String> {
         self.lines.get(place).cloned()
     }
 
     /// Returns the code of the finding at this instruction offset.
-    pub fn mark(&self, function: &str, offset: u32) -> Option<Code> {
+    pub fn finding_at(&self, function: &str, offset: u32) -> Option<DiagnosticCode> {
         let marks = self.marks.get(&*name::stable(function))?;
         marks.get(&offset).copied()
     }

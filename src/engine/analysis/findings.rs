@@ -2,15 +2,15 @@
 
 use std::collections::HashMap;
 
-use super::Study;
-use crate::model::{Code, Diagnostic, name, text};
+use super::FunctionAnalysis;
+use crate::model::{Diagnostic, DiagnosticCode, name, text};
 
 /// Returns each finding once, warnings first, with the index of the first analysis that has it.
 ///
 /// One edit fixes a line for every architecture, template instance and caller, so these share one
 /// finding. Spills, which depend on the whole function, and findings with no line are per function.
 pub(crate) fn distinct_findings<'a>(
-    analyses: impl IntoIterator<Item = &'a Study>,
+    analyses: impl IntoIterator<Item = &'a FunctionAnalysis>,
 ) -> Vec<(usize, Diagnostic)> {
     let mut distinct: Vec<(usize, Diagnostic)> = Vec::new();
     let mut seen = HashMap::new();
@@ -18,7 +18,7 @@ pub(crate) fn distinct_findings<'a>(
         let symbol = &analysis.function.name;
         for finding in analysis.findings.iter().map(|found| &found.diagnostic) {
             let line = finding.location.as_ref().map(ToString::to_string);
-            let is_per_function = line.is_none() || finding.code == Code::SpillInLoop;
+            let is_per_function = line.is_none() || finding.code == DiagnosticCode::SpillInLoop;
             let function = is_per_function.then(|| name::demangle(symbol));
             let key = (finding.code, line, function);
             let first = *seen.entry(key).or_insert(distinct.len());

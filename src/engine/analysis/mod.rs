@@ -6,8 +6,10 @@ mod function_analysis;
 mod source_lines;
 mod sources;
 
-pub(crate) use code_analysis::Insight;
+pub(crate) use code_analysis::CodeAnalysis;
 pub(crate) use findings::distinct_findings;
-pub(crate) use function_analysis::{Launch, Study, is_users, study};
+pub(crate) use function_analysis::{
+    AssumedLaunch, FunctionAnalysis, analyze_functions, is_user_function,
+};
 pub(crate) use source_lines::routine_with_ptx;
 pub(crate) use sources::SourceTexts;

@@ -6,13 +6,13 @@ use super::SourceTexts;
 use crate::code::Routine;
 use crate::engine::{BuildOutput, DeviceCode};
 use crate::link::LinkedCode;
-use crate::model::{Code, Diagnostic, Function, name};
-use crate::toolkit::Context;
+use crate::model::{Diagnostic, DiagnosticCode, FunctionSymbol, name};
+use crate::toolkit::ToolContext;
 
 /// Returns the code with line information. It is cached, so that all views read the same cubin.
 pub(super) fn code_with_source_lines(
     output: &BuildOutput,
-    context: Context,
+    context: ToolContext,
 ) -> Option<Arc<LinkedCode>> {
     let original = output.product.as_ref()?;
     let cache = original.with_source_lines.lock();
@@ -28,17 +28,20 @@ pub(super) fn code_with_source_lines(
 pub(crate) fn routine_with_ptx(
     output: &BuildOutput,
     symbol: &str,
-    context: Context,
+    context: ToolContext,
 ) -> Result<(Routine, String), Diagnostic> {
     let no_code = || {
-        Diagnostic::error(Code::NoKernel, "This function has no machine code")
-            .help("Add a kernel that calls it, or press 3 for its PTX.")
+        Diagnostic::error(
+            DiagnosticCode::NoKernel,
+            "This function has no machine code",
+        )
+        .help("Add a kernel that calls it, or press 3 for its PTX.")
     };
     let result = code_with_source_lines(output, context).ok_or_else(no_code)?;
     let all = &result.symbols.functions;
     let readable = name::demangle(symbol);
     // A function with no code of its own is placed inside the code of a kernel that calls it.
-    let is_caller = |caller: &&Function| caller.callees.iter().any(|callee| callee == symbol);
+    let is_caller = |caller: &&FunctionSymbol| caller.callees.iter().any(|callee| callee == symbol);
     let function = (all.iter().find(|one| one.name == symbol))
         .or_else(|| all.iter().find(|one| name::demangle(&one.name) == readable))
         .or_else(|| all.iter().find(is_caller))
@@ -48,7 +51,7 @@ pub(crate) fn routine_with_ptx(
     let code = DeviceCode::of_result(&result);
     let mut routines = code.routines(std::slice::from_ref(function), context)?;
     let mut routine = routines.pop().ok_or_else(no_code)?;
-    SourceTexts::of(output).keep_to_the_users(&mut routine);
+    SourceTexts::of(output).trim_toolkit_lines(&mut routine);
     let first_line = routine.ptx_lines.first();
     let section = first_line.map_or("", |(_, place)| &place.file);
     let ptx = code.read_cubin(|cubin| Ok(cubin.embedded_ptx_named(section)))?;

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
 use regex::Regex;
 
-use crate::code::{Place, Routine};
+use crate::code::{CodeSourceLine, Routine};
 use crate::engine::BuildOutput;
 use crate::project::{self, includes};
 use crate::store;
@@ -49,7 +49,7 @@ impl<'a> SourceTexts<'a> {
                     folder.is_absolute() && includes::is_installed(folder, Path::new(""))
                 });
             let name = match path.is_absolute() {
-                true => project::shortest(&project::build::tidy(path)),
+                true => project::shortest_path(&project::build::normalize_path(path)),
                 false => path.to_owned(),
             };
             Arc::new(SourceFile {
@@ -63,22 +63,24 @@ impl<'a> SourceTexts<'a> {
 
     /// Removes toolkit headers from the start of each inlining chain, unless it has nothing else. An
     /// intrinsic is then shown at its call site.
-    pub fn keep_to_the_users(&self, routine: &mut Routine) {
+    pub fn trim_toolkit_lines(&self, routine: &mut Routine) {
         // Consecutive instructions often share one chain, which is then trimmed only once.
-        let mut original: Arc<[Place]> = Arc::default();
-        let mut trimmed: Arc<[Place]> = Arc::default();
+        let mut original: Arc<[CodeSourceLine]> = Arc::default();
+        let mut trimmed: Arc<[CodeSourceLine]> = Arc::default();
         for instruction in &mut routine.instructions {
-            if !Arc::ptr_eq(&original, &instruction.places) {
-                original = Arc::clone(&instruction.places);
+            if !Arc::ptr_eq(&original, &instruction.source_lines) {
+                original = Arc::clone(&instruction.source_lines);
                 let mut places = original.iter();
                 let first = places.position(|place| !self.source(&place.file).is_installed);
-                let places = original[first.unwrap_or(0)..].iter().map(|place| Place {
-                    file: Arc::clone(&self.source(&place.file).name),
-                    line: place.line,
-                });
+                let places = original[first.unwrap_or(0)..]
+                    .iter()
+                    .map(|place| CodeSourceLine {
+                        file: Arc::clone(&self.source(&place.file).name),
+                        line: place.line,
+                    });
                 trimmed = places.collect();
             }
-            instruction.places = Arc::clone(&trimmed);
+            instruction.source_lines = Arc::clone(&trimmed);
             instruction.is_from_toolkit = trimmed.len() < original.len();
         }
     }
@@ -90,7 +92,7 @@ impl<'a> SourceTexts<'a> {
         }
     }
 
-    pub fn line(&self, place: &Place) -> Option<String> {
+    pub fn line(&self, place: &CodeSourceLine) -> Option<String> {
         let source = self.source(&place.file);
         let lines = source.lines.get_or_init(|| {
             let text = self.text(Path::new(&*place.file)).unwrap_or_default();

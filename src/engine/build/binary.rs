@@ -7,9 +7,9 @@ use crate::compile;
 use crate::explain;
 use crate::inspect::{self, CodeFile};
 use crate::model::{Arch, CodeKind, Diagnostic};
-use crate::project::{CompileCommand, Mode, Target, Targets};
-use crate::toolkit::Context;
-use crate::toolkit::linker::Output;
+use crate::project::{CompileCommand, CompileMode, GencodeTarget, GencodeTargets};
+use crate::toolkit::ToolContext;
+use crate::toolkit::linker::OutputKind;
 
 /// The forms of code that a command needs from a source.
 #[derive(Clone, Copy, Default)]
@@ -17,7 +17,7 @@ pub(crate) struct CodeRequirements<'a> {
     /// Empty means the architectures of the build.
     pub architectures: &'a [Arch],
     /// Whether the build's default architecture is enough when none is named.
-    pub one_is_enough: bool,
+    pub default_arch_only: bool,
     /// Whether the fatbin keeps every target of the build, named or not.
     pub whole_fatbin: bool,
     pub ptx: bool,
@@ -33,22 +33,22 @@ pub(crate) fn build_binary(
     request: &BuildRequest,
     path: &Path,
     required: CodeRequirements,
-    context: Context,
+    context: ToolContext,
 ) -> Result<(Option<CodeFile>, Vec<Diagnostic>), Diagnostic> {
     let mut request = request.clone();
     if required.lines {
-        request.set.options.add_lines();
+        request.set.options.add_lineinfo();
     }
     let command = request.set.commands().next().cloned();
     let mut command: CompileCommand = command.unwrap_or_default();
     compile::resolve_targets(&mut command, context)?;
     let architectures = architectures(&command.targets, required);
     let plain = BuildOptions {
-        is_for_reading: false,
+        is_for_analysis: false,
         ..BuildOptions::default()
     };
 
-    let mut parts: Vec<(BuildOutput, Output)> = Vec::new();
+    let mut parts: Vec<(BuildOutput, OutputKind)> = Vec::new();
     let mut diagnostics = Vec::new();
     if command.is_from_build() && request.is_compile() {
         let options = BuildOptions {
@@ -56,7 +56,7 @@ pub(crate) fn build_binary(
             ..plain
         };
         let request = request.for_arch(architectures.first().copied());
-        parts.push((build(&request, options, context)?, Output::Cubin));
+        parts.push((build(&request, options, context)?, OutputKind::Cubin));
         for &arch in architectures.iter().filter(|_| !required.whole_fatbin) {
             diagnostics.extend(explain::arch_not_in_build(&command.targets, arch));
         }
@@ -66,10 +66,10 @@ pub(crate) fn build_binary(
             let cubin = build(&request, plain, context)?;
             // The PTX must be compiled in the same mode as the cubin.
             let mode = cubin.mode().filter(|_| required.ptx && cubin.is_compile());
-            parts.push((cubin, Output::Cubin));
+            parts.push((cubin, OutputKind::Cubin));
             if let Some(mode) = mode {
-                request.prefers_whole_program = mode == Mode::WholeProgram;
-                let output = Output::Ptx;
+                request.prefers_whole_program = mode == CompileMode::WholeProgram;
+                let output = OutputKind::Ptx;
                 let ptx = build(&request, BuildOptions { output, ..plain }, context)?;
                 parts.push((ptx, output));
             }
@@ -81,7 +81,7 @@ pub(crate) fn build_binary(
         let code = match (&part.product, part.compiled()) {
             (Some(product), _) if required.lines => Some(product.cubin.to_vec()),
             (_, Some(compiled)) => compiled.output.clone(),
-            (Some(_), None) => Some(part.plain(form, context)?),
+            (Some(_), None) => Some(part.user_code(form, context)?),
             (None, None) => None,
         };
         if let Some(code) = code {
@@ -99,10 +99,10 @@ pub(crate) fn build_binary(
 }
 
 /// Returns the architectures to build. An empty list leaves the choice to the compiler or linker.
-fn architectures(targets: &Targets, required: CodeRequirements) -> Vec<Arch> {
+fn architectures(targets: &GencodeTargets, required: CodeRequirements) -> Vec<Arch> {
     let built = targets.architectures();
-    if required.architectures.is_empty() && required.one_is_enough {
-        let usual = compile::usual_arch(targets);
+    if required.architectures.is_empty() && required.default_arch_only {
+        let usual = compile::default_build_arch(targets);
         return usual.into_iter().map(|(arch, _)| arch).collect();
     } else if required.architectures.is_empty() {
         return built;
@@ -119,10 +119,10 @@ fn architectures(targets: &Targets, required: CodeRequirements) -> Vec<Arch> {
 
 /// Returns the build's targets for these architectures, and any required ones that it lacks.
 fn fatbin_targets(
-    targets: &Targets,
+    targets: &GencodeTargets,
     architectures: &[Arch],
     required: CodeRequirements,
-) -> Vec<Target> {
+) -> Vec<GencodeTarget> {
     let mut packed = targets.listed.clone();
     if required.whole_fatbin {
         return packed;
@@ -131,9 +131,9 @@ fn fatbin_targets(
     for &arch in architectures {
         let is_absent = !packed.iter().any(|target| target.arch == arch);
         let needs_sass = is_absent || required.machine_code;
-        let needs_ptx = required.ptx && required.one_is_enough;
+        let needs_ptx = required.ptx && required.default_arch_only;
         for (kind, is_needed) in [(CodeKind::Sass, needs_sass), (CodeKind::Ptx, needs_ptx)] {
-            let target = targets.way_to(kind, arch);
+            let target = targets.target_for(kind, arch);
             if is_needed && !packed.contains(&target) {
                 packed.push(target);
             }

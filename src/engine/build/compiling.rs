@@ -5,16 +5,16 @@ use std::time::Instant;
 
 use super::output::BuildSteps;
 use super::{BuildOptions, BuildOutput, BuildRequest, ToolRelease};
-use crate::compile::{self, Goal};
-use crate::engine::Machine;
+use crate::compile::{self, CompileGoal};
+use crate::engine::SystemLookup;
 use crate::explain::{self, ModuleFacts};
-use crate::inspect::{self, Fault};
-use crate::link::resolve::Resolution;
+use crate::inspect::{self, ReadError};
+use crate::link::resolve::SymbolResolution;
 use crate::link::{self, LinkedCode, OpenedInputs};
 use crate::model::{CodeKind, FileKind};
-use crate::project::{CompileCommand, Mode, Target, Tool};
-use crate::toolkit::linker::Output;
-use crate::toolkit::{Context, ToolError, ptxas};
+use crate::project::{CompileCommand, CompileMode, GencodeTarget, RecordedTool};
+use crate::toolkit::linker::OutputKind;
+use crate::toolkit::{ToolContext, ToolError, ptxas};
 
 /// Compiler messages that indicate a symbol which only a device link can resolve.
 const NEEDS_LINK: [&str; 4] = [
@@ -32,7 +32,7 @@ const ASSEMBLER_OPTIONS: [&str; 3] = ["maxrregcount", "Xptxas", "lineinfo"];
 pub(super) fn compile_whole_program(
     request: &BuildRequest,
     options: BuildOptions,
-    context: Context,
+    context: ToolContext,
 ) -> Option<BuildOutput> {
     let set = &request.set;
     let mut inputs = OpenedInputs::open(set, context).ok()?;
@@ -40,11 +40,11 @@ pub(super) fn compile_whole_program(
     let is_ptx = module.file.kind == FileKind::Ptx;
     let mut settings = set.options.settings();
     let fits_ptxas = settings.all(|setting| ASSEMBLER_OPTIONS.contains(&setting.name));
-    if !(module.is_source() || (is_ptx && fits_ptxas)) || !module.file.faults.is_empty() {
+    if !(module.is_source() || (is_ptx && fits_ptxas)) || !module.file.read_errors.is_empty() {
         return None;
     }
     module.command = Some(CompileCommand {
-        mode: Mode::WholeProgram,
+        mode: CompileMode::WholeProgram,
         ..set.command_for(&module.input)
     });
     let output = compile_inputs(request, inputs, options, context).ok()?;
@@ -61,7 +61,7 @@ pub(super) fn compile_inputs(
     request: &BuildRequest,
     mut inputs: OpenedInputs,
     options: BuildOptions,
-    context: Context,
+    context: ToolContext,
 ) -> Result<BuildOutput, ToolError> {
     let started = Instant::now();
     let set = &request.set;
@@ -72,34 +72,37 @@ pub(super) fn compile_inputs(
     let linker = context.toolchain.nvjitlink().ok().filter(|_| is_lone);
     let is_ptx = inputs.files.iter().any(|file| file.kind == FileKind::Ptx);
     let (name, library) = match command.recorded() {
-        Some(source) => (source.tool.name(), compile::compiler_of(source, context)?),
+        Some(source) => (
+            source.tool.name(),
+            compile::recorded_compiler(source, context)?,
+        ),
         None if !is_lone => ("nvcc", compile::nvcc_of(&command, None, context)?.library()),
         None if is_ptx => {
             let library = ptxas::find(context.toolchain, None, context.limits)?;
-            (Tool::Ptxas.name(), library)
+            (RecordedTool::Ptxas.name(), library)
         }
         None => {
             let compiler = context.toolchain.compiler_for(linker.as_ref())?;
-            (Tool::Nvrtc.name(), compiler.library)
+            (RecordedTool::Nvrtc.name(), compiler.library)
         }
     };
     let (arch, arch_reason) = link::choose_arch(set, &inputs.modules, false, &library);
-    let goal = Goal {
+    let goal = CompileGoal {
         linker: linker.as_ref(),
-        packed: options.fatbin_targets,
-        is_for_reading: options.is_for_reading,
-        ..Goal::new(arch, options.output)
+        fatbin_targets: options.fatbin_targets,
+        is_for_analysis: options.is_for_analysis,
+        ..CompileGoal::new(arch, options.output)
     };
     let mut compiled = None;
     if let Some(module) = inputs.modules.first_mut() {
         context.stage(format!("compiling {}", module.label));
-        module.form = Some(Target::new(CodeKind::Sass, arch));
+        module.compile_target = Some(GencodeTarget::new(CodeKind::Sass, arch));
         match link::compile_source(module, goal, context) {
             Ok(source) => compiled = Some(source),
             Err(fault) => inputs.unreadable.push(fault),
         }
     }
-    if goal.output == Output::Ptx
+    if goal.output == OutputKind::Ptx
         && let Some(ptx) = compiled.as_mut().and_then(|source| source.output.as_mut())
     {
         ptx.pop_if(|end| *end == 0);
@@ -109,7 +112,11 @@ pub(super) fn compile_inputs(
         tool.name = "nvcc";
         tool.library = compile::nvcc_of(&command, linker.as_ref(), context)?.library();
     }
-    let faults = inputs.unreadable.iter().map(Fault::to_diagnostic).collect();
+    let faults = inputs
+        .unreadable
+        .iter()
+        .map(ReadError::to_diagnostic)
+        .collect();
     let steps = BuildSteps::Compile(Arc::new(inputs), compiled.map(Arc::new));
     let mut output = BuildOutput::new(request.clone(), steps, tool, arch);
     output.arch_reason = arch_reason;
@@ -120,21 +127,22 @@ pub(super) fn compile_inputs(
 }
 
 /// Reads the cubin, if the compile made one, and adds the diagnostics.
-fn explain_output(output: &mut BuildOutput, goal: Goal, context: Context) {
+fn explain_output(output: &mut BuildOutput, goal: CompileGoal, context: ToolContext) {
     let BuildSteps::Compile(inputs, Some(compiled)) = output.steps.clone() else {
         return;
     };
-    let is_cubin = goal.output == Output::Cubin && goal.packed.is_empty();
+    let is_cubin = goal.output == OutputKind::Cubin && goal.fatbin_targets.is_empty();
     if let Some(cubin) = compiled.output.clone().filter(|_| is_cubin) {
         match LinkedCode::of_cubin(cubin, &compiled.log) {
             Ok(code) => {
-                output.resolution = Resolution::of_module(code.symbols.clone(), code.ptx.clone());
+                output.resolution =
+                    SymbolResolution::of_module(code.symbols.clone(), code.ptx.clone());
                 output.product = Some(Arc::new(code));
             }
             Err(error) => {
                 let tool = output.tool.to_string();
-                let words = format!("its output is unreadable: {error}");
-                let failure = ToolError::Failed { tool, words };
+                let message = format!("its output is unreadable: {error}");
+                let failure = ToolError::Failed { tool, message };
                 output.diagnostics.push(failure.to_diagnostic());
             }
         }
@@ -142,11 +150,11 @@ fn explain_output(output: &mut BuildOutput, goal: Goal, context: Context) {
     let sources = std::slice::from_ref(&*compiled);
     let facts = ModuleFacts::new(&inputs.modules, sources, &output.resolution, output.arch);
     let set = &output.request.set;
-    let mut diagnostics = explain::diagnose_compile(&facts, set, &Machine(context));
+    let mut diagnostics = explain::diagnose_compile(&facts, set, &SystemLookup(context));
     if compiled.output.as_deref().and_then(has_kernel) == Some(false) {
         diagnostics.extend(explain::without_kernels(&compiled));
     }
-    if compiled.command.is_from_build() && goal.packed.is_empty() {
+    if compiled.command.is_from_build() && goal.fatbin_targets.is_empty() {
         let targets = &compiled.command.targets;
         diagnostics.extend(explain::arch_not_in_build(targets, output.arch));
     }

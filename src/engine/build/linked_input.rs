@@ -4,14 +4,14 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::BuildOutput;
-use crate::link::{Module, Pick, Plan};
+use crate::link::{EntryChoice, InputModule, LinkPlan};
 use crate::model::{Arch, CodeKind};
 
 /// The role of one file in a link.
 pub(crate) struct LinkedInput<'a> {
-    plan: &'a Plan,
+    plan: &'a LinkPlan,
     path: &'a Path,
-    modules: Vec<&'a Module>,
+    modules: Vec<&'a InputModule>,
 }
 
 /// The reason why an input is excluded from a link or from LTO.
@@ -51,7 +51,7 @@ impl BuildOutput {
         for unit in &link.units {
             let module = link.module_of(unit);
             let mut defined = unit.symbols.iter().flat_map(|symbols| &symbols.functions);
-            let mut kinds = module.offers.iter().map(|offer| offer.kind);
+            let mut kinds = module.candidates.iter().map(|offer| offer.kind);
             let has_ptx = !unit.ptx.is_empty() || kinds.any(|kind| kind == CodeKind::Ptx);
             found.size += unit.input.bytes.len() as u64;
             if function.is_none() {
@@ -87,17 +87,17 @@ impl LinkedInput<'_> {
         let mut modules = self.modules.clone();
         if let Some(entries) = member {
             modules.retain(|module| {
-                let mut offers = module.offers.iter();
+                let mut offers = module.candidates.iter();
                 offers.any(|offer| entries.contains(&offer.entry))
             });
         }
-        let has = |pick: Pick| modules.iter().any(|module| module.pick == pick);
+        let has = |pick: EntryChoice| modules.iter().any(|module| module.pick == pick);
         let mut kinds = modules.iter().filter_map(|module| module.picked_kind());
-        if has(Pick::NoFit) {
+        if has(EntryChoice::Incompatible) {
             Some(InputProblem::NoCodeFor(self.plan.arch))
-        } else if has(Pick::NeedsLto) {
+        } else if has(EntryChoice::NeedsLto) {
             Some(InputProblem::NeedsLto)
-        } else if has(Pick::NotRelocatable) {
+        } else if has(EntryChoice::NotRelocatable) {
             Some(InputProblem::NotRelocatable)
         } else if self.plan.wants_lto && kinds.any(|kind| kind != CodeKind::LtoIr) {
             Some(InputProblem::NoLtoIr)

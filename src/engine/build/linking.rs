@@ -6,27 +6,27 @@ use std::time::Instant;
 
 use super::output::BuildSteps;
 use super::{BuildOptions, BuildOutput, BuildRequest, ToolRelease};
-use crate::engine::Machine;
-use crate::explain::{self, Facts};
-use crate::link::resolve::Resolution;
-use crate::link::{Outcome, Plan, Prepared, log};
+use crate::engine::SystemLookup;
+use crate::explain::{self, LinkFacts};
+use crate::link::resolve::SymbolResolution;
+use crate::link::{LinkOutcome, LinkPlan, PreparedLink, log};
 use crate::model::Diagnostic;
 use crate::platform::parallel;
-use crate::toolkit::{Context, ToolError};
+use crate::toolkit::{ToolContext, ToolError};
 
 /// Links the set while resolving its symbols in parallel. If the linker succeeds first,
 /// `on_unchecked` gets its result immediately, without diagnostics.
 pub(super) fn link(
     request: &BuildRequest,
     options: BuildOptions,
-    context: Context,
+    context: ToolContext,
     on_unchecked: &dyn Fn(BuildOutput),
 ) -> Result<BuildOutput, ToolError> {
     let started = Instant::now();
-    let plan = Plan::new(&request.set, context)?;
-    let prepared = Arc::new(Prepared::new(plan, options.is_for_reading, context));
+    let plan = LinkPlan::new(&request.set, context)?;
+    let prepared = Arc::new(PreparedLink::new(plan, options.is_for_analysis, context));
     let (outcome, mut resolution) = thread::scope(|scope| {
-        let resolving = parallel::spawn(scope, || Resolution::new(&prepared, context));
+        let resolving = parallel::spawn(scope, || SymbolResolution::new(&prepared, context));
         let outcome = prepared.is_ready().then(|| prepared.link(context));
         if !resolving.is_finished() || prepared.has_large_lto_ir() {
             context.stage("checking");
@@ -41,15 +41,15 @@ pub(super) fn link(
         }
     });
     let outcome = outcome.as_ref();
-    resolution.question_large_modules(&prepared, outcome, context);
+    resolution.query_large_modules(&prepared, outcome, context);
     context.limits.cancel.check()?;
 
     let refused = match outcome {
         Some(outcome) => &outcome.refused,
         None => &prepared.refusals_without_a_link(&resolution, context),
     };
-    let lookup = Machine(context);
-    let facts = Facts::new(&prepared, outcome, refused, &resolution, &lookup);
+    let lookup = SystemLookup(context);
+    let facts = LinkFacts::new(&prepared, outcome, refused, &resolution, &lookup);
     let mut output = unchecked_output(request, &prepared, outcome, started);
     output.diagnostics = explain::diagnose_link(&facts, outcome);
     let unresolved = explain::unresolved_names(&facts);
@@ -66,8 +66,8 @@ pub(super) fn link(
 
 fn unchecked_output(
     request: &BuildRequest,
-    prepared: &Arc<Prepared>,
-    outcome: Option<&Outcome>,
+    prepared: &Arc<PreparedLink>,
+    outcome: Option<&LinkOutcome>,
     started: Instant,
 ) -> BuildOutput {
     let plan = &prepared.plan;

@@ -7,19 +7,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::BuildRequest;
-use crate::compile::Compiled;
-use crate::compile::preview::Preview;
-use crate::engine::{Built, Replay};
+use crate::compile::CompiledSource;
+use crate::compile::preview::KernelPreview;
+use crate::engine::{ObjectComparison, ReplayVerdict};
 use crate::explain::KeptCall;
 use crate::format::ptx;
 use crate::inspect::CodeFile;
-use crate::link::resolve::Resolution;
-use crate::link::{self, LinkedCode, Module, OpenedInputs, Plan, Prepared};
-use crate::model::{Arch, CodeKind, Diagnostic, Function, Location, Severity, name};
+use crate::link::resolve::SymbolResolution;
+use crate::link::{self, InputModule, LinkPlan, LinkedCode, OpenedInputs, PreparedLink};
+use crate::model::{
+    Arch, CodeKind, Diagnostic, DiagnosticLocation, FunctionSymbol, Severity, name,
+};
 use crate::platform::RealPath;
-use crate::project::{Mode, Targets, Unapplied};
+use crate::project::{CompileMode, GencodeTargets, UnappliedOption};
 use crate::source::{self, ScannedSource};
-use crate::toolkit::Library;
+use crate::toolkit::VersionedTool;
 
 pub(crate) struct BuildOutput {
     pub request: BuildRequest,
@@ -31,7 +33,7 @@ pub(crate) struct BuildOutput {
     pub arch_reason: Option<String>,
     /// The cubin, which is present only if there is no error.
     pub product: Option<Arc<LinkedCode>>,
-    pub resolution: Resolution,
+    pub resolution: SymbolResolution,
     /// The symbols that the link needs and that no input defines.
     pub unresolved: HashSet<String>,
     pub kept_calls: Vec<KeptCall>,
@@ -41,26 +43,26 @@ pub(crate) struct BuildOutput {
     pub log: String,
     pub elapsed: Duration,
     /// How the code compares with the build's own object, if it is from a build.
-    pub built: Option<Built>,
+    pub object_comparison: Option<ObjectComparison>,
     /// How the code compares with what a recorded program got.
-    pub replay: Option<Replay>,
+    pub replay: Option<ReplayVerdict>,
     /// If set, only the previewed kernel is up to date, and nvcc has not compiled it yet.
-    pub preview: Option<Arc<Preview>>,
+    pub preview: Option<Arc<KernelPreview>>,
 }
 
 /// The intermediate results behind a [`BuildOutput`].
 #[derive(Clone)]
 pub(in crate::engine) enum BuildSteps {
     /// The compile is `None` if its source could not be read.
-    Compile(Arc<OpenedInputs>, Option<Arc<Compiled>>),
-    Link(Arc<Prepared>),
+    Compile(Arc<OpenedInputs>, Option<Arc<CompiledSource>>),
+    Link(Arc<PreparedLink>),
 }
 
 /// One of NVIDIA's tools, shown as in `nvJitLink 13.5`.
 #[derive(Clone)]
 pub(crate) struct ToolRelease {
     pub name: &'static str,
-    pub library: Library,
+    pub library: VersionedTool,
 }
 
 impl fmt::Display for ToolRelease {
@@ -84,13 +86,13 @@ impl BuildOutput {
             arch,
             arch_reason: None,
             product: None,
-            resolution: Resolution::default(),
+            resolution: SymbolResolution::default(),
             unresolved: HashSet::new(),
             kept_calls: Vec::new(),
             diagnostics: Vec::new(),
             log: String::new(),
             elapsed: Duration::ZERO,
-            built: None,
+            object_comparison: None,
             replay: None,
             preview: None,
         };
@@ -101,7 +103,7 @@ impl BuildOutput {
     }
 
     /// Returns `None` for a compile.
-    pub fn link(&self) -> Option<&Prepared> {
+    pub fn link(&self) -> Option<&PreparedLink> {
         match &self.steps {
             BuildSteps::Compile(..) => None,
             BuildSteps::Link(prepared) => Some(prepared),
@@ -109,12 +111,12 @@ impl BuildOutput {
     }
 
     /// Returns `None` for a compile.
-    pub fn plan(&self) -> Option<&Plan> {
+    pub fn plan(&self) -> Option<&LinkPlan> {
         Some(&self.link()?.plan)
     }
 
     /// Returns `None` for a link.
-    pub fn compiled(&self) -> Option<&Compiled> {
+    pub fn compiled(&self) -> Option<&CompiledSource> {
         self.sources().first().filter(|_| self.is_compile())
     }
 
@@ -126,7 +128,7 @@ impl BuildOutput {
         self.plan().is_some_and(|plan| plan.lto)
     }
 
-    pub fn sources(&self) -> &[Compiled] {
+    pub fn sources(&self) -> &[CompiledSource] {
         match &self.steps {
             BuildSteps::Compile(_, Some(compiled)) => std::slice::from_ref(compiled),
             BuildSteps::Compile(_, None) => &[],
@@ -134,7 +136,7 @@ impl BuildOutput {
         }
     }
 
-    pub fn modules(&self) -> &[Module] {
+    pub fn modules(&self) -> &[InputModule] {
         match &self.steps {
             BuildSteps::Compile(inputs, _) => &inputs.modules,
             BuildSteps::Link(prepared) => &prepared.plan.modules,
@@ -151,7 +153,7 @@ impl BuildOutput {
     /// Returns a request that repeats this build, with the same architecture and input contents.
     pub fn request_as_read(&self) -> BuildRequest {
         let mut request = self.request.for_arch(Some(self.arch));
-        link::hold_inputs(&mut request.set, self.sources(), self.files());
+        link::pin_inputs(&mut request.set, self.sources(), self.files());
         request
     }
 
@@ -176,28 +178,31 @@ impl BuildOutput {
     }
 
     /// Returns the compilation mode, or `None` for a link whose sources are not from a build.
-    pub fn mode(&self) -> Option<Mode> {
+    pub fn mode(&self) -> Option<CompileMode> {
         let first = self.request.set.commands().next().map(|first| first.mode);
         match self.plan() {
             None => self.compiled().map(|source| source.command.mode).or(first),
-            Some(plan) if plan.lto => first.and(Some(Mode::Lto)),
-            Some(_) => first.and(Some(Mode::Relocatable)),
+            Some(plan) if plan.lto => first.and(Some(CompileMode::Lto)),
+            Some(_) => first.and(Some(CompileMode::Relocatable)),
         }
     }
 
     /// Returns the architectures of the build, if the code is from one.
-    pub fn build_targets(&self) -> Option<&Targets> {
+    pub fn build_targets(&self) -> Option<&GencodeTargets> {
         link::build_targets(&self.request.set, self.modules())
     }
 
     /// Returns whether the cubin already has line information for every source.
     pub fn has_source_lines(&self) -> bool {
-        let mut forms = self.modules().iter().filter_map(|module| module.form);
+        let mut forms = self
+            .modules()
+            .iter()
+            .filter_map(|module| module.compile_target);
         !self.sources().is_empty() && forms.all(|form| form.kind == CodeKind::Sass)
     }
 
     /// Returns the functions of the cubin, or an empty list if there is no cubin.
-    pub fn functions(&self) -> &[Function] {
+    pub fn functions(&self) -> &[FunctionSymbol] {
         self.product.as_ref().map_or(&[], |code| &code.functions)
     }
 
@@ -205,7 +210,10 @@ impl BuildOutput {
     pub fn ptx(&self) -> String {
         match self.product.as_ref().and_then(|code| code.ptx.as_deref()) {
             Some(ptx) => ptx.to_owned(),
-            None => self.link().map(Prepared::inputs_ptx).unwrap_or_default(),
+            None => self
+                .link()
+                .map(PreparedLink::inputs_ptx)
+                .unwrap_or_default(),
         }
     }
 
@@ -217,7 +225,7 @@ impl BuildOutput {
     }
 
     /// Finds the definition of a function in the sources and headers, by its name.
-    pub fn definition_of(&self, symbol: &str) -> Option<Location> {
+    pub fn definition_of(&self, symbol: &str) -> Option<DiagnosticLocation> {
         let mut texts = self.sources().iter().flat_map(|compiled| compiled.texts());
         texts.find_map(|(path, text)| source::definition_in(path, text, symbol))
     }
@@ -249,7 +257,7 @@ impl BuildOutput {
     }
 
     /// Lists the options of the build that were not applied, without duplicates.
-    pub fn unapplied(&self) -> Vec<Unapplied> {
+    pub fn unapplied(&self) -> Vec<UnappliedOption> {
         let links = self.request.set.device_link.iter();
         let of_link = links.flat_map(|link| &link.unapplied);
         let commands = self.sources().iter().map(|source| &source.command);

@@ -1,9 +1,9 @@
 //! Describes what to build, and with which options.
 
 use crate::model::Arch;
-use crate::project::{LinkSet, Target};
-use crate::toolkit::Choice;
-use crate::toolkit::linker::Output;
+use crate::project::{GencodeTarget, LinkSet};
+use crate::toolkit::ToolkitChoice;
+use crate::toolkit::linker::OutputKind;
 
 /// The inputs to make device code from, and how to make it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,25 +63,25 @@ impl BuildRequest {
 #[derive(Clone, Copy)]
 pub(crate) struct BuildOptions<'a> {
     /// The format that a compile produces. A link always produces a cubin.
-    pub output: Output,
+    pub output: OutputKind,
     /// If this is not empty, a build's nvcc makes a fatbin with these targets.
-    pub fatbin_targets: &'a [Target],
+    pub fatbin_targets: &'a [GencodeTarget],
     /// Whether to add line tables and spill reports, which change no instruction.
-    pub is_for_reading: bool,
+    pub is_for_analysis: bool,
 }
 
 impl Default for BuildOptions<'_> {
     fn default() -> Self {
         Self {
-            output: Output::Cubin,
+            output: OutputKind::Cubin,
             fatbin_targets: &[],
-            is_for_reading: true,
+            is_for_analysis: true,
         }
     }
 }
 
 /// Returns the toolkit that the user chose, or else that of the set's build or recorded program.
-pub(crate) fn toolkit_for(choice: &Choice, set: &LinkSet) -> Choice {
-    let beside_compiler = choice.or_beside(set.build_compiler());
+pub(crate) fn toolkit_for(choice: &ToolkitChoice, set: &LinkSet) -> ToolkitChoice {
+    let beside_compiler = choice.or_of_nvcc(set.build_compiler());
     beside_compiler.or_preferring(set.recorded_release())
 }

@@ -4,21 +4,21 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::{BuildOptions, BuildOutput, BuildRequest, compiling, linking};
-use crate::engine::{Built, DeviceCode, replay};
+use crate::engine::{DeviceCode, ObjectComparison, replay};
 use crate::link::{LinkedCode, OpenedInputs};
-use crate::model::{Arch, Options};
+use crate::model::{Arch, OptionValues};
 use crate::platform::parallel;
-use crate::project::Tool;
-use crate::store::Stamp;
-use crate::toolkit::linker::Output;
-use crate::toolkit::{Context, Progress, ToolError, Toolchain, nvrtc};
+use crate::project::RecordedTool;
+use crate::store::FileStamp;
+use crate::toolkit::linker::OutputKind;
+use crate::toolkit::{ToolContext, ToolError, ToolProgress, Toolchain, nvrtc};
 
 /// Compiles or links the request. Fails only if a tool is missing or the work is cancelled. A
 /// failed compile or link returns an output with errors.
 pub(crate) fn build(
     request: &BuildRequest,
     options: BuildOptions,
-    context: Context,
+    context: ToolContext,
 ) -> Result<BuildOutput, ToolError> {
     build_with_early_result(request, options, context, &|_| {})
 }
@@ -27,7 +27,7 @@ pub(crate) fn build(
 pub(crate) fn build_with_early_result(
     request: &BuildRequest,
     options: BuildOptions,
-    context: Context,
+    context: ToolContext,
     on_unchecked: &dyn Fn(BuildOutput),
 ) -> Result<BuildOutput, ToolError> {
     let whole_program = match request.may_be_whole_program() {
@@ -44,7 +44,7 @@ pub(crate) fn build_with_early_result(
     };
     context.limits.cancel.check()?;
     replay::add_verdict(&mut output, context);
-    output.built = compare_with_build(&output, context);
+    output.object_comparison = compare_with_build(&output, context);
     context.limits.cancel.check()?;
     Ok(output)
 }
@@ -53,7 +53,7 @@ pub(crate) fn build_with_early_result(
 pub(crate) fn build_for_each(
     request: &BuildRequest,
     architectures: &[Arch],
-    context: Context,
+    context: ToolContext,
 ) -> Result<Vec<BuildOutput>, ToolError> {
     let outputs = parallel::map(architectures, |&arch| {
         build(&request.for_arch(Some(arch)), Default::default(), context)
@@ -63,7 +63,7 @@ pub(crate) fn build_for_each(
 
 /// Compares the output with the build's object file, or returns `None` if there is none. The object
 /// is reported as read, so that it is watched and a rebuild is noticed.
-fn compare_with_build(output: &BuildOutput, context: Context) -> Option<Built> {
+fn compare_with_build(output: &BuildOutput, context: ToolContext) -> Option<ObjectComparison> {
     let set = &output.request.set;
     let object = match output.compiled() {
         Some(compiled) => compiled.command.object.as_ref()?,
@@ -73,11 +73,11 @@ fn compare_with_build(output: &BuildOutput, context: Context) -> Option<Built> {
     let texts = output.sources().iter().flat_map(|source| source.texts());
     let opened = output.files().iter().map(|file| file.path.as_path());
     let files: Vec<_> = texts.map(|(path, _)| path).chain(opened).collect();
-    let has_added_options = set.options != Options::default() || set.lto.is_some();
+    let has_added_options = set.options != OptionValues::default() || set.lto.is_some();
     let code = DeviceCode::of_result(output.product.as_ref()?);
-    let built = Built::compare(&code, output.arch, object, &files, has_added_options);
-    let stamp = Stamp::as_of(&built.object, started);
-    (context.observer)(Progress::Read(vec![(built.object.clone(), stamp)]));
+    let built = ObjectComparison::compare(&code, output.arch, object, &files, has_added_options);
+    let stamp = FileStamp::as_of(&built.object, started);
+    (context.observer)(ToolProgress::Read(vec![(built.object.clone(), stamp)]));
     Some(built)
 }
 
@@ -85,7 +85,7 @@ impl BuildOutput {
     /// Starts the workers that building the same request again will need.
     pub fn prepare_next(&self, toolchain: &Toolchain) {
         let Some(plan) = self.plan() else {
-            if self.request.may_be_whole_program() && self.tool.name == Tool::Nvrtc.name() {
+            if self.request.may_be_whole_program() && self.tool.name == RecordedTool::Nvrtc.name() {
                 nvrtc::keep_ready(&self.tool.library);
             }
             return;
@@ -100,38 +100,42 @@ impl BuildOutput {
 
     /// Returns the same code with line information, or the original code if it cannot be added. This
     /// takes a second link, since the line tables would otherwise end up in the user's output.
-    pub fn with_source_lines(&self, context: Context) -> Option<Arc<LinkedCode>> {
+    pub fn with_source_lines(&self, context: ToolContext) -> Option<Arc<LinkedCode>> {
         let original = self.product.clone()?;
         if self.has_source_lines() || self.sources().is_empty() || self.preview.is_some() {
             return Some(original);
         }
         let mut request = self.request_as_read();
-        request.set.options.add_lines();
+        request.set.options.add_lineinfo();
         let again = build(&request, BuildOptions::default(), context).ok();
         again.and_then(|output| output.product).or(Some(original))
     }
 
     /// Returns the code as built with exactly the user's options, without those added for analysis.
-    pub fn plain(&self, output: Output, context: Context) -> Result<Vec<u8>, ToolError> {
-        if self.sources().iter().any(|source| source.is_for_reading) {
+    pub fn user_code(
+        &self,
+        output: OutputKind,
+        context: ToolContext,
+    ) -> Result<Vec<u8>, ToolError> {
+        if self.sources().iter().any(|source| source.is_for_analysis) {
             let options = BuildOptions {
                 output,
-                is_for_reading: false,
+                is_for_analysis: false,
                 ..BuildOptions::default()
             };
             let again = build(&self.request_as_read(), options, context)?;
-            return again.plain(output, context);
+            return again.user_code(output, context);
         }
         let code = match self.link() {
-            Some(link) if link.is_ready() => return link.plain(output, context),
+            Some(link) if link.is_ready() => return link.link_for_output(output, context),
             Some(_) => None,
             None => self.compiled().and_then(|source| source.output.clone()),
         };
         code.ok_or_else(|| {
             let error = self.diagnostics.iter().find(|problem| problem.is_error());
-            let words = error.map(|error| error.message.clone()).unwrap_or_default();
+            let message = error.map(|error| error.message.clone()).unwrap_or_default();
             let tool = self.tool.to_string();
-            ToolError::Failed { tool, words }
+            ToolError::Failed { tool, message }
         })
     }
 }

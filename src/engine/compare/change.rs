@@ -2,12 +2,12 @@
 
 use std::cmp::Reverse;
 
-use super::items::Item;
-use crate::code::diff::Drawing;
-use crate::model::{CodeKind, Delta, Resources};
+use super::items::ComparedSymbol;
+use crate::code::diff::LineDiff;
+use crate::model::{CodeKind, MetricDelta, ResourceUsage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Status {
+pub(crate) enum ChangeStatus {
     Changed,
     Added,
     Removed,
@@ -16,22 +16,22 @@ pub(crate) enum Status {
 }
 
 #[derive(Clone)]
-pub(crate) struct Change {
+pub(crate) struct SymbolChange {
     /// The old and the new version. At least one is present.
-    pub sides: [Option<Item>; 2],
-    pub status: Status,
+    pub sides: [Option<ComparedSymbol>; 2],
+    pub status: ChangeStatus,
     /// Whether the bytes, the relocations and the referenced data are equal.
     pub is_identical: bool,
     /// Whether the status depends on reading the code. Until then, the status is `Changed`.
     pub(super) is_undecided: bool,
     /// The numbers of added and removed lines, once the code has been read.
     pub lines: Option<(usize, usize)>,
-    pub drawing: Option<Drawing>,
+    pub diff: Option<LineDiff>,
     /// Descriptions of the differences that the line diff does not show.
     pub remarks: Vec<&'static str>,
 }
 
-impl Status {
+impl ChangeStatus {
     pub fn slug(self) -> &'static str {
         match self {
             Self::Changed => "changed",
@@ -41,7 +41,7 @@ impl Status {
         }
     }
 
-    pub(super) fn of_presence(sides: &[Option<Item>; 2]) -> Option<Self> {
+    pub(super) fn of_presence(sides: &[Option<ComparedSymbol>; 2]) -> Option<Self> {
         match sides {
             [None, _] => Some(Self::Added),
             [_, None] => Some(Self::Removed),
@@ -50,36 +50,36 @@ impl Status {
     }
 }
 
-impl Change {
+impl SymbolChange {
     /// Classifies a pair by its digests alone.
-    pub(super) fn of(sides: [Option<Item>; 2]) -> Self {
+    pub(super) fn of(sides: [Option<ComparedSymbol>; 2]) -> Self {
         let digests = sides.each_ref().map(|side| Some(side.as_ref()?.digests));
         let is_identical = matches!(digests, [Some(old), Some(new)] if old == new);
         let may_be_same = matches!(digests, [Some(old), Some(new)] if old.fixed == new.fixed);
         let both = if is_identical {
-            Status::Same
+            ChangeStatus::Same
         } else {
-            Status::Changed
+            ChangeStatus::Changed
         };
         Self {
-            status: Status::of_presence(&sides).unwrap_or(both),
+            status: ChangeStatus::of_presence(&sides).unwrap_or(both),
             is_identical,
             is_undecided: may_be_same && !is_identical,
             lines: is_identical.then_some((0, 0)),
-            drawing: None,
+            diff: None,
             remarks: Vec::new(),
             sides,
         }
     }
 
     /// Returns the new version, or the old one if it was removed.
-    pub fn item(&self) -> &Item {
+    pub fn item(&self) -> &ComparedSymbol {
         let newest = self.sides.iter().flatten().last();
         newest.expect("a change is made from at least one side")
     }
 
     /// Returns `get` of the old item and of the new one.
-    pub(super) fn map_sides<T>(&self, get: impl Fn(&Item) -> T) -> [Option<T>; 2] {
+    pub(super) fn map_sides<T>(&self, get: impl Fn(&ComparedSymbol) -> T) -> [Option<T>; 2] {
         self.sides.each_ref().map(|side| side.as_ref().map(&get))
     }
 
@@ -87,28 +87,28 @@ impl Change {
         self.snapshot_side().is_some()
     }
 
-    pub(super) fn snapshot_side(&self) -> Option<&Item> {
+    pub(super) fn snapshot_side(&self) -> Option<&ComparedSymbol> {
         let mut items = self.sides.iter().flatten();
         items.find(|item| item.is_from_snapshot)
     }
 
-    pub fn figures(&self) -> [Resources; 2] {
+    pub fn resources(&self) -> [ResourceUsage; 2] {
         let resources = self.map_sides(|item| item.resources);
         resources.map(Option::unwrap_or_default)
     }
 
-    pub fn deltas(&self) -> Vec<Delta> {
-        let [old, new] = self.figures();
-        Delta::between(&old, &new)
+    pub fn deltas(&self) -> Vec<MetricDelta> {
+        let [old, new] = self.resources();
+        MetricDelta::between(&old, &new)
     }
 
     /// Returns whether neither the code nor the metrics changed.
-    pub fn is_quiet(&self) -> bool {
-        self.status == Status::Same && self.deltas().is_empty()
+    pub fn is_unchanged(&self) -> bool {
+        self.status == ChangeStatus::Same && self.deltas().is_empty()
     }
 
     /// Returns the added and removed lines. SASS that was not read counts as completely rewritten.
-    pub fn lines_at_most(&self) -> (usize, usize) {
+    pub fn max_lines(&self) -> (usize, usize) {
         let [removed, added] = self.map_sides(|item| match item.kind {
             CodeKind::Sass if item.arch.sm >= 70 => item.size / 16,
             CodeKind::Sass => item.size / 8,
@@ -119,9 +119,9 @@ impl Change {
     }
 
     /// Returns a sort key: the most severe metric that grew, then its growth, then the status.
-    pub(super) fn rank(&self) -> (Reverse<Option<(u8, i64)>>, Status) {
-        let worst = self.deltas().into_iter().find(Delta::is_regression);
-        let severity = worst.map(|delta| (delta.metric.gravity, delta.growth()));
+    pub(super) fn rank(&self) -> (Reverse<Option<(u8, i64)>>, ChangeStatus) {
+        let worst = self.deltas().into_iter().find(MetricDelta::is_regression);
+        let severity = worst.map(|delta| (delta.metric.weight, delta.growth()));
         (Reverse(severity), self.status)
     }
 }

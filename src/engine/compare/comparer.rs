@@ -4,37 +4,37 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::change::{Change, Status};
-use super::items::Item;
-use crate::code::diff::{self, Drawing, Edit};
+use super::change::{ChangeStatus, SymbolChange};
+use super::items::ComparedSymbol;
+use crate::code::diff::{self, LineDiff, LineEdit};
 use crate::code::{self, Routine};
 use crate::engine::{CodeUsage, DeviceCode};
-use crate::format::cubin::{Body, Image};
-use crate::format::data::{self, Datum, Digest};
+use crate::format::cubin::{HashedCubin, HashedFunction};
+use crate::format::data::{self, DataItem, Digest};
 use crate::inspect::CodeFile;
-use crate::model::{Code, CodeKind, Diagnostic, text};
+use crate::model::{CodeKind, Diagnostic, DiagnosticCode, text};
 use crate::platform::parallel;
-use crate::toolkit::Context;
+use crate::toolkit::ToolContext;
 
 /// The code and the referenced data of one version of a function.
 struct FunctionCode<'a> {
     routine: Routine,
-    data: Vec<&'a Datum<'a>>,
+    data: Vec<&'a DataItem<'a>>,
     data_digest: Digest,
-    body: Option<&'a Body>,
+    body: Option<&'a HashedFunction>,
 }
 
 pub(super) struct CodeComparer<'a> {
     pub files: [Arc<CodeFile>; 2],
     pub usage: CodeUsage,
     pub keeps_diffs: bool,
-    pub context: Context<'a>,
+    pub context: ToolContext<'a>,
 }
 
 impl CodeComparer<'_> {
-    pub fn compare(&self, changes: Vec<&mut Change>) -> Result<(), Diagnostic> {
+    pub fn compare(&self, changes: Vec<&mut SymbolChange>) -> Result<(), Diagnostic> {
         let total = text::count(changes.len(), "function");
-        let mut by_entries: BTreeMap<_, Vec<&mut Change>> = BTreeMap::new();
+        let mut by_entries: BTreeMap<_, Vec<&mut SymbolChange>> = BTreeMap::new();
         for change in changes {
             let entries = change.map_sides(|item| item.entry);
             by_entries.entry(entries).or_default().push(change);
@@ -58,7 +58,7 @@ impl CodeComparer<'_> {
     }
 
     /// Compares a batch of functions, which all belong to one entry on each side.
-    fn compare_batch(&self, batch: &mut [&mut Change]) -> Result<(), Diagnostic> {
+    fn compare_batch(&self, batch: &mut [&mut SymbolChange]) -> Result<(), Diagnostic> {
         let mut routines = [HashMap::new(), HashMap::new()];
         let mut loaded = parallel::try_map(&[0, 1], |&side| self.load(side, batch))?;
         let mut modules = Vec::new();
@@ -78,12 +78,15 @@ impl CodeComparer<'_> {
                     continue;
                 }
                 (Some(old), Some(new)) => compare_code(change, &old, &new),
-                (Some(old), None) => diff::draw_whole(&old.routine, Edit::Removed),
-                (None, Some(new)) => diff::draw_whole(&new.routine, Edit::Added),
-                (None, None) => Drawing::default(),
+                (Some(old), None) => diff::diff_one_side(&old.routine, LineEdit::Removed),
+                (None, Some(new)) => diff::diff_one_side(&new.routine, LineEdit::Added),
+                (None, None) => LineDiff::default(),
             };
-            change.lines = Some((drawing.count(Edit::Added), drawing.count(Edit::Removed)));
-            change.drawing = self.keeps_diffs.then_some(drawing);
+            change.lines = Some((
+                drawing.count(LineEdit::Added),
+                drawing.count(LineEdit::Removed),
+            ));
+            change.diff = self.keeps_diffs.then_some(drawing);
         }
         Ok(())
     }
@@ -92,7 +95,7 @@ impl CodeComparer<'_> {
     fn load(
         &self,
         side: usize,
-        batch: &[&mut Change],
+        batch: &[&mut SymbolChange],
     ) -> Result<Option<LoadedEntry<'_>>, Diagnostic> {
         let items = batch.iter().flat_map(|change| &change.sides[side]);
         let Some(first) = items.clone().find(|item| !item.is_from_snapshot) else {
@@ -111,15 +114,15 @@ impl CodeComparer<'_> {
 }
 
 /// Updates the status and the remarks of `change`, and returns its line diff.
-fn compare_code(change: &mut Change, old: &FunctionCode, new: &FunctionCode) -> Drawing {
+fn compare_code(change: &mut SymbolChange, old: &FunctionCode, new: &FunctionCode) -> LineDiff {
     let is_renaming = diff::is_renaming(&old.routine, &new.routine);
     let mut drawing = if is_renaming {
-        Drawing::default()
+        LineDiff::default()
     } else {
-        diff::draw(&old.routine, &new.routine)
+        diff::diff_routines(&old.routine, &new.routine)
     };
     let has_same_data = old.data_digest == new.data_digest;
-    let data = diff::draw_data(&old.data, &new.data);
+    let data = diff::diff_data(&old.data, &new.data);
     let mut remarks = Vec::new();
     if is_renaming && !has_same_data && data.lines.is_empty() {
         remarks.push("the data that it references has moved");
@@ -139,7 +142,7 @@ fn compare_code(change: &mut Change, old: &FunctionCode, new: &FunctionCode) -> 
     }
     if change.is_undecided && is_renaming && has_same_data && remarks.is_empty() {
         let [before, after] = change.map_sides(|item| item.digests.code);
-        change.status = Status::Same;
+        change.status = ChangeStatus::Same;
         change.is_identical = before == after;
     }
     change.is_undecided = false;
@@ -149,16 +152,16 @@ fn compare_code(change: &mut Change, old: &FunctionCode, new: &FunctionCode) -> 
 }
 
 /// Decides a function with equal bytes by whether the snapshot has all the data that it references.
-fn compare_with_snapshot(change: &mut Change, reading: Option<&FunctionCode>) {
+fn compare_with_snapshot(change: &mut SymbolChange, reading: Option<&FunctionCode>) {
     let stored = change.snapshot_side();
     let is_same = stored.zip(reading).is_some_and(|(stored, reading)| {
         let from_banks = reading.data.iter().any(|datum| datum.in_bank.is_some());
-        let mut digests = reading.data.iter().map(|datum| datum.placed_digest());
+        let mut digests = reading.data.iter().map(|datum| datum.digest_with_address());
         !from_banks || digests.all(|digest| stored.data.contains(&digest))
     });
     change.is_undecided = false;
     if is_same {
-        change.status = Status::Same;
+        change.status = ChangeStatus::Same;
         change.is_identical = true;
         change.lines = Some((0, 0));
     } else if reading.is_some() {
@@ -168,9 +171,9 @@ fn compare_with_snapshot(change: &mut Change, reading: Option<&FunctionCode>) {
     }
 }
 
-fn unreadable_code(item: &Item) -> Diagnostic {
+fn unreadable_code(item: &ComparedSymbol) -> Diagnostic {
     let message = format!("the code of {} could not be read", item.name);
-    Diagnostic::error(Code::DamagedFile, message)
+    Diagnostic::error(DiagnosticCode::DamagedFile, message)
         .help("if its file has changed meanwhile, try again")
 }
 
@@ -181,15 +184,15 @@ enum LoadedEntry<'a> {
 }
 
 enum Module<'a> {
-    Sass(Image<'a>),
-    Ptx(code::ptx::Module<'a>),
+    Sass(HashedCubin<'a>),
+    Ptx(code::ptx::PtxModule<'a>),
 }
 
 impl LoadedEntry<'_> {
     /// Parses the module. A cubin's routines are moved into `by_name`.
     fn open(&mut self, by_name: &mut HashMap<String, Routine>) -> Result<Module<'_>, Diagnostic> {
         match self {
-            Self::Ptx(text) => Ok(Module::Ptx(code::ptx::Module::new(text))),
+            Self::Ptx(text) => Ok(Module::Ptx(code::ptx::PtxModule::new(text))),
             Self::Sass(code, routines) => {
                 for routine in routines.drain(..) {
                     by_name.insert(routine.name.clone(), routine);
@@ -203,7 +206,7 @@ impl LoadedEntry<'_> {
 impl Module<'_> {
     fn read(
         &self,
-        item: &Item,
+        item: &ComparedSymbol,
         routines: &mut HashMap<String, Routine>,
     ) -> Option<FunctionCode<'_>> {
         let (routine, all, roots, body) = match self {
@@ -223,7 +226,7 @@ impl Module<'_> {
                 (routine, &image.data, roots, Some(body))
             }
         };
-        let (data, data_digest) = data::reach(all, &roots);
+        let (data, data_digest) = data::reachable_data(all, &roots);
         Some(FunctionCode {
             routine,
             data,

@@ -5,15 +5,15 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use regex::Regex;
 
-use super::scope::Scope;
+use super::scope::DiffScope;
 use crate::code;
 use crate::engine::DeviceCode;
-use crate::format::Unpacker;
+use crate::format::PayloadUnpacker;
 use crate::format::cubin::Cubin;
-use crate::format::data::{self, Datum, Digest};
+use crate::format::data::{self, DataItem, Digest};
 use crate::inspect::{CodeFile, EntryRef, ParallelScan};
-use crate::model::{Arch, CodeKind, Diagnostic, Function, Resources, name};
-use crate::toolkit::Context;
+use crate::model::{Arch, CodeKind, Diagnostic, FunctionSymbol, ResourceUsage, name};
+use crate::toolkit::ToolContext;
 
 /// `nvcc -lib` names each member after its temporary file.
 static TEMPORARY: LazyLock<Regex> =
@@ -21,7 +21,7 @@ static TEMPORARY: LazyLock<Regex> =
 
 /// One function or variable in one entry of a file.
 #[derive(Clone)]
-pub(crate) struct Item {
+pub(crate) struct ComparedSymbol {
     pub name: String,
     /// The digest of the name, without the ids that change from build to build.
     pub(super) key: Digest,
@@ -36,7 +36,7 @@ pub(crate) struct Item {
     pub(super) entry_names: Digest,
     /// The size of its SASS or PTX in bytes.
     pub(super) size: usize,
-    pub resources: Resources,
+    pub resources: ResourceUsage,
     pub(super) digests: SymbolDigests,
     /// A number that identifies its fatbin within the file.
     pub(super) fatbin: usize,
@@ -56,7 +56,7 @@ pub(super) struct SymbolDigests {
     pub nearby_data: Digest,
 }
 
-impl Item {
+impl ComparedSymbol {
     /// Creates a variable that does not belong to a file yet.
     pub(super) fn new(name: &str, (kind, arch): (CodeKind, Arch), digests: SymbolDigests) -> Self {
         Self {
@@ -70,7 +70,7 @@ impl Item {
             index: 0,
             entry_names: Digest::default(),
             size: 0,
-            resources: Resources::default(),
+            resources: ResourceUsage::default(),
             digests,
             fatbin: 0,
             is_from_snapshot: false,
@@ -91,14 +91,16 @@ pub(super) enum DigestPurpose {
 /// Returns the functions and variables of each file, in the order of the scope's sides.
 pub(super) fn of_files<const N: usize>(
     files: [&CodeFile; N],
-    scope: &Scope,
+    scope: &DiffScope,
     purpose: DigestPurpose,
-    context: Context,
-) -> Result<[Vec<Item>; N], Diagnostic> {
+    context: ToolContext,
+) -> Result<[Vec<ComparedSymbol>; N], Diagnostic> {
     // An entry with the same stored bytes in both files is unpacked only once.
-    let known = Mutex::new(HashMap::<Digest, Arc<Vec<Item>>>::new());
+    let known = Mutex::new(HashMap::<Digest, Arc<Vec<ComparedSymbol>>>::new());
     let known = || known.lock().unwrap_or_else(PoisonError::into_inner);
-    let visit = |entry: EntryRef, unpacker: &mut Unpacker| -> Result<Vec<Item>, Diagnostic> {
+    let visit = |entry: EntryRef,
+                 unpacker: &mut PayloadUnpacker|
+     -> Result<Vec<ComparedSymbol>, Diagnostic> {
         let stored = entry.stored_digest()?;
         let earlier = known().get(&stored).cloned();
         let items = match earlier {
@@ -108,9 +110,9 @@ pub(super) fn of_files<const N: usize>(
         known().insert(stored, Arc::clone(&items));
         let member = entry.member.name.as_deref();
         let member = member.map(|name| Arc::from(TEMPORARY.replace_all(name, "")));
-        let locate = |item: &Item| Item {
+        let locate = |item: &ComparedSymbol| ComparedSymbol {
             entry: entry.index,
-            fatbin: entry.bundle.entries.start,
+            fatbin: entry.fatbin.entries.start,
             arch: entry.arch,
             member: member.clone(),
             ..item.clone()
@@ -131,8 +133,8 @@ pub(super) fn of_files<const N: usize>(
 }
 
 /// Gives each PTX function the metrics of the SASS in its fatbin, as PTX has almost none.
-fn copy_sass_metrics(items: &mut [Item]) {
-    let key = |item: &Item| (item.fatbin, item.arch, item.key);
+fn copy_sass_metrics(items: &mut [ComparedSymbol]) {
+    let key = |item: &ComparedSymbol| (item.fatbin, item.arch, item.key);
     let mut by_key = HashMap::new();
     for item in items.iter().filter(|item| item.kind == CodeKind::Sass) {
         by_key.insert(key(item), item.resources);
@@ -144,19 +146,19 @@ fn copy_sass_metrics(items: &mut [Item]) {
 
 fn of_entry(
     entry: EntryRef,
-    unpacker: &mut Unpacker,
+    unpacker: &mut PayloadUnpacker,
     purpose: DigestPurpose,
-    context: Context,
-) -> Result<Vec<Item>, Diagnostic> {
-    let item = |name: &str, digests| Item::new(name, (entry.kind, entry.arch), digests);
-    let function = |index, function: &Function, digests| Item {
+    context: ToolContext,
+) -> Result<Vec<ComparedSymbol>, Diagnostic> {
+    let item = |name: &str, digests| ComparedSymbol::new(name, (entry.kind, entry.arch), digests);
+    let function = |index, function: &FunctionSymbol, digests| ComparedSymbol {
         is_variable: false,
         index,
         size: function.extent.len(),
         resources: function.resources,
         ..item(&function.name, digests)
     };
-    let variable = |datum: &Datum| {
+    let variable = |datum: &DataItem| {
         let mut variable = item(&datum.name, SymbolDigests::default());
         variable.digests.fixed = datum.digest;
         datum.is_variable.then_some(variable)
@@ -167,21 +169,25 @@ fn of_entry(
         let bytes = entry.unpack_with(&entry.member.region, unpacker);
         let image = bytes
             .and_then(|bytes| Cubin::parse(bytes)?.image())
-            .map_err(|error| entry.fault(error))?;
+            .map_err(|error| entry.read_error(error))?;
         let in_banks = (0..image.data.len()).filter(|&at| image.data[at].in_bank.is_some());
         let in_banks: Vec<_> = in_banks.collect();
-        let (_, nearby_data) = data::reach(&image.data, &in_banks);
+        let (_, nearby_data) = data::reachable_data(&image.data, &in_banks);
         for (index, body) in image.functions.iter().enumerate() {
             let digests = SymbolDigests {
                 code: body.code,
-                fixed: image.fixed_digest(body),
+                fixed: image.register_independent_digest(body),
                 nearby_data,
             };
             items.push(function(index, &body.function, digests));
         }
         items.extend(image.data.iter().filter_map(variable));
         if purpose == DigestPurpose::Snapshot && !in_banks.is_empty() {
-            let sorted: BTreeSet<_> = image.data.iter().map(Datum::placed_digest).collect();
+            let sorted: BTreeSet<_> = image
+                .data
+                .iter()
+                .map(DataItem::digest_with_address)
+                .collect();
             let data: Arc<[Digest]> = sorted.into_iter().collect();
             for item in &mut items {
                 item.data = Arc::clone(&data);
@@ -189,13 +195,13 @@ fn of_entry(
         }
     } else {
         let text = DeviceCode::of_entry(entry).text(None, context)?;
-        let module = code::ptx::Module::new(&text);
+        let module = code::ptx::PtxModule::new(&text);
         let nearby_data = Digest::of_parts(module.data.iter().map(|datum| datum.digest));
         for (index, defined) in module.functions.iter().enumerate() {
             let mut digests = SymbolDigests::default();
             if purpose == DigestPurpose::Snapshot {
                 let routine = module.routine(defined);
-                let (_, reached) = data::reach(&module.data, &module.data_of(&routine));
+                let (_, reached) = data::reachable_data(&module.data, &module.data_of(&routine));
                 let canonical = Digest::of(code::diff::canonical_text(&routine));
                 digests.code = Digest::of_parts([reached, canonical]);
             } else {
@@ -211,7 +217,7 @@ fn of_entry(
 }
 
 /// Sets `entry_names` on the items of one entry.
-pub(super) fn set_entry_names(items: &mut [Item]) {
+pub(super) fn set_entry_names(items: &mut [ComparedSymbol]) {
     let mut names: Vec<_> = items.iter().map(|item| item.key).collect();
     names.sort_unstable();
     let entry_names = Digest::of_parts(names);

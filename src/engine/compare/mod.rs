@@ -12,17 +12,17 @@ mod snapshot;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-pub(crate) use change::{Change, Status};
-pub(crate) use items::Item;
+pub(crate) use change::{ChangeStatus, SymbolChange};
+pub(crate) use items::ComparedSymbol;
 pub(crate) use ptx_lines::changed_ptx_lines;
-pub(crate) use rules::{Breach, Rule};
-pub(crate) use scope::{Scope, Wish};
-pub(crate) use snapshot::Snapshot;
+pub(crate) use rules::{RegressionRule, RuleViolation};
+pub(crate) use scope::{DiffFilter, DiffScope};
+pub(crate) use snapshot::CodeSnapshot;
 
 use super::CodeUsage;
 use crate::inspect::{self, CodeFile};
-use crate::model::{CodeKind, Diagnostic, Function};
-use crate::toolkit::Context;
+use crate::model::{CodeKind, Diagnostic, FunctionSymbol};
+use crate::toolkit::ToolContext;
 use comparer::CodeComparer;
 use scope::FileContents;
 
@@ -31,46 +31,46 @@ const LINE_BUDGET: usize = 16 << 20;
 /// Starting nvdisasm takes as long as disassembling this many bytes.
 const NVDISASM_START_COST: usize = 80 << 10;
 
-pub(crate) struct Comparison {
+pub(crate) struct CodeComparison {
     /// The old and the new file.
     pub files: [Arc<CodeFile>; 2],
-    pub scope: Scope,
+    pub scope: DiffScope,
     /// All functions in the order of the new file, followed by the removed ones.
-    pub functions: Vec<Change>,
+    pub functions: Vec<SymbolChange>,
     /// The variables that differ.
-    pub variables: Vec<Change>,
+    pub variables: Vec<SymbolChange>,
     usage: CodeUsage,
 }
 
-impl Comparison {
+impl CodeComparison {
     pub fn new(
         files: [Arc<CodeFile>; 2],
-        filter: Wish,
-        context: Context,
+        filter: DiffFilter,
+        context: ToolContext,
     ) -> Result<Self, Diagnostic> {
         Self::of_files(files, filter, CodeUsage::Scan, context)
     }
 
     fn of_files(
         files: [Arc<CodeFile>; 2],
-        filter: Wish,
+        filter: DiffFilter,
         usage: CodeUsage,
-        context: Context,
+        context: ToolContext,
     ) -> Result<Self, Diagnostic> {
         let contents = files.each_ref().map(|file| FileContents::of(file, filter));
-        let scope = Scope::between(contents.each_ref(), filter)?;
+        let scope = DiffScope::between(contents.each_ref(), filter)?;
         let both = files.each_ref().map(|file| &**file);
         let sides = items::of_files(both, &scope, items::DigestPurpose::Shortcut, context)?;
         Self::of_items(files, scope, sides, usage, context)
     }
 
     pub fn of_snapshots(
-        mut snapshots: [Snapshot; 2],
-        filter: Wish,
-        context: Context,
+        mut snapshots: [CodeSnapshot; 2],
+        filter: DiffFilter,
+        context: ToolContext,
     ) -> Result<Self, Diagnostic> {
-        let scope = Scope::between(snapshots.each_ref().map(|side| &side.contents), filter)?;
-        for (Snapshot { items, .. }, forms) in snapshots.iter_mut().zip(&scope.forms) {
+        let scope = DiffScope::between(snapshots.each_ref().map(|side| &side.contents), filter)?;
+        for (CodeSnapshot { items, .. }, forms) in snapshots.iter_mut().zip(&scope.forms) {
             items.retain(|item| forms.contains(&(item.kind, item.arch)));
         }
         let files = snapshots.each_ref().map(|side| Arc::clone(&side.file));
@@ -80,15 +80,15 @@ impl Comparison {
 
     fn of_items(
         files: [Arc<CodeFile>; 2],
-        scope: Scope,
-        sides: [Vec<Item>; 2],
+        scope: DiffScope,
+        sides: [Vec<ComparedSymbol>; 2],
         usage: CodeUsage,
-        context: Context,
+        context: ToolContext,
     ) -> Result<Self, Diagnostic> {
         let (mut variables, functions): (Vec<_>, Vec<_>) = pairing::pair(sides, &scope)
             .into_iter()
             .partition(|change| change.item().is_variable);
-        variables.retain(|change| change.status != Status::Same);
+        variables.retain(|change| change.status != ChangeStatus::Same);
         let mut comparison = Self {
             files,
             scope,
@@ -97,10 +97,11 @@ impl Comparison {
             usage,
         };
         comparison.resolve_undecided(|kind| kind != CodeKind::Sass, context)?;
-        comparison.merge_twins(|ptx, _| (ptx.status != Status::Same).then_some(CodeKind::Ptx));
+        comparison
+            .merge_twins(|ptx, _| (ptx.status != ChangeStatus::Same).then_some(CodeKind::Ptx));
         comparison.resolve_undecided(|kind| kind == CodeKind::Sass, context)?;
         comparison.merge_twins(|_, sass| match sass.status {
-            Status::Same => Some(CodeKind::Ptx),
+            ChangeStatus::Same => Some(CodeKind::Ptx),
             _ => Some(CodeKind::Sass),
         });
         Ok(comparison)
@@ -109,13 +110,13 @@ impl Comparison {
     /// Compares two linked cubins or PTX texts. Only `functions` are included, with their metrics.
     pub fn of_results(
         code: [Vec<u8>; 2],
-        functions: [&[Function]; 2],
-        context: Context,
+        functions: [&[FunctionSymbol]; 2],
+        context: ToolContext,
     ) -> Result<Self, Diagnostic> {
         let [old, new] = code
             .map(|bytes| inspect::open_bytes("the result".as_ref(), bytes.into()).map(Arc::new));
         let usage = CodeUsage::BuildResult;
-        let mut comparison = Self::of_files([old?, new?], Wish::default(), usage, context)?;
+        let mut comparison = Self::of_files([old?, new?], DiffFilter::default(), usage, context)?;
         let resources: [HashMap<_, _>; 2] =
             functions.map(|all| all.iter().map(|one| (&one.name, one.resources)).collect());
         comparison.functions.retain_mut(|change| {
@@ -125,7 +126,7 @@ impl Comparison {
                     Some(item)
                 });
             }
-            change.status = Status::of_presence(&change.sides).unwrap_or(change.status);
+            change.status = ChangeStatus::of_presence(&change.sides).unwrap_or(change.status);
             change.sides.iter().any(Option::is_some)
         });
         Ok(comparison)
@@ -135,7 +136,7 @@ impl Comparison {
     fn resolve_undecided(
         &mut self,
         is_selected: impl Fn(CodeKind) -> bool,
-        context: Context,
+        context: ToolContext,
     ) -> Result<(), Diagnostic> {
         let comparer = self.comparer(false, context);
         let changes = self.functions.iter_mut();
@@ -144,8 +145,8 @@ impl Comparison {
     }
 
     /// Merges the PTX and SASS rows of each function. `keep` picks the row to keep, or `None` for both.
-    fn merge_twins(&mut self, keep: impl Fn(&Change, &Change) -> Option<CodeKind>) {
-        let key = |change: &Change| {
+    fn merge_twins(&mut self, keep: impl Fn(&SymbolChange, &SymbolChange) -> Option<CodeKind>) {
+        let key = |change: &SymbolChange| {
             let sides = change.map_sides(|item| (item.fatbin, item.key));
             (sides, change.item().arch)
         };
@@ -172,34 +173,49 @@ impl Comparison {
     /// Returns the indices of the functions whose code or metrics differ, worst first.
     pub fn worst_first(&self) -> Vec<usize> {
         let mut indices: Vec<_> = (0..self.functions.len()).collect();
-        indices.retain(|&at| !self.functions[at].is_quiet());
+        indices.retain(|&at| !self.functions[at].is_unchanged());
         indices.sort_by_cached_key(|&at| self.functions[at].rank());
         indices
     }
 
     /// Computes the line diffs and line counts of the changed functions among these indices.
-    pub fn draw(&mut self, indices: &[usize], context: Context) -> Result<(), Diagnostic> {
+    pub fn compute_diffs(
+        &mut self,
+        indices: &[usize],
+        context: ToolContext,
+    ) -> Result<(), Diagnostic> {
         let comparer = self.comparer(true, context);
         let mut chosen = pick(&mut self.functions, indices);
-        chosen.retain(|change| change.status == Status::Changed && !change.has_snapshot_side());
+        chosen
+            .retain(|change| change.status == ChangeStatus::Changed && !change.has_snapshot_side());
         comparer.compare(chosen)
     }
 
     /// Returns a copy of one change with its line diff, for callers that share the comparison.
-    pub fn drawn(&self, index: usize, context: Context) -> Result<Change, Diagnostic> {
+    pub fn change_with_diff(
+        &self,
+        index: usize,
+        context: ToolContext,
+    ) -> Result<SymbolChange, Diagnostic> {
         let mut change = self.functions[index].clone();
         self.comparer(true, context).compare(vec![&mut change])?;
         Ok(change)
     }
 
     /// Counts the changed lines of each function, worst first, up to a budget unless `is_unbounded`.
-    pub fn count_lines(&mut self, is_unbounded: bool, context: Context) -> Result<(), Diagnostic> {
+    pub fn count_lines(
+        &mut self,
+        is_unbounded: bool,
+        context: ToolContext,
+    ) -> Result<(), Diagnostic> {
         let mut indices = self.worst_first();
         let mut spent = 0;
         let mut started = HashSet::new();
         indices.retain(|&at| {
             let change = &self.functions[at];
-            if change.lines.is_some() || change.status == Status::Same || change.has_snapshot_side()
+            if change.lines.is_some()
+                || change.status == ChangeStatus::Same
+                || change.has_snapshot_side()
             {
                 return false;
             }
@@ -218,7 +234,7 @@ impl Comparison {
             .compare(pick(&mut self.functions, &indices))
     }
 
-    fn comparer<'a>(&self, keeps_diffs: bool, context: Context<'a>) -> CodeComparer<'a> {
+    fn comparer<'a>(&self, keeps_diffs: bool, context: ToolContext<'a>) -> CodeComparer<'a> {
         CodeComparer {
             files: self.files.clone(),
             usage: self.usage,
@@ -227,13 +243,13 @@ impl Comparison {
         }
     }
 
-    pub fn count(&self, status: Status) -> usize {
+    pub fn count(&self, status: ChangeStatus) -> usize {
         let changes = self.functions.iter();
         changes.filter(|change| change.status == status).count()
     }
 }
 
-fn pick<'a>(all: &'a mut [Change], indices: &[usize]) -> Vec<&'a mut Change> {
+fn pick<'a>(all: &'a mut [SymbolChange], indices: &[usize]) -> Vec<&'a mut SymbolChange> {
     let mut all: Vec<_> = all.iter_mut().map(Some).collect();
     indices.iter().filter_map(|&at| all[at].take()).collect()
 }

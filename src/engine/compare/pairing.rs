@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::change::Change;
-use super::items::Item;
-use super::scope::Scope;
+use super::change::SymbolChange;
+use super::items::ComparedSymbol;
+use super::scope::DiffScope;
 use crate::model::name;
 
 /// A wheel's libraries have versions and hashes in their paths.
@@ -16,14 +16,14 @@ static VERSION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"-[0-9a-f]{8}\b|\d+(\.\d+)*").expect("the pattern is valid"));
 
 /// Returns the pairs in the order of the new file, followed by the removed items.
-pub(super) fn pair([old, new]: [Vec<Item>; 2], scope: &Scope) -> Vec<Change> {
+pub(super) fn pair([old, new]: [Vec<ComparedSymbol>; 2], scope: &DiffScope) -> Vec<SymbolChange> {
     let is_across_archs = scope.forms[0] != scope.forms[1];
-    let form = |item: &Item| {
+    let form = |item: &ComparedSymbol| {
         let arch = (!is_across_archs).then_some(item.arch);
         (item.is_variable, item.kind, arch)
     };
-    let member = |item: &Item| item.member.clone().filter(|_| scope.has_members);
-    let exact = |item: &Item| (form(item), member(item), item.key);
+    let member = |item: &ComparedSymbol| item.member.clone().filter(|_| scope.has_members);
+    let exact = |item: &ComparedSymbol| (form(item), member(item), item.key);
     let mut pairs = Pairs {
         partners: vec![None; new.len()],
         is_taken: vec![false; old.len()],
@@ -36,7 +36,7 @@ pub(super) fn pair([old, new]: [Vec<Item>; 2], scope: &Scope) -> Vec<Change> {
     pairs.match_by(|item| (exact(item), item.entry_names));
     pairs.match_by(|item| (exact(item), item.digests.code));
     pairs.match_by(exact);
-    let unversioned = |item: &Item| match member(item) {
+    let unversioned = |item: &ComparedSymbol| match member(item) {
         Some(path) if path.contains('/') => Some(VERSION.replace_all(&path, "").into()),
         other => other,
     };
@@ -49,16 +49,16 @@ pub(super) fn pair([old, new]: [Vec<Item>; 2], scope: &Scope) -> Vec<Change> {
     let mut changes = Vec::new();
     for (item, partner) in new.into_iter().zip(partners) {
         let partner = partner.and_then(|at| old[at].take());
-        changes.push(Change::of([partner, Some(item)]));
+        changes.push(SymbolChange::of([partner, Some(item)]));
     }
     let removed = old.into_iter().flatten();
-    changes.extend(removed.map(|item| Change::of([Some(item), None])));
+    changes.extend(removed.map(|item| SymbolChange::of([Some(item), None])));
     changes
 }
 
 struct Pairs<'a> {
-    old: &'a [Item],
-    new: &'a [Item],
+    old: &'a [ComparedSymbol],
+    new: &'a [ComparedSymbol],
     /// The index of the old item that each new item is paired with.
     partners: Vec<Option<usize>>,
     is_taken: Vec<bool>,
@@ -66,7 +66,7 @@ struct Pairs<'a> {
 
 impl Pairs<'_> {
     /// Pairs the unpaired items that have equal keys, in order.
-    fn match_by<K: Eq + Hash>(&mut self, key: impl Fn(&Item) -> K) {
+    fn match_by<K: Eq + Hash>(&mut self, key: impl Fn(&ComparedSymbol) -> K) {
         if self.old.is_empty() || !self.partners.contains(&None) {
             return;
         }

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use crate::code::diff::{Edit, draw, draw_data, is_renaming};
-use crate::code::ptx::Module;
+use crate::code::diff::{LineEdit, diff_data, diff_routines, is_renaming};
+use crate::code::ptx::PtxModule;
 use crate::engine::BuildOutput;
 use crate::format::data;
-use crate::model::{Function, name};
+use crate::model::{FunctionSymbol, name};
 
 /// The maximum bytes of PTX to compare after a link.
 const MAX_PTX_SIZE: usize = 128 << 10;
@@ -16,14 +16,14 @@ const MAX_PTX_SIZE: usize = 128 << 10;
 pub(crate) fn changed_ptx_lines(
     old: &BuildOutput,
     new: &BuildOutput,
-    has_new_code: &dyn Fn(&Function) -> bool,
+    has_new_code: &dyn Fn(&FunctionSymbol) -> bool,
 ) -> HashMap<String, (usize, usize)> {
     let texts = [old, new].map(|output| output.product.as_ref()?.ptx.as_deref());
     let [Some(before), Some(after)] = texts else {
         return HashMap::new();
     };
     let is_quick = before.len().max(after.len()) < MAX_PTX_SIZE && new.preview.is_none();
-    let [before, after] = [before, after].map(Module::new);
+    let [before, after] = [before, after].map(PtxModule::new);
     let mut earlier = HashMap::new();
     for function in &before.functions {
         earlier.insert(name::stable(&function.name), function);
@@ -38,14 +38,18 @@ pub(crate) fn changed_ptx_lines(
             continue;
         };
         let (old, new) = (before.routine(old), after.routine(function));
-        let reached = [(&before, &old), (&after, &new)]
-            .map(|(module, routine)| data::reach(&module.data, &module.data_of(routine)).0);
-        let mut drawing = draw_data(&reached[0], &reached[1]);
+        let reached = [(&before, &old), (&after, &new)].map(|(module, routine)| {
+            data::reachable_data(&module.data, &module.data_of(routine)).0
+        });
+        let mut drawing = diff_data(&reached[0], &reached[1]);
         if !is_renaming(&old, &new) {
-            drawing.append(draw(&old, &new), "");
+            drawing.append(diff_routines(&old, &new), "");
         }
         if !drawing.lines.is_empty() {
-            let lines = (drawing.count(Edit::Added), drawing.count(Edit::Removed));
+            let lines = (
+                drawing.count(LineEdit::Added),
+                drawing.count(LineEdit::Removed),
+            );
             counts.insert(function.name.clone(), lines);
         }
     }

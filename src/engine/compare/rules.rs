@@ -3,14 +3,14 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Change, Comparison, Status};
-use crate::model::{Code, CodeKind, Diagnostic, METRICS, Metric, name, text};
+use super::{ChangeStatus, CodeComparison, SymbolChange};
+use crate::model::{CodeKind, Diagnostic, DiagnosticCode, METRICS, Metric, name, text};
 
 /// The maximum number of functions that one diagnostic names.
 const MAX_NAMED: usize = 10;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Rule {
+pub(crate) struct RegressionRule {
     /// The rule as the user wrote it, in lowercase and without spaces.
     text: String,
     condition: Condition,
@@ -19,7 +19,7 @@ pub(crate) struct Rule {
 #[derive(Clone, Copy, Debug)]
 enum Condition {
     AnyChange,
-    Status(Status),
+    Status(ChangeStatus),
     Metric(Metric, Threshold),
 }
 
@@ -30,13 +30,13 @@ enum Threshold {
     Ceiling(u32),
 }
 
-pub(crate) struct Breach {
+pub(crate) struct RuleViolation {
     /// The index of the function, or `None` if the violation concerns the files as a whole.
     pub function: Option<usize>,
-    pub words: String,
+    pub message: String,
 }
 
-impl FromStr for Rule {
+impl FromStr for RegressionRule {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -55,8 +55,8 @@ impl FromStr for Rule {
         };
         let condition = match (&*text, metric.zip(threshold)) {
             ("change", _) => Condition::AnyChange,
-            ("added", _) => Condition::Status(Status::Added),
-            ("removed", _) => Condition::Status(Status::Removed),
+            ("added", _) => Condition::Status(ChangeStatus::Added),
+            ("removed", _) => Condition::Status(ChangeStatus::Removed),
             (_, Some((metric, threshold))) => Condition::Metric(metric, threshold),
             _ => {
                 let metrics = text::list(METRICS.map(|metric| metric.slug), METRICS.len());
@@ -69,34 +69,34 @@ impl FromStr for Rule {
     }
 }
 
-impl fmt::Display for Rule {
+impl fmt::Display for RegressionRule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
     }
 }
 
-impl Rule {
+impl RegressionRule {
     /// Returns the violations of the rule: those of the whole files, then functions, worst first.
-    pub fn breaches(&self, comparison: &Comparison) -> Vec<Breach> {
+    pub fn violations(&self, comparison: &CodeComparison) -> Vec<RuleViolation> {
         let mut all = Vec::new();
-        let mut add = |function, words| all.push(Breach { function, words });
-        for words in self.file_violations(comparison) {
-            add(None, words);
+        let mut add = |function, message| all.push(RuleViolation { function, message });
+        for message in self.file_violations(comparison) {
+            add(None, message);
         }
         let mut changes: Vec<_> = comparison.functions.iter().enumerate().collect();
         changes.sort_by_cached_key(|(_, change)| change.rank());
         for (index, change) in changes {
-            if let Some(words) = self.violation_in(change) {
-                add(Some(index), words);
+            if let Some(message) = self.violation_in(change) {
+                add(Some(index), message);
             }
         }
         all
     }
 
-    fn violation_in(&self, change: &Change) -> Option<String> {
+    fn violation_in(&self, change: &SymbolChange) -> Option<String> {
         let (metric, threshold) = match self.condition {
-            Condition::AnyChange if change.is_quiet() => return None,
-            Condition::AnyChange if change.status == Status::Same => {
+            Condition::AnyChange if change.is_unchanged() => return None,
+            Condition::AnyChange if change.status == ChangeStatus::Same => {
                 return Some("its metrics changed".to_owned());
             }
             Condition::Status(status) if status != change.status => return None,
@@ -105,11 +105,12 @@ impl Rule {
             }
             Condition::Metric(metric, threshold) => (metric, threshold),
         };
-        let [old, new] = change.figures().map(|side| (metric.of)(&side));
+        let [old, new] = change.resources().map(|side| (metric.of)(&side));
         let label = metric.label.0;
-        let has_code = change.figures()[1].code_size.is_some();
+        let has_code = change.resources()[1].code_size.is_some();
         // A new function has no baseline, but it must not start out with spills.
-        let old = old.or((change.status == Status::Added && metric.is_alarming()).then_some(0));
+        let old = old
+            .or((change.status == ChangeStatus::Added && metric.warns_if_nonzero()).then_some(0));
         let is_broken = match (threshold, old, new) {
             (_, Some(old), None) if has_code && metric.key == "stack" => {
                 return Some(format!("{label} {old} → unbounded"));
@@ -121,14 +122,14 @@ impl Rule {
             }
             _ => false,
         };
-        is_broken.then(|| format!("{label} {} → {}", text::figure(old), text::figure(new)))
+        is_broken.then(|| format!("{label} {} → {}", text::or_dash(old), text::or_dash(new)))
     }
 
-    fn file_violations(&self, comparison: &Comparison) -> Vec<String> {
+    fn file_violations(&self, comparison: &CodeComparison) -> Vec<String> {
         let scope = &comparison.scope;
         let forbids_any = matches!(self.condition, Condition::AnyChange);
         let mut all = Vec::new();
-        for (side, status) in [(0, Status::Removed), (1, Status::Added)] {
+        for (side, status) in [(0, ChangeStatus::Removed), (1, ChangeStatus::Added)] {
             if forbids_any
                 || matches!(self.condition, Condition::Status(forbidden) if forbidden == status)
             {
@@ -153,15 +154,19 @@ impl Rule {
     }
 
     /// Returns an error if the rule is violated, or a warning if the files lack the metric it needs.
-    pub fn verdict(&self, comparison: &Comparison, breaches: &[Breach]) -> Option<Diagnostic> {
+    pub fn verdict(
+        &self,
+        comparison: &CodeComparison,
+        breaches: &[RuleViolation],
+    ) -> Option<Diagnostic> {
         if breaches.is_empty() {
             return self.missing_metric_warning(comparison);
         }
         let places = text::count(breaches.len(), "place");
         let message = format!("the rule `{self}` is broken in {places}");
-        let mut diagnostic = Diagnostic::error(Code::RuleBroken, message);
+        let mut diagnostic = Diagnostic::error(DiagnosticCode::RuleBroken, message);
         for breach in breaches.iter().take(MAX_NAMED) {
-            let mut note = breach.words.clone();
+            let mut note = breach.message.clone();
             if let Some(index) = breach.function {
                 let item = comparison.functions[index].item();
                 let name = name::shorten(&name::demangle(&item.name), 100);
@@ -173,7 +178,7 @@ impl Rule {
         Some(diagnostic.help("if this is intended, use the new build as the baseline"))
     }
 
-    fn missing_metric_warning(&self, comparison: &Comparison) -> Option<Diagnostic> {
+    fn missing_metric_warning(&self, comparison: &CodeComparison) -> Option<Diagnostic> {
         let Condition::Metric(metric, _) = self.condition else {
             return None;
         };
@@ -181,9 +186,9 @@ impl Rule {
         let mut forms = comparison.scope.forms[1].iter();
         let has_sass = forms.any(|form| form.0 == CodeKind::Sass);
         let unchecked = comparison.functions.iter().filter(|change| {
-            let [old, new] = change.figures();
+            let [old, new] = change.resources();
             let is_unknown = (metric.of)(&old).is_none() || (metric.of)(&new).is_none();
-            let is_relevant = change.status == Status::Changed && metric.gravity > 0;
+            let is_relevant = change.status == ChangeStatus::Changed && metric.weight > 0;
             is_unknown && is_relevant && (!has_sass || new.code_size.is_some())
         });
         let count = unchecked.count();
@@ -191,6 +196,6 @@ impl Rule {
             "the rule `{self}` could not be checked on {}, for which that metric is not recorded",
             text::count(count, "changed function")
         );
-        (count > 0).then(|| Diagnostic::warning(Code::NotCompared, message))
+        (count > 0).then(|| Diagnostic::warning(DiagnosticCode::NotCompared, message))
     }
 }

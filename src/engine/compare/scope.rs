@@ -5,20 +5,20 @@ use std::path::PathBuf;
 
 use crate::format::data::Digest;
 use crate::inspect::{CodeFile, EntryRef};
-use crate::model::{Arch, Code, CodeKind, Diagnostic, Severity, text};
+use crate::model::{Arch, CodeKind, Diagnostic, DiagnosticCode, Severity, text};
 
 /// Converting larger LTO-IR to PTX can take minutes and gigabytes.
 const MAX_LTO_IR_SIZE: u64 = 4 << 20;
 pub(super) const KINDS: [CodeKind; 3] = [CodeKind::Ptx, CodeKind::Sass, CodeKind::LtoIr];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Wish {
+pub(crate) struct DiffFilter {
     pub arch: Option<Arch>,
     /// `Ptx` also selects LTO-IR, which nvJitLink converts to PTX.
     pub kind: Option<CodeKind>,
 }
 
-impl Wish {
+impl DiffFilter {
     fn selects(self, arch: Arch) -> bool {
         self.arch.is_none_or(|named| named.selects(arch))
     }
@@ -26,7 +26,7 @@ impl Wish {
 
 pub(crate) type CodeForm = (CodeKind, Arch);
 
-pub(crate) struct Scope {
+pub(crate) struct DiffScope {
     /// The forms to compare in the old and the new file. They differ only if the files share none.
     pub forms: [BTreeSet<CodeForm>; 2],
     /// The forms that only the old file has, and those that only the new file has.
@@ -50,7 +50,7 @@ pub(super) struct FileContents {
 }
 
 impl FileContents {
-    pub fn of(file: &CodeFile, filter: Wish) -> Self {
+    pub fn of(file: &CodeFile, filter: DiffFilter) -> Self {
         let is_opaque = |entry: &EntryRef| match entry.kind {
             CodeKind::LtoIr => {
                 entry.size() > MAX_LTO_IR_SIZE && readable_twins(*entry).next().is_none()
@@ -70,12 +70,15 @@ impl FileContents {
     }
 }
 
-impl Scope {
-    pub(super) fn between(contents: [&FileContents; 2], filter: Wish) -> Result<Self, Diagnostic> {
+impl DiffScope {
+    pub(super) fn between(
+        contents: [&FileContents; 2],
+        filter: DiffFilter,
+    ) -> Result<Self, Diagnostic> {
         let Some(mut scope) = Self::of_forms(contents, filter) else {
             let [old, new] = contents.map(|side| side.path.display());
             let message = format!("{old} and {new} have no matching code in common");
-            return Err(Diagnostic::error(Code::NoMatch, message)
+            return Err(Diagnostic::error(DiagnosticCode::NoMatch, message)
                 .help("`fatscope list` shows what each file contains"));
         };
         // Opaque entries are reported, unless they are identical in both files.
@@ -85,14 +88,14 @@ impl Scope {
                 "the files differ in {} (Tile IR or large LTO-IR), which cannot be inspected",
                 text::count(count, "opaque entry")
             );
-            let warning = Diagnostic::warning(Code::OpaqueEntries, message);
+            let warning = Diagnostic::warning(DiagnosticCode::OpaqueEntries, message);
             scope.notes.push(warning);
             scope.has_opaque_changes = true;
         }
         Ok(scope)
     }
 
-    fn of_forms(contents: [&FileContents; 2], filter: Wish) -> Option<Self> {
+    fn of_forms(contents: [&FileContents; 2], filter: DiffFilter) -> Option<Self> {
         let wants_sass = filter.kind.map(|kind| kind == CodeKind::Sass);
         let mut available = contents.map(|side| side.forms.clone());
         for forms in &mut available {
@@ -111,7 +114,11 @@ impl Scope {
             for other in all.into_iter().filter(|&arch| arch != named) {
                 let message =
                     format!("the code for {other} is not compared; --arch {other} compares it");
-                notes.push(Diagnostic::new(Severity::Note, Code::NotCompared, message));
+                notes.push(Diagnostic::new(
+                    Severity::Note,
+                    DiagnosticCode::NotCompared,
+                    message,
+                ));
             }
             for forms in &mut available {
                 forms.retain(|form| form.1 == named);
@@ -157,12 +164,13 @@ impl Scope {
 }
 
 fn primary_entries(file: &CodeFile) -> impl Iterator<Item = EntryRef<'_>> {
-    file.all_entries().filter(|entry| !entry.is_spare_copy())
+    file.all_entries()
+        .filter(|entry| !entry.is_relocatable_copy())
 }
 
 /// Returns the PTX and SASS entries for the same architecture in the entry's fatbin.
 fn readable_twins(entry: EntryRef<'_>) -> impl Iterator<Item = EntryRef<'_>> {
-    let siblings = entry.file.entries_in(entry.bundle.entries.clone());
+    let siblings = entry.file.entries_in(entry.fatbin.entries.clone());
     siblings.filter(move |other| {
         other.arch == entry.arch && matches!(other.kind, CodeKind::Sass | CodeKind::Ptx)
     })

@@ -7,33 +7,37 @@ use std::fmt::Write;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::items::{self, DigestPurpose, Item, SymbolDigests};
-use super::scope::{CodeForm, FileContents, KINDS, Scope, Wish};
+use super::items::{self, ComparedSymbol, DigestPurpose, SymbolDigests};
+use super::scope::{CodeForm, DiffFilter, DiffScope, FileContents, KINDS};
 use crate::format::data::Digest;
 use crate::inspect::CodeFile;
-use crate::model::{Code, Diagnostic, Location, METRICS, Metric, name, text};
-use crate::toolkit::Context;
+use crate::model::{Diagnostic, DiagnosticCode, DiagnosticLocation, METRICS, Metric, name, text};
+use crate::toolkit::ToolContext;
 
 const SIGNATURE: &str = "fatscope snapshot";
 const VERSION: u32 = 1;
 
-pub(crate) struct Snapshot {
+pub(crate) struct CodeSnapshot {
     /// The binary. For a snapshot that was parsed from text, this has only a path.
     pub(super) file: Arc<CodeFile>,
     pub(super) contents: FileContents,
-    pub(super) items: Vec<Item>,
+    pub(super) items: Vec<ComparedSymbol>,
 }
 
-impl Snapshot {
-    pub fn of(file: Arc<CodeFile>, filter: Wish, context: Context) -> Result<Self, Diagnostic> {
+impl CodeSnapshot {
+    pub fn of(
+        file: Arc<CodeFile>,
+        filter: DiffFilter,
+        context: ToolContext,
+    ) -> Result<Self, Diagnostic> {
         let mut contents = FileContents::of(&file, filter);
-        let scope = Scope::between([&contents; 2], filter).map_err(|problem| Diagnostic {
+        let scope = DiffScope::between([&contents; 2], filter).map_err(|problem| Diagnostic {
             message: format!("{} has no matching code", file.path.display()),
             ..problem
         })?;
         contents.forms.clone_from(&scope.forms[0]);
         let [mut items] = items::of_files([&file], &scope, DigestPurpose::Snapshot, context)?;
-        for Item { digests, .. } in &mut items {
+        for ComparedSymbol { digests, .. } in &mut items {
             let whole = Digest::of_parts([digests.code, digests.fixed]).shortened();
             *digests = SymbolDigests {
                 code: whole,
@@ -49,7 +53,7 @@ impl Snapshot {
     }
 
     /// Returns whether a file that starts with these bytes is a snapshot, possibly a damaged one.
-    pub fn is_start(bytes: &[u8]) -> bool {
+    pub fn has_signature(bytes: &[u8]) -> bool {
         let start = text::decode(bytes);
         let is_cut = !start.is_empty() && SIGNATURE.starts_with(&start);
         let mut first_lines = start.lines().take(3);
@@ -62,7 +66,7 @@ impl Snapshot {
 
     /// Formats the snapshot. Modules are sorted, so the order of a build's objects has no effect.
     pub fn to_text(&self) -> String {
-        let mut fatbins: BTreeMap<usize, Vec<&Item>> = BTreeMap::new();
+        let mut fatbins: BTreeMap<usize, Vec<&ComparedSymbol>> = BTreeMap::new();
         for item in &self.items {
             fatbins.entry(item.fatbin).or_default().push(item);
         }
@@ -82,8 +86,8 @@ impl Snapshot {
 
     pub fn parse(path: &Path, text: &str) -> Result<Self, Diagnostic> {
         let invalid = |line: usize, reason: String| Diagnostic {
-            location: Some(Location::line(path, line)),
-            ..Diagnostic::error(Code::InvalidSnapshot, reason).about(path)
+            location: Some(DiagnosticLocation::line(path, line)),
+            ..Diagnostic::error(DiagnosticCode::InvalidSnapshot, reason).about(path)
         };
         let damaged = |line, reason: &str| {
             let help = "restore it, or write it again with `fatscope snapshot`; it cannot be edited or merged";
@@ -140,7 +144,7 @@ fn unescaped(field: &str) -> Option<String> {
     serde_json::from_str(&format!("\"{field}\"")).ok()
 }
 
-fn module_text(mut items: Vec<&Item>) -> String {
+fn module_text(mut items: Vec<&ComparedSymbol>) -> String {
     items.sort_by_cached_key(|item| {
         let entry = (item.kind, item.arch, item.entry);
         let name = name::stable(&item.name);
@@ -163,7 +167,7 @@ fn module_text(mut items: Vec<&Item>) -> String {
                 _ = writeln!(text, "variable\t{name}\t{}", item.digests.code);
                 continue;
             }
-            let values = METRICS.map(|metric| text::figure((metric.of)(&item.resources)));
+            let values = METRICS.map(|metric| text::or_dash((metric.of)(&item.resources)));
             let values = values.join("\t");
             _ = writeln!(text, "function\t{name}\t{}\t{values}", item.digests.code);
         }
@@ -174,13 +178,13 @@ fn module_text(mut items: Vec<&Item>) -> String {
 #[derive(Default)]
 struct Reader {
     contents: FileContents,
-    items: Vec<Item>,
+    items: Vec<ComparedSymbol>,
     /// The metric of each column, or `None` for one that a later release added.
     columns: Vec<Option<Metric>>,
     member: Option<Arc<str>>,
     modules: usize,
     /// A template with the fields that all items of the current entry share.
-    entry: Option<Item>,
+    entry: Option<ComparedSymbol>,
 }
 
 fn form(kind: &str, arch: &str) -> Option<CodeForm> {
@@ -203,10 +207,10 @@ impl Reader {
                 self.contents.has_members = true;
             }
             ["entry", kind, arch, nearby_data, ref data @ ..] => {
-                let mut item = Item::new("", form(kind, arch)?, SymbolDigests::default());
+                let mut item = ComparedSymbol::new("", form(kind, arch)?, SymbolDigests::default());
                 item.digests.nearby_data = Digest::parse(nearby_data)?;
                 let data = data.iter().map(|digest| Digest::parse(digest));
-                self.entry = Some(Item {
+                self.entry = Some(ComparedSymbol {
                     member: self.member.clone(),
                     entry: self.entry.as_ref().map_or(0, |last| last.entry + 1),
                     fatbin: self.modules,
@@ -225,7 +229,7 @@ impl Reader {
     fn add(&mut self, is_variable: bool, name: &str, digest: &str, values: &[&str]) -> Option<()> {
         let name = unescaped(name)?;
         let digest = Digest::parse(digest)?;
-        let mut item = Item {
+        let mut item = ComparedSymbol {
             key: Digest::of(&name),
             name,
             is_variable,

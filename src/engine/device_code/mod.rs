@@ -8,12 +8,14 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use crate::format::cubin::Cubin;
-use crate::format::{Fingerprint, FormatError, ptx};
-use crate::inspect::{EntryRef, Fault};
+use crate::format::{CodeFingerprint, FormatError, ptx};
+use crate::inspect::{EntryRef, ReadError};
 use crate::link::{self, LinkedCode};
-use crate::model::{Arch, Code, CodeKind, Diagnostic, Function, Version, name, text};
-use crate::store::Key;
-use crate::toolkit::{Context, ToolError, nvdisasm};
+use crate::model::{
+    Arch, CodeKind, Diagnostic, DiagnosticCode, FunctionSymbol, Version, name, text,
+};
+use crate::store::CacheKey;
+use crate::toolkit::{ToolContext, ToolError, nvdisasm};
 
 /// Up to this size nvdisasm takes little longer for a whole cubin than for one function.
 pub(crate) const SMALL_CUBIN: usize = 512 << 10;
@@ -25,7 +27,7 @@ pub(crate) struct DeviceCode<'a> {
     origin: CodeOrigin<'a>,
     usage: CodeUsage,
     unpacked: OnceLock<Vec<u8>>,
-    fingerprint: OnceLock<Cow<'a, Fingerprint>>,
+    fingerprint: OnceLock<Cow<'a, CodeFingerprint>>,
 }
 
 #[derive(Clone, Copy)]
@@ -50,7 +52,7 @@ pub(crate) enum CodeUsage {
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum DisassemblyError {
     #[error(transparent)]
-    Damaged(#[from] Fault),
+    Damaged(#[from] ReadError),
     #[error(transparent)]
     Tool(#[from] ToolError),
 }
@@ -112,14 +114,14 @@ impl<'a> DeviceCode<'a> {
     }
 
     /// Returns the digests of the functions and variables, which [`Self::has_same_code`] compares.
-    pub fn fingerprint(&self) -> Result<&Fingerprint, Fault> {
+    pub fn fingerprint(&self) -> Result<&CodeFingerprint, ReadError> {
         if let Some(known) = self.fingerprint.get() {
             return Ok(known);
         }
         let fingerprint = match self.kind() {
-            CodeKind::Sass => self.read_cubin(|cubin| Fingerprint::of_cubin(&cubin))?,
-            CodeKind::Ptx => Fingerprint::of_ptx(&text::decode(self.bytes()?)),
-            _ => Fingerprint::of_opaque(self.bytes()?),
+            CodeKind::Sass => self.read_cubin(|cubin| CodeFingerprint::of_cubin(&cubin))?,
+            CodeKind::Ptx => CodeFingerprint::of_ptx(&text::decode(self.bytes()?)),
+            _ => CodeFingerprint::of_opaque(self.bytes()?),
         };
         Ok(self.fingerprint.get_or_init(|| Cow::Owned(fingerprint)))
     }
@@ -131,7 +133,7 @@ impl<'a> DeviceCode<'a> {
         }
     }
 
-    pub fn arch(&self) -> Result<Arch, Fault> {
+    pub fn arch(&self) -> Result<Arch, ReadError> {
         match self.origin {
             CodeOrigin::Entry(entry) => Ok(entry.arch),
             CodeOrigin::Cubin(_) => self.read_cubin(|cubin| Ok(cubin.arch())),
@@ -139,7 +141,7 @@ impl<'a> DeviceCode<'a> {
     }
 
     /// Returns the bytes of the code. A fatbin entry is unpacked on the first call.
-    fn bytes(&self) -> Result<&[u8], Fault> {
+    fn bytes(&self) -> Result<&[u8], ReadError> {
         match (self.origin, self.unpacked.get()) {
             (CodeOrigin::Cubin(bytes), _) => Ok(bytes),
             (_, Some(bytes)) => Ok(bytes),
@@ -154,11 +156,11 @@ impl<'a> DeviceCode<'a> {
     pub(super) fn read_cubin<'s, T>(
         &'s self,
         read: impl FnOnce(Cubin<'s>) -> Result<T, FormatError>,
-    ) -> Result<T, Fault> {
+    ) -> Result<T, ReadError> {
         let result = Cubin::parse(self.bytes()?).and_then(read);
         result.map_err(|error| match self.origin {
-            CodeOrigin::Entry(entry) => entry.fault(error),
-            CodeOrigin::Cubin(_) => Fault {
+            CodeOrigin::Entry(entry) => entry.read_error(error),
+            CodeOrigin::Cubin(_) => ReadError {
                 path: "the result".into(),
                 member: None,
                 offset: None,
@@ -168,13 +170,13 @@ impl<'a> DeviceCode<'a> {
     }
 
     /// Returns the functions of a cubin, in section order.
-    pub fn functions(&self) -> Result<Vec<Function>, Fault> {
+    pub fn functions(&self) -> Result<Vec<FunctionSymbol>, ReadError> {
         self.read_cubin(|cubin| cubin.functions())
     }
 
     /// Returns SASS exactly as nvdisasm prints it, PTX as it is stored, or the PTX that nvJitLink
     /// generates from LTO-IR. A `function` of `None` means all functions.
-    pub fn text(&self, function: Option<&str>, context: Context) -> Result<String, Diagnostic> {
+    pub fn text(&self, function: Option<&str>, context: ToolContext) -> Result<String, Diagnostic> {
         let ptx = match self.origin {
             CodeOrigin::Entry(entry) if entry.kind == CodeKind::LtoIr => {
                 link::ptx_of_lto_ir(entry, context)?
@@ -190,7 +192,7 @@ impl<'a> DeviceCode<'a> {
     pub fn readable_text(
         &self,
         function: Option<&str>,
-        context: Context,
+        context: ToolContext,
     ) -> Result<String, Diagnostic> {
         let text = self.text(function, context)?;
         Ok(match self.origin {
@@ -202,7 +204,7 @@ impl<'a> DeviceCode<'a> {
     }
 
     /// Returns the CUDA release that assembled a cubin, if it records one.
-    pub fn toolkit_release(&self) -> Result<Option<Version>, Fault> {
+    pub fn toolkit_release(&self) -> Result<Option<Version>, ReadError> {
         self.read_cubin(|cubin| Ok(cubin.toolkit()))
     }
 
@@ -215,7 +217,7 @@ impl<'a> DeviceCode<'a> {
     }
 
     /// Returns the cubin's function with this name, or all of its functions for `None`.
-    pub fn select(&self, function: Option<&str>) -> Result<Vec<Function>, Diagnostic> {
+    pub fn select(&self, function: Option<&str>) -> Result<Vec<FunctionSymbol>, Diagnostic> {
         let all = self.functions()?;
         match function {
             Some(name) => Ok(vec![self.find(&all, name)?.clone()]),
@@ -232,7 +234,11 @@ impl<'a> DeviceCode<'a> {
         Ok(format!("{}\n", &ptx[extent]))
     }
 
-    fn find<'f>(&self, all: &'f [Function], wanted: &str) -> Result<&'f Function, Diagnostic> {
+    fn find<'f>(
+        &self,
+        all: &'f [FunctionSymbol],
+        wanted: &str,
+    ) -> Result<&'f FunctionSymbol, Diagnostic> {
         let spellings = [
             str::to_owned,
             name::demangle,
@@ -249,16 +255,16 @@ impl<'a> DeviceCode<'a> {
             CodeOrigin::Cubin(_) => ("the result".to_owned(), None),
         };
         let message = format!("{module} has no function `{wanted}`");
-        let error = Diagnostic::error(Code::NoMatch, message);
+        let error = Diagnostic::error(DiagnosticCode::NoMatch, message);
         Err(Diagnostic { input, ..error })
     }
 
     /// Runs nvdisasm once for these functions, unless its output is in the disk cache.
     fn disassemble(
         &self,
-        functions: &[Function],
+        functions: &[FunctionSymbol],
         flags: &[&str],
-        context: Context,
+        context: ToolContext,
     ) -> Result<String, DisassemblyError> {
         // Without a list of symbols nvdisasm prints all functions, also those that have no symbol.
         let is_whole = functions.len() == self.functions()?.len();
@@ -271,7 +277,7 @@ impl<'a> DeviceCode<'a> {
             _ => Some(self.cache_key(context)?),
         };
         let key = key.map(|key| key.with(format!("{symbols:?} {flags:?}")));
-        if let Some(((), cached)) = key.as_ref().and_then(Key::load) {
+        if let Some(((), cached)) = key.as_ref().and_then(CacheKey::load) {
             return Ok(text::decode(&cached));
         }
         let sass = nvdisasm::disassemble(self.bytes()?, self.arch()?, &symbols, flags, context)?;
@@ -282,9 +288,9 @@ impl<'a> DeviceCode<'a> {
     }
 
     /// Returns the cache key. Only the first nvdisasm is in it, as finding others outlasts a cache hit.
-    fn cache_key(&self, context: Context) -> Result<Key, Fault> {
+    fn cache_key(&self, context: ToolContext) -> Result<CacheKey, ReadError> {
         let first = context.toolchain.disassemblers().take(1);
-        let key = first.fold(Key::new("disassemble"), Key::with_tool);
+        let key = first.fold(CacheKey::new("disassemble"), CacheKey::with_tool);
         Ok(key.with(self.bytes()?))
     }
 }

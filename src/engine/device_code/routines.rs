@@ -6,9 +6,9 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use super::{CodeUsage, DeviceCode, DisassemblyError, SMALL_CUBIN};
 use crate::code::{self, Routine};
 use crate::format::data::Digest;
-use crate::model::Function;
+use crate::model::FunctionSymbol;
 use crate::platform::parallel;
-use crate::toolkit::{Context, nvdisasm};
+use crate::toolkit::{ToolContext, nvdisasm};
 
 /// The bytes of machine code per run of nvdisasm. This bounds its time and memory use.
 const BATCH_SIZE: usize = 1 << 20;
@@ -35,8 +35,8 @@ impl MemoryCache {
     fn slots<'f>(
         &mut self,
         cubin: Digest,
-        functions: &'f [Function],
-    ) -> BTreeMap<(usize, usize), (&'f Function, CacheSlot)> {
+        functions: &'f [FunctionSymbol],
+    ) -> BTreeMap<(usize, usize), (&'f FunctionSymbol, CacheSlot)> {
         if self.current_size > GENERATION_SIZE {
             self.previous = std::mem::take(&mut self.current);
             self.current_size = 0;
@@ -54,7 +54,7 @@ impl MemoryCache {
     }
 }
 
-fn extent_of(function: &Function) -> (usize, usize) {
+fn extent_of(function: &FunctionSymbol) -> (usize, usize) {
     (function.extent.start, function.extent.end)
 }
 
@@ -66,8 +66,8 @@ impl DeviceCode<'_> {
     /// Returns the routines of these functions, running nvdisasm at most once.
     pub fn routines(
         &self,
-        functions: &[Function],
-        context: Context,
+        functions: &[FunctionSymbol],
+        context: ToolContext,
     ) -> Result<Vec<Routine>, DisassemblyError> {
         match self.usage {
             CodeUsage::Scan | CodeUsage::Analysis => self.read_routines(functions, context),
@@ -81,9 +81,9 @@ impl DeviceCode<'_> {
     /// Visits the functions in parallel batches. A routine is freed when its batch is done.
     pub fn map_routines<T: Send>(
         &self,
-        functions: &[Function],
-        context: Context,
-        visit: impl Fn(&Function, Routine) -> T + Sync,
+        functions: &[FunctionSymbol],
+        context: ToolContext,
+        visit: impl Fn(&FunctionSymbol, Routine) -> T + Sync,
     ) -> Result<Vec<T>, DisassemblyError> {
         let batches = Self::batches(functions.iter().cloned(), |function| function.extent.len());
         let results = parallel::try_map(&batches, |batch| {
@@ -121,7 +121,7 @@ impl DeviceCode<'_> {
     pub fn prefetch(
         &self,
         names: &[impl AsRef<str>],
-        context: Context,
+        context: ToolContext,
     ) -> Result<(), DisassemblyError> {
         let all = self.functions()?;
         let mut room = BATCH_SIZE / 2;
@@ -140,9 +140,9 @@ impl DeviceCode<'_> {
     /// Puts `functions` into the memory cache, and returns those of them that are `wanted`.
     fn shared_routines(
         &self,
-        functions: &[Function],
-        wanted: &[Function],
-        context: Context,
+        functions: &[FunctionSymbol],
+        wanted: &[FunctionSymbol],
+        context: ToolContext,
     ) -> Result<Vec<Routine>, DisassemblyError> {
         let tool = Digest::of(format!("{:?}", context.toolchain.disassemblers().next()));
         let cubin = Digest::of_parts([tool.as_ref(), self.bytes()?]);
@@ -174,8 +174,8 @@ impl DeviceCode<'_> {
 
     fn read_routines(
         &self,
-        functions: &[Function],
-        context: Context,
+        functions: &[FunctionSymbol],
+        context: ToolContext,
     ) -> Result<Vec<Routine>, DisassemblyError> {
         if functions.is_empty() {
             return Ok(Vec::new());
@@ -203,9 +203,9 @@ impl DeviceCode<'_> {
 fn restore_first_lines<'a>(routines: impl Iterator<Item = &'a mut Routine>) {
     let mut last = Arc::default();
     for instruction in routines.flat_map(|routine| &mut routine.instructions) {
-        if instruction.places.is_empty() {
-            instruction.places = last;
+        if instruction.source_lines.is_empty() {
+            instruction.source_lines = last;
         }
-        last = Arc::clone(&instruction.places);
+        last = Arc::clone(&instruction.source_lines);
     }
 }

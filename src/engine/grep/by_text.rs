@@ -2,20 +2,20 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{Hits, Query};
+use super::{GrepQuery, GrepResults};
 use crate::code::{self, Routine};
 use crate::engine::device_code::{CodeUsage, DeviceCode, DisassemblyError};
 use crate::inspect::{CodeFile, EntryRef};
 use crate::model::{CodeKind, text};
 use crate::platform::parallel;
-use crate::toolkit::{Context, ToolError};
+use crate::toolkit::{ToolContext, ToolError};
 
 pub(super) fn count(
     file: &CodeFile,
     entries: &[usize],
-    query: Query,
-    context: Context,
-) -> Result<Hits, ToolError> {
+    query: GrepQuery,
+    context: ToolContext,
+) -> Result<GrepResults, ToolError> {
     let done = AtomicUsize::new(0);
     let results = parallel::try_map(entries, |&entry| {
         context.limits.cancel.check()?;
@@ -28,15 +28,15 @@ pub(super) fn count(
             text::number(done + 1),
             text::number(entries.len())
         ));
-        let mut hits = Hits::default();
+        let mut hits = GrepResults::default();
         match search_entry(entry, query, &mut hits, context) {
             Ok(()) => {}
-            Err(DisassemblyError::Damaged(fault)) => hits.faults.push(fault),
+            Err(DisassemblyError::Damaged(fault)) => hits.read_errors.push(fault),
             Err(DisassemblyError::Tool(error)) => return Err(error),
         }
         Ok(hits)
     })?;
-    let mut all = Hits::default();
+    let mut all = GrepResults::default();
     for hits in results {
         all.merge(hits);
     }
@@ -45,9 +45,9 @@ pub(super) fn count(
 
 fn search_entry(
     entry: EntryRef,
-    query: Query,
-    hits: &mut Hits,
-    context: Context,
+    query: GrepQuery,
+    hits: &mut GrepResults,
+    context: ToolContext,
 ) -> Result<(), DisassemblyError> {
     let count_matches = |routine: Routine| {
         let instructions = routine.instructions.iter();
@@ -56,7 +56,7 @@ fn search_entry(
     };
     let counts = if entry.kind == CodeKind::Ptx {
         let text = entry.text()?;
-        let module = code::ptx::Module::new(&text);
+        let module = code::ptx::PtxModule::new(&text);
         let functions = module.functions.iter();
         let wanted = functions.filter(|function| query.selects(function));
         let routines = wanted.map(|function| module.routine(function));
@@ -66,7 +66,7 @@ fn search_entry(
         let mut wanted = code.functions()?;
         wanted.retain(|function| function.symbol_index.is_some() && query.selects(function));
         for function in &wanted {
-            hits.unmarked += usize::from(query.lacks_spill_marks(function));
+            hits.without_spill_marks += usize::from(query.lacks_spill_marks(function));
         }
         code.map_routines(&wanted, context, |_, routine| count_matches(routine))?
     };

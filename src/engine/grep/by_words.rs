@@ -6,13 +6,13 @@ use std::sync::{Mutex, PoisonError};
 use foldhash::HashMap;
 
 use super::words::{self, KEYS, WORD, WordSamples, instruction_bits, key};
-use super::{Hits, Query};
+use super::{GrepQuery, GrepResults};
 use crate::code::Instruction;
-use crate::format::Unpacker;
+use crate::format::PayloadUnpacker;
 use crate::format::cubin::Cubin;
-use crate::inspect::{CodeFile, EntryRef, Fault, ParallelScan};
-use crate::model::{Arch, Function, text};
-use crate::toolkit::{Context, ToolError};
+use crate::inspect::{CodeFile, EntryRef, ParallelScan, ReadError};
+use crate::model::{Arch, FunctionSymbol, text};
+use crate::toolkit::{ToolContext, ToolError};
 
 /// The words of a function that could match, as indices into the distinct words.
 struct Candidates {
@@ -49,11 +49,11 @@ pub(super) fn count(
     file: &CodeFile,
     entries: &[usize],
     arch: Arch,
-    query: Query,
-    context: Context,
-) -> Result<Hits, ToolError> {
+    query: GrepQuery,
+    context: ToolContext,
+) -> Result<GrepResults, ToolError> {
     let scan = ParallelScan::quiet(&context.limits.cancel);
-    let mut hits = Hits::default();
+    let mut hits = GrepResults::default();
     context.stage(format!("reading the code for {arch}"));
     let samples = Mutex::new(WordSamples::default());
     let surveys = scan.map(file, entries, |entry, unpacker| {
@@ -65,7 +65,7 @@ pub(super) fn count(
     let mut promising = Vec::new();
     for (&entry, survey) in entries.iter().zip(surveys) {
         let survey = hits.ok_or_record(survey);
-        hits.unmarked += survey.unmarked;
+        hits.without_spill_marks += survey.unmarked;
         if survey.has_spills || survey.keys.iter().any(|&key| is_candidate[key]) {
             promising.push(entry);
         }
@@ -94,11 +94,11 @@ pub(super) fn count(
 
 fn each_function(
     entry: EntryRef,
-    unpacker: &mut Unpacker,
-    query: Query,
-    mut visit: impl FnMut(Function, &[u8]),
-) -> Result<(), Fault> {
-    let fault = |error| entry.fault(error);
+    unpacker: &mut PayloadUnpacker,
+    query: GrepQuery,
+    mut visit: impl FnMut(FunctionSymbol, &[u8]),
+) -> Result<(), ReadError> {
+    let fault = |error| entry.read_error(error);
     let bytes = entry.unpack_with(&entry.member.region, unpacker);
     let bytes = bytes.map_err(fault)?;
     let functions = Cubin::parse(bytes).and_then(|cubin| cubin.functions());
@@ -112,10 +112,10 @@ fn each_function(
 
 fn survey(
     entry: EntryRef,
-    unpacker: &mut Unpacker,
-    query: Query,
+    unpacker: &mut PayloadUnpacker,
+    query: GrepQuery,
     all: &Mutex<WordSamples>,
-) -> Result<Survey, Fault> {
+) -> Result<Survey, ReadError> {
     let mut local = WordSamples::default();
     let mut survey = Survey::default();
     each_function(entry, unpacker, query, |function, code| {
@@ -137,8 +137,8 @@ fn survey(
 fn candidate_keys(
     samples: &WordSamples,
     arch: Arch,
-    query: Query,
-    context: Context,
+    query: GrepQuery,
+    context: ToolContext,
 ) -> Result<Vec<bool>, ToolError> {
     let mut is_candidate = vec![false; KEYS];
     if query.search.reads_text() {
@@ -154,11 +154,11 @@ fn candidate_keys(
 
 fn candidates(
     entry: EntryRef,
-    unpacker: &mut Unpacker,
-    query: Query,
+    unpacker: &mut PayloadUnpacker,
+    query: GrepQuery,
     is_candidate: &[bool],
     distinct: &Mutex<DistinctWords>,
-) -> Result<Vec<Candidates>, Fault> {
+) -> Result<Vec<Candidates>, ReadError> {
     let mut all = Vec::new();
     let mut local = DistinctWords::default();
     each_function(entry, unpacker, query, |function, code| {

@@ -7,11 +7,11 @@ mod words;
 
 use std::collections::BTreeMap;
 
-pub(crate) use hits::{Hit, Hits, Query};
+pub(crate) use hits::{GrepHit, GrepQuery, GrepResults};
 
 use crate::inspect::CodeFile;
 use crate::model::{Arch, CodeKind, Diagnostic};
-use crate::toolkit::{Context, ToolError};
+use crate::toolkit::{ToolContext, ToolError};
 
 /// From this architecture on, an instruction is one 16-byte word.
 const FIRST_FIXED_WIDTH_SM: u32 = 70;
@@ -20,15 +20,15 @@ const FIRST_FIXED_WIDTH_SM: u32 = 70;
 pub(crate) fn grep(
     file: &CodeFile,
     entries: &[usize],
-    query: Query,
-    context: Context,
-) -> Result<Hits, Diagnostic> {
+    query: GrepQuery,
+    context: ToolContext,
+) -> Result<GrepResults, Diagnostic> {
     let mut groups: BTreeMap<(CodeKind, Arch), Vec<usize>> = BTreeMap::new();
     for entry in entries.iter().map(|&entry| file.entry(entry)) {
         let group = groups.entry((entry.kind, entry.arch)).or_default();
         group.push(entry.index);
     }
-    let mut all = Hits::default();
+    let mut all = GrepResults::default();
     for ((kind, arch), entries) in groups {
         let has_words = kind == CodeKind::Sass && arch.sm >= FIRST_FIXED_WIDTH_SM;
         let hits = match has_words.then(|| by_words::count(file, &entries, arch, query, context)) {

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use crate::code::{self, Instruction};
 use crate::model::Arch;
 use crate::platform::parallel;
-use crate::toolkit::{Context, ToolError, nvdisasm};
+use crate::toolkit::{ToolContext, ToolError, nvdisasm};
 
 pub(super) const WORD: usize = 16;
 pub(super) const KEYS: usize = 1 << 13;
@@ -62,7 +62,7 @@ pub(super) fn decode<T: Send>(
     words: &[u128],
     arch: Arch,
     visit: impl Fn(&Instruction) -> T + Sync,
-    context: Context,
+    context: ToolContext,
 ) -> Result<HashMap<u128, T>, ToolError> {
     // The runs have equal sizes, and there are enough of them to keep every core busy to the end.
     let rounds = words.len().div_ceil(MAX_WORDS_PER_RUN * parallel::cores());
@@ -70,7 +70,7 @@ pub(super) fn decode<T: Send>(
     let chunks: Vec<_> = words.chunks(per_run.max(MIN_WORDS_PER_RUN)).collect();
     let runs = parallel::map(&chunks, |words| {
         let bytes: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
-        let text = nvdisasm::name_words(&bytes, arch, context)?;
+        let text = nvdisasm::disassemble_raw(&bytes, arch, context)?;
         let mut decoded = Vec::new();
         for instruction in code::sass::bare_instructions(&text) {
             if let Some(&word) = words.get(instruction.offset as usize / WORD) {
@@ -81,7 +81,7 @@ pub(super) fn decode<T: Send>(
             true => Ok(decoded),
             false => Err(ToolError::Failed {
                 tool: "nvdisasm".to_owned(),
-                words: "it left out some instructions".to_owned(),
+                message: "it left out some instructions".to_owned(),
             }),
         }
     });

@@ -23,7 +23,7 @@ pub(super) fn above(
         let opened = options.open_project(&path).and_then(|project| {
             for source in sources {
                 match project.unit_for(source, options.unit_filter()) {
-                    Ok(_) | Err(ProjectError::Several { .. }) => {}
+                    Ok(_) | Err(ProjectError::AmbiguousSource { .. }) => {}
                     Err(error) => return Err(error),
                 }
             }
@@ -31,7 +31,7 @@ pub(super) fn above(
         });
         match opened {
             Ok(project) => return Some(project),
-            Err(ProjectError::NoCuda(_) | ProjectError::NotIn { .. }) => {}
+            Err(ProjectError::NoCuda(_) | ProjectError::NotInProject { .. }) => {}
             Err(error) => notes.push(as_note(error)),
         }
     }
@@ -80,14 +80,16 @@ impl ChosenProject {
     ) -> Result<usize, ProjectError> {
         let project = &self.project;
         let unit = match project.unit_for(file, options.unit_filter()) {
-            Err(several @ ProjectError::Several { .. }) if options.usage == InputUse::Workbench => {
+            Err(several @ ProjectError::AmbiguousSource { .. })
+                if options.usage == InputUse::Workbench =>
+            {
                 let help = "this is the first: choose another in the tree, or with --target";
                 self.remarks.push(as_note(several).help(help));
                 project.units_of(file)[0]
             }
             other => other?,
         };
-        self.remarks.extend(project.remarks_on(unit, file));
+        self.remarks.extend(project.choice_notes(unit, file));
         self.choices.push(ProjectChoice::unit(project, unit));
         self.file.get_or_insert_with(|| file.to_owned());
         Ok(unit)
@@ -110,7 +112,10 @@ impl ChosenProject {
             (_, Err(_), None) => return Ok(()),
             (_, Err(_), Some(target)) => {
                 let first = units.iter().position(|unit| unit.step.target == target);
-                ProjectChoice::unit(project, first.ok_or_else(|| project.lacks_target(target))?)
+                ProjectChoice::unit(
+                    project,
+                    first.ok_or_else(|| project.unknown_target_error(target))?,
+                )
             }
         };
         self.choices.push(choice);

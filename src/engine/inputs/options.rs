@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::inspect::Search;
-use crate::model::{Code, Diagnostic};
-use crate::project::{Overrides, Project, ProjectError, Wish};
-use crate::toolkit::Choice;
+use crate::inspect::LooseCodeSearch;
+use crate::model::{Diagnostic, DiagnosticCode};
+use crate::project::{CommandFilter, LinkOverrides, Project, ProjectError};
+use crate::toolkit::ToolkitChoice;
 
 /// What the caller does with its inputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,9 +37,9 @@ pub(crate) struct InputOptions {
     pub is_trusted: bool,
     pub target: Option<String>,
     pub configuration: Option<String>,
-    pub overrides: Overrides,
-    pub toolkit: Choice,
-    pub search: Search,
+    pub overrides: LinkOverrides,
+    pub toolkit: ToolkitChoice,
+    pub search: LooseCodeSearch,
 }
 
 impl InputOptions {
@@ -60,8 +60,8 @@ impl InputOptions {
         Project::open(path, self.configuration.as_deref())
     }
 
-    pub(super) fn unit_filter(&self) -> Wish<'_> {
-        Wish {
+    pub(super) fn unit_filter(&self) -> CommandFilter<'_> {
+        CommandFilter {
             target: self.target.as_deref(),
             arch: self.overrides.arch,
         }
@@ -69,5 +69,5 @@ impl InputOptions {
 }
 
 pub(super) fn usage_error(message: impl Into<String>, help: &str) -> Diagnostic {
-    Diagnostic::error(Code::Usage, message).help(help)
+    Diagnostic::error(DiagnosticCode::Usage, message).help(help)
 }

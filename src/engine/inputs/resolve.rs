@@ -12,9 +12,11 @@ use super::{ChosenProject, InputOptions, InputUse, OpenedSet, ResolvedInput, Res
 use super::{find_project, is_dash, open};
 use crate::engine::{BuildKind, BuildRequest, toolkit_for};
 use crate::explain;
-use crate::inspect::{self, CodeFile, Fault};
+use crate::inspect::{self, CodeFile, ReadError};
 use crate::model::{CodeKind, Diagnostic, FileKind};
-use crate::project::{self, LinkSet, Mode, Project, ProjectError, SetInput, Unapplied, set_file};
+use crate::project::{
+    self, CompileMode, LinkSet, Project, ProjectError, SetInput, UnappliedOption, set_file,
+};
 use crate::recording::{Recording, is_recording};
 
 /// Resolves the paths without running any program. Options on the command line override those of a
@@ -52,7 +54,7 @@ pub(crate) fn resolve_inputs(
         return Err(usage_error(message, help));
     }
     if !options.is_trusted && !commands.is_empty() {
-        resolved.untrusted = chosen.project.question(commands.into_iter());
+        resolved.untrusted = chosen.project.pending_review(commands.into_iter());
     }
     Ok(resolved)
 }
@@ -133,7 +135,7 @@ impl ResolvedInputs {
         }
         for path in files {
             if is_dash(&path) {
-                let input = SetInput::held(Arc::new(open(&path)?));
+                let input = SetInput::in_memory(Arc::new(open(&path)?));
                 self.files.push((input, None));
             } else if is_workbench && path.is_dir() {
                 self.files.extend(files_in_folder(&path));
@@ -181,7 +183,7 @@ impl ResolvedInputs {
             && paths.iter().all(|path| pasted.units_of(path).is_empty())
         {
             let units = pasted.steps.units.iter();
-            paths.extend(units.map(|unit| project::shortest(&unit.source)));
+            paths.extend(units.map(|unit| project::shortest_path(&unit.source)));
         }
         let opened = paths.par_iter().map(|path| open_group(path, options));
         let opened: Vec<_> = opened.collect::<Result<_, _>>()?;
@@ -206,7 +208,7 @@ impl ResolvedInputs {
 
     fn input_of(
         &mut self,
-        file: Result<CodeFile, Fault>,
+        file: Result<CodeFile, ReadError>,
         options: &InputOptions,
     ) -> Result<ResolvedInput, ProjectError> {
         let is_analysis = matches!(options.usage, InputUse::Analysis { .. });
@@ -222,9 +224,9 @@ impl ResolvedInputs {
         };
         let unit = chosen.choose_source(&path, options)?;
         let mut set = chosen.project.select_object(unit)?.set;
-        let has_only_lto_ir = set
-            .commands()
-            .any(|command| command.mode == Mode::Lto && !command.targets.has(CodeKind::Sass));
+        let has_only_lto_ir = set.commands().any(|command| {
+            command.mode == CompileMode::Lto && !command.targets.has(CodeKind::Sass)
+        });
         let needs_link = match options.usage {
             InputUse::Inspection { needs_machine_code } => needs_machine_code && has_only_lto_ir,
             _ => true,
@@ -251,7 +253,7 @@ impl InputOptions {
             _ => BuildKind::Link,
         };
         let set = LinkSet {
-            inputs: vec![SetInput::held(Arc::new(file))],
+            inputs: vec![SetInput::in_memory(Arc::new(file))],
             ..LinkSet::default()
         };
         BuildRequest {
@@ -271,7 +273,7 @@ fn is_source(path: &Path) -> bool {
     !is_dash(path) && open(path).is_ok_and(|file| file.kind == FileKind::Source)
 }
 
-type OpenedGroup = (Vec<Result<CodeFile, Fault>>, Vec<Diagnostic>);
+type OpenedGroup = (Vec<Result<CodeFile, ReadError>>, Vec<Diagnostic>);
 
 /// Opens a file, the binaries below a folder, or the code that a recorded program ran.
 fn open_group(path: &Path, options: &InputOptions) -> Result<OpenedGroup, Diagnostic> {
@@ -299,13 +301,16 @@ fn unused_project_options(options: &InputOptions) -> Vec<Diagnostic> {
     let reason = "it applies to a build, and no build was named or found";
     let mut unapplied = Vec::new();
     if let Some(target) = &options.target {
-        unapplied.push(Unapplied::new(format!("--target {target}"), reason));
+        unapplied.push(UnappliedOption::new(format!("--target {target}"), reason));
     }
     if let Some(configuration) = &options.configuration {
-        unapplied.push(Unapplied::new(format!("--config {configuration}"), reason));
+        unapplied.push(UnappliedOption::new(
+            format!("--config {configuration}"),
+            reason,
+        ));
     }
     if options.uses_built_objects {
-        unapplied.push(Unapplied::new("--built-objects", reason));
+        unapplied.push(UnappliedOption::new("--built-objects", reason));
     }
     explain::not_applied(&unapplied)
 }

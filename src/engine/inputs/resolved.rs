@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use crate::engine::BuildRequest;
-use crate::inspect::{CodeFile, Fault};
+use crate::inspect::{CodeFile, ReadError};
 use crate::model::Diagnostic;
-use crate::project::{LinkSet, Project, ProjectChoice, Review, SetInput, set_file};
-use crate::store::Stamp;
-use crate::toolkit::Choice;
+use crate::project::{LinkSet, Project, ProjectChoice, SetInput, TrustReview, set_file};
+use crate::store::FileStamp;
+use crate::toolkit::ToolkitChoice;
 
 #[derive(Default)]
 pub(crate) struct ResolvedInputs {
@@ -21,17 +21,17 @@ pub(crate) struct ResolvedInputs {
     /// and is `None` if its content decides.
     pub files: Vec<(SetInput, Option<bool>)>,
     /// The files of the link set or the build, with stamps taken before they were read.
-    pub origin_files: Vec<(PathBuf, Stamp)>,
+    pub origin_files: Vec<(PathBuf, FileStamp)>,
     /// The toolkit that the user chose, or else the one that the inputs require.
-    pub toolkit: Choice,
+    pub toolkit: ToolkitChoice,
     /// The commands that the user must approve before any request is built.
-    pub untrusted: Option<Review>,
+    pub untrusted: Option<TrustReview>,
     /// Notes on what was chosen or left out.
     pub notes: Vec<Diagnostic>,
 }
 
 pub(crate) enum ResolvedInput {
-    Binary(Result<CodeFile, Fault>),
+    Binary(Result<CodeFile, ReadError>),
     /// The path names the request's code in the output.
     Build(PathBuf, BuildRequest),
 }
@@ -55,13 +55,13 @@ pub(crate) struct ChosenProject {
 pub(crate) struct OpenedSet {
     pub path: PathBuf,
     /// The stamp of the file, taken before it was read.
-    pub stamp: Stamp,
+    pub stamp: FileStamp,
     pub set: LinkSet,
 }
 
 impl OpenedSet {
     pub fn open(path: PathBuf) -> Result<Self, Diagnostic> {
-        let stamp = Stamp::of(&path);
+        let stamp = FileStamp::of(&path);
         let set = set_file::load(&path)?;
         Ok(Self { path, stamp, set })
     }

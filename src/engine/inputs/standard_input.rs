@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use crate::format::MAX_ENTRY_SIZE;
-use crate::inspect::{self, Cause, CodeFile, Fault, Search};
+use crate::inspect::{self, CodeFile, LooseCodeSearch, ReadError, ReadErrorCause};
 
 const STANDARD_INPUT: &str = "<stdin>";
 
@@ -13,11 +13,11 @@ pub(crate) fn is_dash(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
-pub(crate) fn open(path: &Path) -> Result<CodeFile, Fault> {
-    open_with(path, Search::default())
+pub(crate) fn open(path: &Path) -> Result<CodeFile, ReadError> {
+    open_with(path, LooseCodeSearch::default())
 }
 
-pub(super) fn open_with(path: &Path, search: Search) -> Result<CodeFile, Fault> {
+pub(super) fn open_with(path: &Path, search: LooseCodeSearch) -> Result<CodeFile, ReadError> {
     match is_dash(path) {
         true => inspect::open_bytes_with(STANDARD_INPUT.as_ref(), standard_input()?, search),
         false => inspect::open_with(path, search),
@@ -25,7 +25,7 @@ pub(super) fn open_with(path: &Path, search: Search) -> Result<CodeFile, Fault> 
 }
 
 /// Returns the contents of standard input, which is read only on the first call.
-pub(crate) fn standard_input() -> Result<Arc<Vec<u8>>, Fault> {
+pub(crate) fn standard_input() -> Result<Arc<Vec<u8>>, ReadError> {
     static READ: OnceLock<Result<Arc<Vec<u8>>, String>> = OnceLock::new();
     let read = READ.get_or_init(|| {
         if io::stdin().is_terminal() {
@@ -40,10 +40,10 @@ pub(crate) fn standard_input() -> Result<Arc<Vec<u8>>, Fault> {
             Err(error) => Err(error.to_string()),
         }
     });
-    read.clone().map_err(|why| Fault {
+    read.clone().map_err(|why| ReadError {
         path: STANDARD_INPUT.into(),
         member: None,
         offset: None,
-        cause: Cause::from(io::Error::other(why)),
+        cause: ReadErrorCause::from(io::Error::other(why)),
     })
 }

@@ -10,14 +10,14 @@ use crate::store;
 const MAX_BUFFER_SIZE: usize = 1 << 30;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Argument {
+pub(crate) struct KernelArgument {
     pub scalar: ScalarType,
     /// If false, the argument is passed by value: one scalar, or several as a struct like `float4`.
     pub is_buffer: bool,
     pub bytes: Vec<u8>,
 }
 
-impl Argument {
+impl KernelArgument {
     pub fn len(&self) -> usize {
         self.bytes.len() / self.scalar.size()
     }
@@ -29,7 +29,7 @@ impl Argument {
 }
 
 /// Formats the argument's type, such as `f32`, `f32 x4` or `f32[256]`.
-impl fmt::Display for Argument {
+impl fmt::Display for KernelArgument {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.is_buffer, self.len()) {
             (true, len) => write!(f, "{}[{len}]", self.scalar),
@@ -39,7 +39,7 @@ impl fmt::Display for Argument {
     }
 }
 
-impl FromStr for Argument {
+impl FromStr for KernelArgument {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -123,7 +123,7 @@ fn encode_all(
 
 #[cfg(test)]
 mod tests {
-    use super::Argument;
+    use super::KernelArgument;
 
     #[test]
     fn every_form_reads_back() {
@@ -138,7 +138,7 @@ mod tests {
             ("bool[2]", "bool[2] false false"),
         ];
         for (text, expected) in cases {
-            let argument: Argument = text.parse().unwrap();
+            let argument: KernelArgument = text.parse().unwrap();
             let values = argument.values().collect::<Vec<_>>().join(" ");
             assert_eq!(format!("{argument} {values}"), expected);
         }
@@ -149,7 +149,7 @@ mod tests {
         let mistakes =
             "5 i32 i8:128 u8:-1 i32:1.5 f32[] f32[0] f32[3]:1,2 u8[300]:0.. f64[999999999]";
         for text in mistakes.split(' ') {
-            assert!(text.parse::<Argument>().is_err(), "{text}");
+            assert!(text.parse::<KernelArgument>().is_err(), "{text}");
         }
     }
 }

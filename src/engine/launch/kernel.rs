@@ -2,17 +2,17 @@
 
 use crate::engine::BuildOutput;
 use crate::inspect::coverage::loaded_entry;
-use crate::inspect::index::Name;
-use crate::inspect::{CodeFile, Depth, ParallelScan, find};
-use crate::link::{LinkedCode, Prepared};
-use crate::model::{Arch, Code, CodeKind, Diagnostic, Function, name, text};
-use crate::toolkit::Context;
-use crate::toolkit::linker::Output;
+use crate::inspect::index::SymbolName;
+use crate::inspect::{CodeFile, ParallelScan, SymbolDepth, find};
+use crate::link::{LinkedCode, PreparedLink};
+use crate::model::{Arch, CodeKind, Diagnostic, DiagnosticCode, FunctionSymbol, name, text};
+use crate::toolkit::ToolContext;
+use crate::toolkit::linker::OutputKind;
 
 const MAX_LISTED: usize = 12;
 
-pub(crate) struct Kernel {
-    pub function: Function,
+pub(crate) struct LaunchableKernel {
+    pub function: FunctionSymbol,
     /// The cubin or PTX to load.
     pub image: Vec<u8>,
     /// The architecture that `image` was built for.
@@ -21,20 +21,23 @@ pub(crate) struct Kernel {
     pub ptx: String,
 }
 
-impl Kernel {
+impl LaunchableKernel {
     /// Finds the kernel in a link's result. Without a name, there must be exactly one kernel.
     pub fn in_link(
         output: &BuildOutput,
         product: &LinkedCode,
         wanted: Option<&str>,
-        context: Context,
+        context: ToolContext,
     ) -> Result<Self, Diagnostic> {
         let function = choose(&product.symbols.functions, wanted)?.clone();
         let linked_ptx = product.ptx.as_deref().unwrap_or_default();
-        let inputs_ptx = output.link().map(Prepared::inputs_ptx).unwrap_or_default();
+        let inputs_ptx = output
+            .link()
+            .map(PreparedLink::inputs_ptx)
+            .unwrap_or_default();
         Ok(Self {
             function,
-            image: output.plain(Output::Cubin, context)?,
+            image: output.user_code(OutputKind::Cubin, context)?,
             arch: output.arch,
             ptx: format!("{linked_ptx}\n{inputs_ptx}"),
         })
@@ -45,22 +48,23 @@ impl Kernel {
         file: &CodeFile,
         wanted: Option<&str>,
         gpu: Arch,
-        context: Context,
+        context: ToolContext,
     ) -> Result<Self, Diagnostic> {
-        let bundles = file.bundles.iter();
+        let bundles = file.fatbins.iter();
         let entries: Vec<_> = bundles
             .filter_map(|bundle| loaded_entry(file, bundle, gpu))
-            .filter(|entry| !entry.is_spare_copy())
+            .filter(|entry| !entry.is_relocatable_copy())
             .map(|entry| entry.index)
             .collect();
         if entries.is_empty() {
             let message = format!("{} has no code for {gpu}", file.path.display());
-            let diagnostic = Diagnostic::error(Code::NoCodeForGpu, message).about(&file.path);
+            let diagnostic =
+                Diagnostic::error(DiagnosticCode::NoCodeForGpu, message).about(&file.path);
             return Err(diagnostic.help("`fatscope list` shows what it contains"));
         }
         let scan = ParallelScan::quiet(&context.limits.cancel);
         let lists = scan.map(file, &entries, |entry, unpacker| {
-            entry.symbols_with(unpacker, Depth::Functions)
+            entry.symbols_with(unpacker, SymbolDepth::Functions)
         });
         let mut functions = Vec::new();
         let mut entry_of = Vec::new();
@@ -84,23 +88,29 @@ impl Kernel {
     }
 }
 
-fn choose<'a>(functions: &'a [Function], wanted: Option<&str>) -> Result<&'a Function, Diagnostic> {
-    let mut kernels: Vec<&Function> = functions.iter().filter(|f| f.kernel).collect();
+fn choose<'a>(
+    functions: &'a [FunctionSymbol],
+    wanted: Option<&str>,
+) -> Result<&'a FunctionSymbol, Diagnostic> {
+    let mut kernels: Vec<&FunctionSymbol> = functions.iter().filter(|f| f.kernel).collect();
     kernels.sort_by_key(|kernel| &kernel.name);
     kernels.dedup_by_key(|kernel| &kernel.name);
     let mut matching = kernels.clone();
     if let Some(wanted) = wanted {
         let names = kernels
             .iter()
-            .map(|one| Name::new(one.name.as_str().into()));
+            .map(|one| SymbolName::new(one.name.as_str().into()));
         let closest = find::closest(names.zip(matching).collect(), wanted);
         matching = closest.into_iter().map(|(_, kernel)| kernel).collect();
     }
-    let ambiguous = |message| Diagnostic::error(Code::AmbiguousName, message);
+    let ambiguous = |message| Diagnostic::error(DiagnosticCode::AmbiguousName, message);
     let error = match (matching.len(), wanted) {
         (1, _) => return Ok(matching[0]),
-        (0, None) => Diagnostic::error(Code::NoKernel, "there is no kernel to run"),
-        (0, Some(name)) => Diagnostic::error(Code::NoMatch, format!("no kernel matches `{name}`")),
+        (0, None) => Diagnostic::error(DiagnosticCode::NoKernel, "there is no kernel to run"),
+        (0, Some(name)) => Diagnostic::error(
+            DiagnosticCode::NoMatch,
+            format!("no kernel matches `{name}`"),
+        ),
         (count, None) => ambiguous(format!("there are {count} kernels")),
         (count, Some(name)) => ambiguous(format!("{count} kernels match `{name}`")),
     };

@@ -7,7 +7,7 @@ mod scalar;
 mod signature;
 mod verdict;
 
-pub(crate) use argument::Argument;
-pub(crate) use kernel::Kernel;
+pub(crate) use argument::KernelArgument;
+pub(crate) use kernel::LaunchableKernel;
 pub(crate) use occupancy::{LoadedKernels, load_kernels};
-pub(crate) use verdict::{Ran, run};
+pub(crate) use verdict::{KernelRun, run};

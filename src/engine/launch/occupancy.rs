@@ -3,15 +3,15 @@
 use super::verdict::not_loaded;
 use crate::engine::BuildOutput;
 use crate::model::Diagnostic;
-use crate::toolkit::Context;
-use crate::toolkit::driver::load::{self, Figures};
-use crate::toolkit::driver::{self, Driver};
-use crate::toolkit::linker::Output;
+use crate::toolkit::ToolContext;
+use crate::toolkit::driver::load::{self, KernelAttributes};
+use crate::toolkit::driver::{self, GpuDriver};
+use crate::toolkit::linker::OutputKind;
 
 pub(crate) struct LoadedKernels {
-    pub driver: &'static Driver,
+    pub driver: &'static GpuDriver,
     /// Each kernel's symbol, with its metrics or the reason why the driver has none.
-    pub kernels: Vec<(String, Result<Figures, Diagnostic>)>,
+    pub kernels: Vec<(String, Result<KernelAttributes, Diagnostic>)>,
 }
 
 impl LoadedKernels {
@@ -22,10 +22,10 @@ impl LoadedKernels {
 /// Loads the kernels of a build output without launching them.
 pub(crate) fn load_kernels(
     output: &BuildOutput,
-    context: Context,
+    context: ToolContext,
 ) -> Result<LoadedKernels, Diagnostic> {
     let driver = driver::find()?;
-    let cubin = output.plain(Output::Cubin, context)?;
+    let cubin = output.user_code(OutputKind::Cubin, context)?;
     let product = output.product.iter();
     let functions = product.flat_map(|code| &code.symbols.functions);
     let kernels = functions.filter(|function| function.kernel);

@@ -4,9 +4,9 @@
 //! `extern "C"` kernel, PTX may still distinguish integers, floats and pointers.
 
 use super::scalar::ScalarType;
-use super::{Argument, Kernel};
+use super::{KernelArgument, LaunchableKernel};
 use crate::format::ptx;
-use crate::model::{Code, Diagnostic, name, text};
+use crate::model::{Diagnostic, DiagnosticCode, name, text};
 
 struct Parameter {
     size: u64,
@@ -23,7 +23,10 @@ enum ParameterKind {
     Unknown,
 }
 
-pub(super) fn check(kernel: &Kernel, arguments: &[Argument]) -> Result<(), Diagnostic> {
+pub(super) fn check(
+    kernel: &LaunchableKernel,
+    arguments: &[KernelArgument],
+) -> Result<(), Diagnostic> {
     let parameters = parameters_of(kernel);
     let name = name::shorten(&name::without_parameters(&kernel.function.name), 80);
     let mut pairs = (1..).zip(parameters.iter().zip(arguments));
@@ -44,11 +47,11 @@ pub(super) fn check(kernel: &Kernel, arguments: &[Argument]) -> Result<(), Diagn
         false => format!("for example: {}", example.join(" ")),
     };
     let note = format!("its parameters are ({})", declared.join(", "));
-    let diagnostic = Diagnostic::error(Code::WrongArguments, message);
+    let diagnostic = Diagnostic::error(DiagnosticCode::WrongArguments, message);
     Err(diagnostic.note(note).help(help))
 }
 
-fn parameters_of(kernel: &Kernel) -> Vec<Parameter> {
+fn parameters_of(kernel: &LaunchableKernel) -> Vec<Parameter> {
     let function = &kernel.function;
     let prototype = function.prototype.as_ref();
     let sizes = prototype.map_or(&[][..], |prototype| &prototype.parameters);
@@ -98,7 +101,7 @@ fn in_ptx(size: u64, directives: &[&str]) -> Parameter {
 }
 
 impl Parameter {
-    fn accepts(&self, argument: &Argument) -> bool {
+    fn accepts(&self, argument: &KernelArgument) -> bool {
         let size = if argument.is_buffer {
             8
         } else {

@@ -2,38 +2,38 @@
 
 use std::time::Duration;
 
-use super::{Argument, Kernel, signature};
-use crate::model::{Arch, Code, Diagnostic, LaunchShape, name, text};
-use crate::toolkit::driver::launch::{self, Failure, Finished};
-use crate::toolkit::driver::load::Rejection;
-use crate::toolkit::driver::{self, Driver};
-use crate::toolkit::{Limits, ToolError};
+use super::{KernelArgument, LaunchableKernel, signature};
+use crate::model::{Arch, Diagnostic, DiagnosticCode, LaunchShape, name, text};
+use crate::toolkit::driver::launch::{self, FinishedLaunch, LaunchFailure};
+use crate::toolkit::driver::load::ModuleLoadError;
+use crate::toolkit::driver::{self, GpuDriver};
+use crate::toolkit::{ToolError, ToolLimits};
 
 #[derive(Default)]
-pub(crate) struct Ran {
+pub(crate) struct KernelRun {
     /// The run time, or `None` if the kernel did not finish.
     pub time: Option<Duration>,
     /// The buffers after the launch, each with its 1-based position among the arguments.
-    pub buffers: Vec<(usize, Argument)>,
+    pub buffers: Vec<(usize, KernelArgument)>,
     pub printed: String,
     pub diagnostics: Vec<Diagnostic>,
 }
 
 /// Launches the kernel if the arguments match its parameters.
 pub(crate) fn run(
-    kernel: &Kernel,
+    kernel: &LaunchableKernel,
     shape: &LaunchShape,
-    arguments: &[Argument],
-    limits: &Limits,
-) -> Result<Ran, ToolError> {
-    let mut ran = Ran::default();
+    arguments: &[KernelArgument],
+    limits: &ToolLimits,
+) -> Result<KernelRun, ToolError> {
+    let mut ran = KernelRun::default();
     if let Err(error) = signature::check(kernel, arguments) {
         ran.diagnostics.push(error);
         return Ok(ran);
     }
     let passed = arguments.iter().map(|argument| match argument.is_buffer {
-        true => launch::Argument::Buffer(&argument.bytes),
-        false => launch::Argument::Value(&argument.bytes),
+        true => launch::LaunchArgument::Buffer(&argument.bytes),
+        false => launch::LaunchArgument::Value(&argument.bytes),
     });
     let passed: Vec<_> = passed.collect();
     let launch = launch::launch(&kernel.image, &kernel.function.name, shape, &passed, limits)?;
@@ -48,49 +48,64 @@ pub(crate) fn run(
     Ok(ran)
 }
 
-impl Ran {
-    fn collect(&mut self, finished: &Finished, arguments: &[Argument], mut contents: &[u8]) {
+impl KernelRun {
+    fn collect(
+        &mut self,
+        finished: &FinishedLaunch,
+        arguments: &[KernelArgument],
+        mut contents: &[u8],
+    ) {
         self.time = Some(finished.time);
         let numbered = (1..).zip(arguments);
         for (position, before) in numbered.filter(|(_, argument)| argument.is_buffer) {
             let after = contents.split_off(..before.bytes.len());
             let bytes = after.unwrap_or_default().to_vec();
-            self.buffers.push((position, Argument { bytes, ..*before }));
+            self.buffers
+                .push((position, KernelArgument { bytes, ..*before }));
             if finished.overrun.contains(&(position - 1)) {
                 let message = format!("the kernel wrote outside argument {position}, {before}");
                 let help = "make the buffer longer, or launch fewer threads";
                 self.diagnostics
-                    .push(Diagnostic::error(Code::BufferOverrun, message).help(help));
+                    .push(Diagnostic::error(DiagnosticCode::BufferOverrun, message).help(help));
             }
         }
     }
 }
 
-fn explain(failure: Failure, kernel: &Kernel, shape: &LaunchShape, driver: &Driver) -> Diagnostic {
+fn explain(
+    failure: LaunchFailure,
+    kernel: &LaunchableKernel,
+    shape: &LaunchShape,
+    driver: &GpuDriver,
+) -> Diagnostic {
     let name = name::shorten(&name::demangle(&kernel.function.name), 100);
     let mut diagnostic = match failure {
-        Failure::NotLoaded(rejection) => not_loaded(&rejection, kernel.arch, driver),
-        Failure::NotLaunched(reason) => {
+        LaunchFailure::NotLoaded(rejection) => not_loaded(&rejection, kernel.arch, driver),
+        LaunchFailure::NotLaunched(reason) => {
             let threads: u128 = shape.block.into_iter().map(u128::from).product();
             let resources = &kernel.function.resources;
-            let registers = text::figure(resources.registers);
+            let registers = text::or_dash(resources.registers);
             let max = resources.max_threads.unwrap_or(1024);
             let message = format!("the driver cannot launch {name}: {reason}");
-            Diagnostic::error(Code::NotLaunched, message)
+            Diagnostic::error(DiagnosticCode::NotLaunched, message)
                 .note(format!(
                     "a block has {threads} threads of {registers} registers each, and \
                      may have at most {max}"
                 ))
                 .help("try a smaller --block, --grid, --shared or buffer")
         }
-        Failure::Faulted(reason) => {
+        LaunchFailure::Faulted(reason) => {
             let help = "check that each buffer is long enough for the grid; compute-sanitizer finds the line";
-            Diagnostic::error(Code::KernelFaulted, format!("{name} faulted: {reason}")).help(help)
+            Diagnostic::error(
+                DiagnosticCode::KernelFaulted,
+                format!("{name} faulted: {reason}"),
+            )
+            .help(help)
         }
-        Failure::TimedOut => {
+        LaunchFailure::TimedOut => {
             let limit = text::duration(shape.time_limit);
             let message = format!("{name} was stopped after {limit}");
-            Diagnostic::error(Code::KernelTimedOut, message)
+            Diagnostic::error(DiagnosticCode::KernelTimedOut, message)
                 .help("if it is only slow, allow it more time with --time-limit SECONDS")
         }
     };
@@ -99,11 +114,15 @@ fn explain(failure: Failure, kernel: &Kernel, shape: &LaunchShape, driver: &Driv
 }
 
 /// Explains a failed load. The driver rarely gives more than a status, so the cause is inferred.
-pub(crate) fn not_loaded(rejection: &Rejection, arch: Arch, driver: &Driver) -> Diagnostic {
-    let Driver { gpu, cuda, .. } = driver;
-    let reason = &rejection.words;
+pub(crate) fn not_loaded(
+    rejection: &ModuleLoadError,
+    arch: Arch,
+    driver: &GpuDriver,
+) -> Diagnostic {
+    let GpuDriver { gpu, cuda, .. } = driver;
+    let reason = &rejection.message;
     let message = format!("the {} cannot load this {arch} code: {reason}", gpu.name);
-    let mut diagnostic = Diagnostic::error(Code::NotLoaded, message);
+    let mut diagnostic = Diagnostic::error(DiagnosticCode::NotLoaded, message);
     diagnostic.notes = rejection.log.lines().take(8).map(str::to_owned).collect();
     diagnostic.help(if reason.contains("PTX_VERSION") {
         format!(

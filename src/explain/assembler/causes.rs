@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 
 use super::error::{AssemblerError, point_at};
 use super::{header, target};
-use crate::explain::facts::Facts;
+use crate::explain::facts::LinkFacts;
 use crate::explain::symbols::providers::{DEVICE_SYNCHRONIZE, OPTIX};
-use crate::format::ptx::Lexer;
+use crate::format::ptx::PtxLexer;
 use crate::link::log;
-use crate::link::resolve::ModuleSymbols;
-use crate::model::{Code, Diagnostic, Fix, Severity, text};
+use crate::link::resolve::ResolvedModule;
+use crate::model::{Diagnostic, DiagnosticCode, Severity, SuggestedFix, text};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Cause {
@@ -41,23 +41,28 @@ impl Cause {
 
 /// Returns true if one of `causes` explains this log line.
 pub(in crate::explain) fn is_explained(line: &str, causes: &[Diagnostic]) -> bool {
-    let codes: &[Code] = match Cause::of(line) {
-        Some(Cause::Optix) => &[Code::OptixCode],
-        Some(Cause::NarrowAddresses) => &[Code::Ptx32Bit],
-        Some(Cause::DeviceSynchronize) => &[Code::DeviceSynchronizeRemoved],
-        Some(Cause::Unsynchronized) => &[Code::UnsynchronizedWarpInstruction],
-        Some(Cause::Target) => &[Code::InstructionNotOnTarget],
-        Some(Cause::TooOld) => &[Code::PtxTooOld, Code::InstructionNotOnTarget],
-        Some(Cause::WholeProgram) => &[Code::NeedsWholeProgram],
-        None if line.contains("will be ignored") => &[Code::LaunchBoundsIgnored],
-        None if line.contains("cannot be statically determined") => &[Code::UnboundedStack],
-        None if line.contains("Potential Performance Loss") => &[Code::PerformanceLoss],
+    let codes: &[DiagnosticCode] = match Cause::of(line) {
+        Some(Cause::Optix) => &[DiagnosticCode::OptixCode],
+        Some(Cause::NarrowAddresses) => &[DiagnosticCode::Ptx32Bit],
+        Some(Cause::DeviceSynchronize) => &[DiagnosticCode::DeviceSynchronizeRemoved],
+        Some(Cause::Unsynchronized) => &[DiagnosticCode::UnsynchronizedWarpInstruction],
+        Some(Cause::Target) => &[DiagnosticCode::InstructionNotOnTarget],
+        Some(Cause::TooOld) => &[
+            DiagnosticCode::PtxTooOld,
+            DiagnosticCode::InstructionNotOnTarget,
+        ],
+        Some(Cause::WholeProgram) => &[DiagnosticCode::NeedsWholeProgram],
+        None if line.contains("will be ignored") => &[DiagnosticCode::LaunchBoundsIgnored],
+        None if line.contains("cannot be statically determined") => {
+            &[DiagnosticCode::UnboundedStack]
+        }
+        None if line.contains("Potential Performance Loss") => &[DiagnosticCode::PerformanceLoss],
         None => &[],
     };
     causes.iter().any(|cause| codes.contains(&cause.code))
 }
 
-pub(in crate::explain) fn explain(facts: &Facts) -> Vec<Diagnostic> {
+pub(in crate::explain) fn explain(facts: &LinkFacts) -> Vec<Diagnostic> {
     let mut diagnostics = Vec::new();
     for module in facts.linked() {
         let refusal = facts
@@ -94,7 +99,7 @@ pub(in crate::explain) fn explain(facts: &Facts) -> Vec<Diagnostic> {
 /// Returns the assembler's errors that an LTO module causes. Under LTO the log names no input, so
 /// this uses the errors from assembling the module alone, but only for code that the real link
 /// keeps.
-fn under_lto<'a>(facts: &'a Facts, module: &'a ModuleSymbols) -> Vec<AssemblerError<'a>> {
+fn under_lto<'a>(facts: &'a LinkFacts, module: &'a ResolvedModule) -> Vec<AssemblerError<'a>> {
     if !module.is_lto || facts.product.is_some() {
         return Vec::new();
     }
@@ -125,8 +130,8 @@ fn under_lto<'a>(facts: &'a Facts, module: &'a ModuleSymbols) -> Vec<AssemblerEr
 }
 
 fn describe(
-    facts: &Facts,
-    module: &ModuleSymbols,
+    facts: &LinkFacts,
+    module: &ResolvedModule,
     cause: Cause,
     errors: &[AssemblerError],
 ) -> Diagnostic {
@@ -139,7 +144,7 @@ fn describe(
         Cause::Unsynchronized => return unsynchronized(facts, module, spelling, Severity::Error),
         Cause::Optix => OPTIX
             .diagnostic(label, spelling, facts)
-            .fix(Fix::Unlink(facts.path(module).to_owned())),
+            .fix(SuggestedFix::Unlink(facts.path(module).to_owned())),
         Cause::DeviceSynchronize => DEVICE_SYNCHRONIZE.diagnostic(label, spelling, facts),
         Cause::WholeProgram => whole_program(facts, module, spelling),
     };
@@ -147,11 +152,11 @@ fn describe(
     point_at(facts, diagnostic, module, spelling)
 }
 
-fn whole_program(facts: &Facts, module: &ModuleSymbols, what: &str) -> Diagnostic {
+fn whole_program(facts: &LinkFacts, module: &ResolvedModule, what: &str) -> Diagnostic {
     let label = facts.label(module);
     let message =
         format!("{label} uses {what}, which the assembler allows only in a whole program");
-    let mut diagnostic = Diagnostic::error(Code::NeedsWholeProgram, message);
+    let mut diagnostic = Diagnostic::error(DiagnosticCode::NeedsWholeProgram, message);
     let non_lto = facts.linked().filter(|m| !m.is_lto).map(|m| facts.input(m));
     let lacking = non_lto.filter(|input| facts.is_lto || !input.has_lto_ir());
     let labels = text::list(lacking.map(|input| &input.label), 3);
@@ -160,7 +165,7 @@ fn whole_program(facts: &Facts, module: &ModuleSymbols, what: &str) -> Diagnosti
     } else if !labels.is_empty() {
         &format!("rebuild {labels} with -dlto, so that LTO makes one program of all inputs, or ")
     } else if !facts.is_lto {
-        diagnostic.fix = Some(Fix::Lto(true));
+        diagnostic.fix = Some(SuggestedFix::Lto(true));
         "link with --lto, which makes one program of all inputs, or "
     } else {
         ""
@@ -170,7 +175,7 @@ fn whole_program(facts: &Facts, module: &ModuleSymbols, what: &str) -> Diagnosti
 
 /// Reports a warp instruction without `.sync` in old PTX, where the assembler only warns and names
 /// no input.
-fn deprecated_warp_instruction(facts: &Facts, module: &ModuleSymbols) -> Option<Diagnostic> {
+fn deprecated_warp_instruction(facts: &LinkFacts, module: &ResolvedModule) -> Option<Diagnostic> {
     let text = module.ptx.as_deref()?;
     let lines = facts.log.lines();
     let name = lines
@@ -181,15 +186,15 @@ fn deprecated_warp_instruction(facts: &Facts, module: &ModuleSymbols) -> Option<
 }
 
 fn unsynchronized_opcode<'a>(text: &'a str, name: &str) -> Option<&'a str> {
-    Lexer::new(text).find(|token| {
+    PtxLexer::new(text).find(|token| {
         let modifiers = token.strip_prefix(name).unwrap_or_default();
         modifiers.starts_with('.') && !modifiers.contains(".sync")
     })
 }
 
 fn unsynchronized(
-    facts: &Facts,
-    module: &ModuleSymbols,
+    facts: &LinkFacts,
+    module: &ResolvedModule,
     name: &str,
     severity: Severity,
 ) -> Diagnostic {
@@ -199,9 +204,13 @@ fn unsynchronized(
     let help = format!(
         "write {name}.sync with a mask of the participating threads, or call an intrinsic that ends in _sync{rebuild}"
     );
-    let diagnostic = Diagnostic::new(severity, Code::UnsynchronizedWarpInstruction, message)
-        .note("on those GPUs, the threads of a warp need not run in lockstep")
-        .help(help);
+    let diagnostic = Diagnostic::new(
+        severity,
+        DiagnosticCode::UnsynchronizedWarpInstruction,
+        message,
+    )
+    .note("on those GPUs, the threads of a warp need not run in lockstep")
+    .help(help);
     let opcode = unsynchronized_opcode(module.ptx_text(), name);
     point_at(facts, diagnostic, module, opcode.unwrap_or(name))
 }

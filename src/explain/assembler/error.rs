@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::explain::facts::{Facts, short_name};
-use crate::link::resolve::ModuleSymbols;
+use crate::explain::facts::{LinkFacts, short_name};
+use crate::link::resolve::ResolvedModule;
 use crate::model::{Diagnostic, text};
 
 static ERROR: LazyLock<Regex> = LazyLock::new(|| {
@@ -48,9 +48,9 @@ impl<'a> AssemblerError<'a> {
 /// Adds the functions that contain `spelling` to a diagnostic, and points it at the first such
 /// line.
 pub(super) fn point_at(
-    facts: &Facts,
+    facts: &LinkFacts,
     mut diagnostic: Diagnostic,
-    module: &ModuleSymbols,
+    module: &ResolvedModule,
     spelling: &str,
 ) -> Diagnostic {
     if !spelling.is_empty() {

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use super::error::{AssemblerError, point_at};
 use super::header::{assembler_log, retargeted};
-use crate::explain::facts::Facts;
-use crate::format::ptx::Header;
-use crate::link::resolve::ModuleSymbols;
-use crate::model::{Arch, Code, Diagnostic, FileKind, Fix, Suffix, text};
+use crate::explain::facts::LinkFacts;
+use crate::format::ptx::PtxHeader;
+use crate::link::resolve::ResolvedModule;
+use crate::model::{Arch, Diagnostic, DiagnosticCode, FileKind, Suffix, SuggestedFix, text};
 
 pub(super) fn is_about_target(message: &str) -> bool {
     let says_so = message.contains("requires .target")
@@ -17,8 +17,8 @@ pub(super) fn is_about_target(message: &str) -> bool {
 }
 
 pub(super) fn explain(
-    facts: &Facts,
-    module: &ModuleSymbols,
+    facts: &LinkFacts,
+    module: &ResolvedModule,
     errors: &[AssemblerError],
 ) -> Diagnostic {
     let label = facts.label(module);
@@ -26,14 +26,14 @@ pub(super) fn explain(
     let features: BTreeSet<&str> = errors.iter().map(AssemblerError::spelling).collect();
     let features = text::list(features, 3);
     // PTX is checked against its own `.target`, not the link's architecture.
-    let declared = Header::of(module.ptx_text())
+    let declared = PtxHeader::of(module.ptx_text())
         .target
         .filter(|_| !module.is_lto);
     let own = declared.and_then(|name| name.parse().ok()).unwrap_or(arch);
     let needed = target_for(facts, module, errors);
     let mut message = format!("{label} uses {features}, which {own} lacks");
     message.extend(needed.map(|needed| format!(": it requires {needed}")));
-    let mut diagnostic = Diagnostic::error(Code::InstructionNotOnTarget, message)
+    let mut diagnostic = Diagnostic::error(DiagnosticCode::InstructionNotOnTarget, message)
         .note(format!("the assembler says: {}", errors[0].message));
     if own != arch {
         diagnostic = diagnostic.note(format!(
@@ -46,13 +46,13 @@ pub(super) fn explain(
         None => diagnostic.help(format!("link for an architecture that has it, {guard}")),
         Some(needed) if follows_the_link => diagnostic
             .help(format!("link with --arch {needed}, {guard}"))
-            .fix(Fix::Arch(needed)),
+            .fix(SuggestedFix::Arch(needed)),
         Some(needed) => {
             let change = match facts.input(module).file.kind {
                 FileKind::Ptx => format!("raise its .target line to {needed}"),
                 _ => format!("rebuild {label} with -arch={needed}"),
             };
-            diagnostic.help(match needed.portable_fits(arch) {
+            diagnostic.help(match needed.ir_fits(arch) {
                 true => change,
                 false => format!("{change}, and link with --arch {needed}"),
             })
@@ -62,7 +62,11 @@ pub(super) fn explain(
 }
 
 /// Returns the target that the assembler names, or else the nearest one that accepts the code.
-fn target_for(facts: &Facts, module: &ModuleSymbols, errors: &[AssemblerError]) -> Option<Arch> {
+fn target_for(
+    facts: &LinkFacts,
+    module: &ResolvedModule,
+    errors: &[AssemblerError],
+) -> Option<Arch> {
     let named = errors.iter().map(|c| c.value_after("requires .target "));
     if let Some(named) = named.collect::<Option<Vec<Arch>>>() {
         return named.into_iter().max();

@@ -8,9 +8,9 @@ use regex::Regex;
 
 use crate::explain::ModuleFacts;
 use crate::explain::facts::{readable, short_name};
-use crate::format::ptx::Lexer;
-use crate::link::resolve::ModuleSymbols;
-use crate::model::{Code, Diagnostic, Fix, occupancy, text};
+use crate::format::ptx::PtxLexer;
+use crate::link::resolve::ResolvedModule;
+use crate::model::{Diagnostic, DiagnosticCode, SuggestedFix, occupancy, text};
 use crate::project::is_device_runtime;
 use crate::source::MentionKind;
 
@@ -44,7 +44,7 @@ fn short_names(functions: &[&str]) -> String {
 
 /// Returns one warning for each performance loss and input.
 fn losses(facts: &ModuleFacts, log: &str) -> Vec<Diagnostic> {
-    let mut groups: BTreeMap<_, (&ModuleSymbols, Vec<&str>)> = BTreeMap::new();
+    let mut groups: BTreeMap<_, (&ResolvedModule, Vec<&str>)> = BTreeMap::new();
     for found in LOSS.captures_iter(log) {
         let remark = found.name("remark").map_or("", |remark| remark.as_str());
         let culprits = match found.name("function").map(|name| name.as_str()) {
@@ -76,13 +76,13 @@ fn instruction_in(remark: &str) -> &str {
 
 /// Returns the functions that use this instruction. If some of them call code that the assembler
 /// cannot see, only those are returned.
-fn suspects<'a>(facts: &ModuleFacts<'a>, instruction: &str) -> Vec<(&'a ModuleSymbols, &'a str)> {
+fn suspects<'a>(facts: &ModuleFacts<'a>, instruction: &str) -> Vec<(&'a ResolvedModule, &'a str)> {
     let mut all = Vec::new();
     for module in facts.linked() {
         let functions = facts.functions_with(module, instruction);
         all.extend(functions.into_iter().map(|f| (module, f.name.as_str())));
     }
-    let calls_out = |&(module, function): &(&ModuleSymbols, &str)| {
+    let calls_out = |&(module, function): &(&ResolvedModule, &str)| {
         foreign_callee(facts, module, function).is_some()
     };
     if all.iter().any(calls_out) {
@@ -94,11 +94,11 @@ fn suspects<'a>(facts: &ModuleFacts<'a>, instruction: &str) -> Vec<(&'a ModuleSy
 /// Returns a function in another input that `function` reaches, and that LTO cannot inline.
 fn foreign_callee<'a>(
     facts: &ModuleFacts<'a>,
-    module: &'a ModuleSymbols,
+    module: &'a ResolvedModule,
     function: &str,
-) -> Option<(&'a str, &'a ModuleSymbols)> {
+) -> Option<(&'a str, &'a ResolvedModule)> {
     let reached = facts.resolution.reached_from(|root| root.name == function);
-    let names = module.needs().map(|need| need.name.as_str());
+    let names = module.required_symbols().map(|need| need.name.as_str());
     names
         .filter(|name| reached.contains(name))
         .filter_map(|name| Some((name, facts.definer_of(name)?)))
@@ -107,7 +107,7 @@ fn foreign_callee<'a>(
 
 fn loss(
     facts: &ModuleFacts,
-    module: &ModuleSymbols,
+    module: &ResolvedModule,
     functions: &[&str],
     remark: &str,
 ) -> Diagnostic {
@@ -115,7 +115,7 @@ fn loss(
     let label = facts.label(module);
     let message = format!("{names} of {label} loses an optimization: {remark}");
     let mut diagnostic =
-        Diagnostic::warning(Code::PerformanceLoss, message).about(facts.path(module));
+        Diagnostic::warning(DiagnosticCode::PerformanceLoss, message).about(facts.path(module));
     diagnostic.symbols = functions.iter().map(ToString::to_string).collect();
     diagnostic.location = facts.line_with(module, instruction_in(remark));
     let Some((callee, definer)) = foreign_callee(facts, module, functions[0]) else {
@@ -129,7 +129,7 @@ fn loss(
         .filter(|m| !m.is_lto && (facts.is_lto || !facts.input(m).has_lto_ir()));
     let labels = facts.labels(lacking);
     let help = if labels.is_empty() {
-        diagnostic.fix = Some(Fix::Lto(true));
+        diagnostic.fix = Some(SuggestedFix::Lto(true));
         "link with --lto, which inlines the call"
     } else {
         &format!("rebuild {labels} with -dlto and link with LTO, which inlines the call")
@@ -139,7 +139,7 @@ fn loss(
 
 /// Returns one warning for each input and set of launch bounds.
 fn ignored_bounds(facts: &ModuleFacts, log: &str) -> Vec<Diagnostic> {
-    let mut groups = BTreeMap::<_, (&ModuleSymbols, Vec<&str>)>::new();
+    let mut groups = BTreeMap::<_, (&ResolvedModule, Vec<&str>)>::new();
     for (_, [what, kernel]) in BOUNDS.captures_iter(log).map(|found| found.extract()) {
         if let Some(module) = facts.definer_of(kernel) {
             let key = (module.unit, what, bounds_of(module, kernel));
@@ -155,7 +155,7 @@ fn ignored_bounds(facts: &ModuleFacts, log: &str) -> Vec<Diagnostic> {
         let names = format!("{} in {}", short_names(&kernels), facts.label(module));
         let message =
             format!("the launch bounds of {names} exceed the limits of {arch}, and are ignored");
-        let mut warning = Diagnostic::warning(Code::LaunchBoundsIgnored, message);
+        let mut warning = Diagnostic::warning(DiagnosticCode::LaunchBoundsIgnored, message);
         if let Some((threads, blocks)) = threads.zip(blocks) {
             let note =
                 format!("they ask for {blocks} blocks of {threads} threads on each multiprocessor");
@@ -182,12 +182,12 @@ fn ignored_bounds(facts: &ModuleFacts, log: &str) -> Vec<Diagnostic> {
 }
 
 /// Returns the threads per block and blocks per multiprocessor in a kernel's launch bounds.
-fn bounds_of(module: &ModuleSymbols, kernel: &str) -> (Option<u32>, Option<u32>) {
+fn bounds_of(module: &ResolvedModule, kernel: &str) -> (Option<u32>, Option<u32>) {
     let Some(function) = module.function(kernel) else {
         return (None, None);
     };
     let text = module.ptx_text().get(function.extent.clone());
-    let head = Lexer::new(text.unwrap_or_default()).take_while(|&token| token != "{");
+    let head = PtxLexer::new(text.unwrap_or_default()).take_while(|&token| token != "{");
     let blocks = head.skip_while(|&token| token != ".minnctapersm").nth(1);
     let threads = function.resources.max_threads.filter(|&max| max <= 1 << 16);
     (threads, blocks.and_then(|blocks| blocks.parse().ok()))
@@ -221,7 +221,7 @@ fn recursion(facts: &ModuleFacts, log: &str) -> Vec<Diagnostic> {
         let steps: Vec<_> = steps.chain([first.clone()]).collect();
         let kernels = short_names(&kernels);
         let message = format!("the stack of {kernels} is unbounded, because {first} is recursive");
-        let diagnostic = Diagnostic::warning(Code::UnboundedStack, message)
+        let diagnostic = Diagnostic::warning(DiagnosticCode::UnboundedStack, message)
             .note(format!("the cycle is {}", steps.join(", which calls ")))
             .note("a thread gets 1 KB of stack by default, and faults beyond that")
             .help("break the cycle, or raise cudaLimitStackSize for the deepest input");

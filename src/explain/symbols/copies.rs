@@ -1,21 +1,21 @@
 //! Reports differing copies of an inline function, template or inline variable, of which the linker
 //! keeps only the first.
 
-use crate::explain::facts::{Facts, readable};
+use crate::explain::facts::{LinkFacts, readable};
 use crate::link::resolve::{CopyDifference, CopyMismatch};
-use crate::model::{Code, Diagnostic, Severity, text};
+use crate::model::{Diagnostic, DiagnosticCode, Severity, text};
 use crate::source::MentionKind;
 
 /// Returns one diagnostic for each pair of inputs.
-pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
+pub(super) fn explain(facts: &LinkFacts) -> Vec<Diagnostic> {
     let clashes = &facts.resolution.clashes;
     let pairs = clashes.chunk_by(|a, b| a.modules == b.modules);
     pairs.map(|clashes| of_pair(facts, clashes)).collect()
 }
 
-fn of_pair(facts: &Facts, clashes: &[CopyMismatch]) -> Diagnostic {
+fn of_pair(facts: &LinkFacts, clashes: &[CopyMismatch]) -> Diagnostic {
     let worst = &clashes[0];
-    let [first, other] = worst.modules.map(|index| &facts.resolution.holders[index]);
+    let [first, other] = worst.modules.map(|index| &facts.resolution.modules[index]);
     let mut names: Vec<_> = clashes.iter().map(|clash| readable(&clash.name)).collect();
     names.dedup();
     let message = format!(
@@ -43,7 +43,7 @@ fn of_pair(facts: &Facts, clashes: &[CopyMismatch]) -> Diagnostic {
     };
     let note = format!("{how}, and the linker keeps one copy for both inputs");
     let rebuild = facts.rebuild_advice("; then", &[first, other]);
-    let mut diagnostic = Diagnostic::new(severity, Code::WeakDefinitionsDiffer, message)
+    let mut diagnostic = Diagnostic::new(severity, DiagnosticCode::WeakDefinitionsDiffer, message)
         .note(note)
         .help(format!("{help}{rebuild}"));
     diagnostic.symbols = clashes[1..].iter().map(|c| c.name.clone()).collect();

@@ -2,19 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use crate::explain::facts::{Facts, readable};
-use crate::link::resolve::{Definition, ModuleSymbols, Symbol};
-use crate::model::{Code, Diagnostic, Fix, Linkage, text};
+use crate::explain::facts::{LinkFacts, readable};
+use crate::link::resolve::{ResolvedModule, SymbolDefinition, SymbolRef};
+use crate::model::{Diagnostic, DiagnosticCode, Linkage, SuggestedFix, text};
 use crate::source::MentionKind;
 
 /// Two modules, and the symbols that both define.
 struct Duplicates<'a> {
-    first: &'a ModuleSymbols,
-    second: &'a ModuleSymbols,
-    definitions: Vec<Definition<'a>>,
+    first: &'a ResolvedModule,
+    second: &'a ResolvedModule,
+    definitions: Vec<SymbolDefinition<'a>>,
 }
 
-pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
+pub(super) fn explain(facts: &LinkFacts) -> Vec<Diagnostic> {
     let mut clashes = BTreeMap::new();
     let mut shadowed = BTreeMap::new();
     for definitions in facts.exports.values().filter(|all| all.len() > 1) {
@@ -38,7 +38,7 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
         }
     }
     for clash in clashes.values_mut().chain(shadowed.values_mut()) {
-        clash.definitions.sort_by_key(Definition::name);
+        clash.definitions.sort_by_key(SymbolDefinition::name);
     }
     let errors = clashes.into_values().map(|clash| clash.error(facts));
     let warnings = shadowed.into_values().map(|clash| clash.warning(facts));
@@ -47,8 +47,8 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
 
 fn record<'a>(
     clashes: &mut BTreeMap<[Option<usize>; 2], Duplicates<'a>>,
-    first: &Definition<'a>,
-    second: &Definition<'a>,
+    first: &SymbolDefinition<'a>,
+    second: &SymbolDefinition<'a>,
 ) {
     let empty = Duplicates {
         first: first.module,
@@ -63,14 +63,14 @@ fn record<'a>(
 impl Duplicates<'_> {
     fn names(&self) -> String {
         // A constructor has two symbols.
-        let symbols = self.definitions.iter().map(Definition::name);
+        let symbols = self.definitions.iter().map(SymbolDefinition::name);
         let mut names: Vec<String> = symbols.map(readable).collect();
         names.dedup();
         text::list(names, 3)
     }
 
-    fn has_same_bytes(&self, facts: &Facts) -> bool {
-        let bytes = |module: &ModuleSymbols| match facts.source(module) {
+    fn has_same_bytes(&self, facts: &LinkFacts) -> bool {
+        let bytes = |module: &ResolvedModule| match facts.source(module) {
             Some(source) => Some(source.text.as_bytes()),
             None => Some(facts.prepared.units[module.unit?].input.bytes.as_slice()),
         };
@@ -87,13 +87,13 @@ impl Duplicates<'_> {
         })
     }
 
-    fn error(self, facts: &Facts) -> Diagnostic {
+    fn error(self, facts: &LinkFacts) -> Diagnostic {
         let first = facts.label(self.first);
         let second = facts.label(self.second);
         let names = self.names();
-        let is_whole_file = |module: &&ModuleSymbols| facts.input(module).file.bundles.len() <= 1;
+        let is_whole_file = |module: &&ResolvedModule| facts.input(module).file.fatbins.len() <= 1;
         let redundant = [self.second, self.first].into_iter().find(is_whole_file);
-        let drop = redundant.map(|module| Fix::Unlink(facts.path(module).to_owned()));
+        let drop = redundant.map(|module| SuggestedFix::Unlink(facts.path(module).to_owned()));
         let redundant = redundant.map_or(second, |module| facts.label(module));
 
         let mut diagnostic = if self.has_same_bytes(facts) {
@@ -101,7 +101,7 @@ impl Duplicates<'_> {
                 true => format!("{first} is in the link twice"),
                 false => format!("{second} has the same code as {first}, byte for byte"),
             };
-            let mut diagnostic = Diagnostic::error(Code::SameInputTwice, message)
+            let mut diagnostic = Diagnostic::error(DiagnosticCode::SameInputTwice, message)
                 .note(format!("so {names} would be defined twice"));
             diagnostic.fix = drop;
             diagnostic.help(if first == second {
@@ -111,7 +111,7 @@ impl Duplicates<'_> {
             })
         } else {
             let message = format!("both {first} and {second} define {names}");
-            let mut diagnostic = Diagnostic::error(Code::DuplicateDefinition, message)
+            let mut diagnostic = Diagnostic::error(DiagnosticCode::DuplicateDefinition, message)
                 .help(self.advice(facts, redundant));
             diagnostic.fix = drop.filter(|_| self.is_one_module());
             diagnostic
@@ -122,7 +122,7 @@ impl Duplicates<'_> {
         self.point_at(facts, diagnostic)
     }
 
-    fn advice(&self, facts: &Facts, redundant: &str) -> String {
+    fn advice(&self, facts: &LinkFacts, redundant: &str) -> String {
         let are_sources = facts.source(self.first).is_some() && facts.source(self.second).is_some();
         let rebuild = if are_sources {
             ""
@@ -133,20 +133,20 @@ impl Duplicates<'_> {
             _ if self.is_one_module() => {
                 format!("they define the same symbols, so leave {redundant} out of the inputs")
             }
-            Symbol::Function(function) if function.kernel => {
+            SymbolRef::Function(function) if function.kernel => {
                 format!("rename one kernel, or make both static{rebuild}")
             }
-            Symbol::Function(_) => format!(
+            SymbolRef::Function(_) => format!(
                 "if it comes from a header, mark it inline; otherwise rename one or \
                  make it static{rebuild}"
             ),
-            Symbol::Variable(_) => {
+            SymbolRef::Variable(_) => {
                 format!("define it in one file, and declare it extern in the other{rebuild}")
             }
         }
     }
 
-    fn warning(self, facts: &Facts) -> Diagnostic {
+    fn warning(self, facts: &LinkFacts) -> Diagnostic {
         let strong = facts.label(self.first);
         let weak = facts.label(self.second);
         let message = format!("both {strong} and {weak} define {}", self.names());
@@ -159,13 +159,13 @@ impl Duplicates<'_> {
             "LTO inlines the {kind} in {weak}, so the one in {strong} does not override it"
         );
         let help = format!("keep one definition, or rebuild {strong} with -dlto");
-        let diagnostic = Diagnostic::warning(Code::DuplicateDefinition, message);
+        let diagnostic = Diagnostic::warning(DiagnosticCode::DuplicateDefinition, message);
         self.point_at(facts, diagnostic.note(note).help(help))
     }
 
-    fn point_at(&self, facts: &Facts, mut diagnostic: Diagnostic) -> Diagnostic {
+    fn point_at(&self, facts: &LinkFacts, mut diagnostic: Diagnostic) -> Diagnostic {
         let name = self.definitions[0].name();
-        let others = self.definitions[1..].iter().map(Definition::name);
+        let others = self.definitions[1..].iter().map(SymbolDefinition::name);
         diagnostic.symbols = others.map(str::to_owned).collect();
         diagnostic.location = [self.second, self.first]
             .into_iter()

@@ -5,14 +5,15 @@ use std::cell::OnceCell;
 use std::collections::HashSet;
 
 use crate::explain::assembler::has_32_bit_addresses;
-use crate::explain::facts::{Facts, readable};
-use crate::link::resolve::{Definition, ModuleSymbols, Symbol};
+use crate::explain::facts::{LinkFacts, readable};
+use crate::link::resolve::{ResolvedModule, SymbolDefinition, SymbolRef};
 use crate::model::{
-    Code, Diagnostic, Function, Linkage, Need, Prototype, Space, Symbols, Variable, name,
+    CodeSymbols, Diagnostic, DiagnosticCode, FunctionSymbol, Linkage, MemorySpace, Prototype,
+    UndefinedSymbol, VariableSymbol, name,
 };
-use crate::source::{Mention, MentionKind, words};
+use crate::source::{MentionKind, SourceMention, words};
 
-pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
+pub(super) fn explain(facts: &LinkFacts) -> Vec<Diagnostic> {
     let mut diagnostics = Vec::new();
     let siblings = vec![OnceCell::new(); facts.plan.modules.len()];
     let errors = facts.log.split("Prototype doesn't match for '").skip(1);
@@ -49,20 +50,22 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
 }
 
 struct Reference<'a> {
-    facts: &'a Facts<'a>,
+    facts: &'a LinkFacts<'a>,
     /// For each module, the symbols of the PTX in the same fatbin as its SASS.
-    siblings: &'a [OnceCell<Option<Symbols>>],
+    siblings: &'a [OnceCell<Option<CodeSymbols>>],
     linker_reports_it: bool,
-    referrer: &'a ModuleSymbols,
-    need: &'a Need,
-    definition: Definition<'a>,
+    referrer: &'a ResolvedModule,
+    need: &'a UndefinedSymbol,
+    definition: SymbolDefinition<'a>,
 }
 
 impl Reference<'_> {
     fn disagreement(&self) -> Option<Diagnostic> {
         match (self.need.variable, self.definition.symbol) {
-            (Some(declared), Symbol::Variable(variable)) => self.of_variables(declared, variable),
-            (None, Symbol::Function(function)) if function.kernel == self.need.kernel => {
+            (Some(declared), SymbolRef::Variable(variable)) => {
+                self.of_variables(declared, variable)
+            }
+            (None, SymbolRef::Function(function)) if function.kernel == self.need.kernel => {
                 self.of_functions(function)
             }
             (declared, symbol) => {
@@ -71,15 +74,15 @@ impl Reference<'_> {
                     None => function_kind(self.need.kernel),
                 };
                 let defined = match symbol {
-                    Symbol::Function(function) => function_kind(function.kernel),
-                    Symbol::Variable(_) => "as a variable",
+                    SymbolRef::Function(function) => function_kind(function.kernel),
+                    SymbolRef::Variable(_) => "as a variable",
                 };
-                Some(self.error(Code::SymbolKindMismatch, declared, defined))
+                Some(self.error(DiagnosticCode::SymbolKindMismatch, declared, defined))
             }
         }
     }
 
-    fn error(&self, code: Code, declared: &str, defined: &str) -> Diagnostic {
+    fn error(&self, code: DiagnosticCode, declared: &str, defined: &str) -> Diagnostic {
         let facts = self.facts;
         let definer = self.definition.module;
         let name = readable(&self.need.name);
@@ -98,24 +101,28 @@ impl Reference<'_> {
         }
     }
 
-    fn of_variables(&self, (space, size): (Space, u64), variable: &Variable) -> Option<Diagnostic> {
+    fn of_variables(
+        &self,
+        (space, size): (MemorySpace, u64),
+        variable: &VariableSymbol,
+    ) -> Option<Diagnostic> {
         if space != variable.space {
             let [declared, defined] =
                 [space, variable.space].map(|space| format!("as {}", space.keyword()));
-            return Some(self.error(Code::MemorySpaceMismatch, &declared, &defined));
+            return Some(self.error(DiagnosticCode::MemorySpaceMismatch, &declared, &defined));
         }
         // An array may be declared without its length.
         let [declared, defined] = [size, variable.size].map(|size| format!("with {size} bytes"));
         (size != 0 && size != variable.size)
-            .then(|| self.error(Code::VariableSizeMismatch, &declared, &defined))
+            .then(|| self.error(DiagnosticCode::VariableSizeMismatch, &declared, &defined))
     }
 
-    fn of_functions(&self, function: &Function) -> Option<Diagnostic> {
+    fn of_functions(&self, function: &FunctionSymbol) -> Option<Diagnostic> {
         let name = &self.need.name;
         // SASS has no readable prototypes, but the PTX in the same fatbin does.
         let is_in_doubt = self.linker_reports_it || self.facts.may_have_missed_errors();
         let sibling =
-            |module: &ModuleSymbols| is_in_doubt.then(|| self.sibling_ptx(module)).flatten();
+            |module: &ResolvedModule| is_in_doubt.then(|| self.sibling_ptx(module)).flatten();
         let declared = self.need.prototype.clone().or_else(|| {
             let mut needs = sibling(self.referrer)?.undefined.iter();
             needs.find(|need| need.name == *name)?.prototype.clone()
@@ -127,7 +134,7 @@ impl Reference<'_> {
         match (declared, defined) {
             (Some(declared), Some(defined)) if declared != defined && !function.kernel => {
                 let [ours, theirs] = [&declared, &defined].map(|p| format!("as {p}"));
-                let mut diagnostic = self.error(Code::PrototypeMismatch, &ours, &theirs);
+                let mut diagnostic = self.error(DiagnosticCode::PrototypeMismatch, &ours, &theirs);
                 if is_numba_convention(&declared, &defined) {
                     diagnostic = diagnostic.note(
                         "the caller passes a pointer for the result first, and expects \
@@ -147,21 +154,28 @@ impl Reference<'_> {
                     && (declared.is_none() || declared != defined || self.is_only_user()) =>
             {
                 let defined = "with other parameters or another result";
-                Some(self.error(Code::PrototypeMismatch, "with one prototype", defined))
+                Some(self.error(
+                    DiagnosticCode::PrototypeMismatch,
+                    "with one prototype",
+                    defined,
+                ))
             }
             _ => self.of_source_types(),
         }
     }
 
     fn is_only_user(&self) -> bool {
-        let needs_it =
-            |module: &&ModuleSymbols| module.needs().any(|need| need.name == self.need.name);
+        let needs_it = |module: &&ResolvedModule| {
+            module
+                .required_symbols()
+                .any(|need| need.name == self.need.name)
+        };
         self.facts.linked().filter(needs_it).count() == 1
     }
 
-    fn sibling_ptx(&self, module: &ModuleSymbols) -> Option<&Symbols> {
+    fn sibling_ptx(&self, module: &ResolvedModule) -> Option<&CodeSymbols> {
         let read = || self.facts.lookup.sibling_symbols(self.facts.input(module));
-        self.siblings[module.module].get_or_init(read).as_ref()
+        self.siblings[module.index].get_or_init(read).as_ref()
     }
 
     /// Compares the types in the sources, because `int` and `float` have the same size. The text
@@ -183,12 +197,16 @@ impl Reference<'_> {
             0 => format!("with a result of type {ours}"),
             _ => format!("with parameter {place} of type {ours}"),
         };
-        Some(self.error(Code::PrototypeMismatch, &ours, &format!("with {theirs}")))
+        Some(self.error(
+            DiagnosticCode::PrototypeMismatch,
+            &ours,
+            &format!("with {theirs}"),
+        ))
     }
 }
 
 /// Returns the result type and the parameter types as written, split at commas.
-fn written_types(mention: &Mention) -> Vec<String> {
+fn written_types(mention: &SourceMention) -> Vec<String> {
     let parameters = name::split_types(mention.parameters.as_deref().unwrap_or_default());
     [vec![mention.head.clone()], parameters].concat()
 }

@@ -1,24 +1,24 @@
 //! An undefined symbol, and the phrases that describe it.
 
-use crate::explain::facts::{Facts, readable};
-use crate::link::resolve::ModuleSymbols;
-use crate::model::{Diagnostic, Function, Need, name, text};
+use crate::explain::facts::{LinkFacts, readable};
+use crate::link::resolve::ResolvedModule;
+use crate::model::{Diagnostic, FunctionSymbol, UndefinedSymbol, name, text};
 use crate::source::MentionKind;
 
 /// An undefined symbol and the modules that refer to it.
 pub(super) struct MissingSymbol<'a> {
-    pub need: &'a Need,
+    pub need: &'a UndefinedSymbol,
     /// There is always at least one.
-    pub referrers: Vec<&'a ModuleSymbols>,
+    pub referrers: Vec<&'a ResolvedModule>,
 }
 
 impl MissingSymbol<'_> {
-    pub fn first(&self) -> &ModuleSymbols {
+    pub fn first(&self) -> &ResolvedModule {
         self.referrers[0]
     }
 
     /// Returns a phrase like `a.o calls f(int)` or `a.o uses the variable v`.
-    pub fn describe_use(&self, facts: &Facts) -> String {
+    pub fn describe_use(&self, facts: &LinkFacts) -> String {
         let who = facts.labels(self.referrers.iter().copied());
         let what = readable(&self.need.name);
         let is_called = self.need.kernel || self.callers().next().is_some();
@@ -30,7 +30,7 @@ impl MissingSymbol<'_> {
         }
     }
 
-    fn callers(&self) -> impl Iterator<Item = &Function> {
+    fn callers(&self) -> impl Iterator<Item = &FunctionSymbol> {
         let functions = self.referrers.iter().flat_map(|m| &m.symbols.functions);
         functions.filter(|function| function.callees.contains(&self.need.name))
     }
@@ -38,7 +38,7 @@ impl MissingSymbol<'_> {
     /// Adds the callers to a diagnostic, and points it at the first reference.
     pub fn point_at(
         &self,
-        facts: &Facts,
+        facts: &LinkFacts,
         mut diagnostic: Diagnostic,
         role: MentionKind,
     ) -> Diagnostic {
@@ -57,7 +57,7 @@ pub(super) fn names_of(group: &[MissingSymbol]) -> String {
 
 /// Attaches all the symbols to one diagnostic, and points it at the first.
 pub(super) fn point_at_all(
-    facts: &Facts,
+    facts: &LinkFacts,
     mut diagnostic: Diagnostic,
     group: &[MissingSymbol],
 ) -> Diagnostic {

@@ -11,11 +11,11 @@ mod undefined;
 
 pub(crate) use undefined::unresolved_names;
 
-use super::facts::Facts;
-use crate::link::resolve::Knowledge;
-use crate::model::{Code, Diagnostic, Severity, text};
+use super::facts::LinkFacts;
+use crate::link::resolve::SymbolCoverage;
+use crate::model::{Diagnostic, DiagnosticCode, Severity, text};
 
-pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
+pub(super) fn explain(facts: &LinkFacts) -> Vec<Diagnostic> {
     [
         undefined::explain,
         duplicates::explain,
@@ -30,22 +30,22 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
 }
 
 /// Notes the modules whose symbols the other rules could not check.
-fn unchecked(facts: &Facts) -> Vec<Diagnostic> {
+fn unchecked(facts: &LinkFacts) -> Vec<Diagnostic> {
     let notes = facts.linked().filter_map(|module| {
 let label = facts.label(module);
 let is_refused = !module.assembler_errors.is_empty();
-let message = match &module.knowledge {
-Knowledge::Everything => return None,
+let message = match &module.coverage {
+SymbolCoverage::Complete => return None,
 _ if is_refused && facts.product.is_none() => return None,
 _ if is_refused => format!("{label} has unused code that the assembler rejects for {}, so its symbols could not be listed", facts.arch),
-Knowledge::Only(names) if names.is_empty() => format!("{label} is too large to list its symbols, and the link left none in doubt"),
-Knowledge::Only(names) => format!("{label} is too large to list its symbols, so it was checked only for {}", text::count(names.len(), "name")),
+SymbolCoverage::Only(names) if names.is_empty() => format!("{label} is too large to list its symbols, and the link left none in doubt"),
+SymbolCoverage::Only(names) => format!("{label} is too large to list its symbols, so it was checked only for {}", text::count(names.len(), "name")),
 // If the linker could not read it either, another rule has reported that.
-Knowledge::Nothing(_) if facts.product.is_none() => return None,
-Knowledge::Nothing(why) => format!("the symbols of {label} could not be listed: {why}"),
+SymbolCoverage::Unlisted(_) if facts.product.is_none() => return None,
+SymbolCoverage::Unlisted(why) => format!("the symbols of {label} could not be listed: {why}"),
 };
 let note = "its variables, the calls that it makes, and the prototypes of its other functions were not checked";
-let diagnostic = Diagnostic::new(Severity::Note, Code::UncheckedSymbols, message);
+let diagnostic = Diagnostic::new(Severity::Note, DiagnosticCode::UncheckedSymbols, message);
 Some(diagnostic.note(note).about(facts.path(module)))
 });
     notes.collect()

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use super::missing::{MissingSymbol, names_of, point_at_all};
 use super::{near_miss, providers};
-use crate::explain::facts::Facts;
-use crate::inspect::Fault;
-use crate::link::resolve::{Knowledge, ModuleSymbols};
-use crate::link::{Pick, log};
+use crate::explain::facts::LinkFacts;
+use crate::inspect::ReadError;
+use crate::link::resolve::{ResolvedModule, SymbolCoverage};
+use crate::link::{EntryChoice, log};
 use crate::model::name::is_runtime_name;
-use crate::model::{Code, Diagnostic, Fix, Severity};
+use crate::model::{Diagnostic, DiagnosticCode, Severity, SuggestedFix};
 use crate::source::MentionKind;
 
 /// Symbols beyond this count share one diagnostic, as a whole library is probably missing.
@@ -18,7 +18,7 @@ const MAX_EXPLAINED: usize = 25;
 
 /// Returns the undefined symbols that the linker reports. It stops at the first, so this adds all
 /// those that a kernel reaches.
-pub(crate) fn unresolved_names<'a>(facts: &'a Facts) -> BTreeSet<&'a str> {
+pub(crate) fn unresolved_names<'a>(facts: &'a LinkFacts) -> BTreeSet<&'a str> {
     let mut names = facts.reply.map(log::undefined_names).unwrap_or_default();
     let is_open_ended = facts.plan.options.has("relocatable");
     if facts.product.is_some() || is_open_ended {
@@ -31,7 +31,7 @@ pub(crate) fn unresolved_names<'a>(facts: &'a Facts) -> BTreeSet<&'a str> {
         .reached_from(|function| function.kernel && is_kept(&function.name));
     for module in facts.linked() {
         let is_live = module.function_names().any(|name| reached.contains(name));
-        for need in module.needs() {
+        for need in module.required_symbols() {
             let name = need.name.as_str();
             let matters = match need.variable {
                 Some(_) => is_live,
@@ -48,23 +48,23 @@ pub(crate) fn unresolved_names<'a>(facts: &'a Facts) -> BTreeSet<&'a str> {
 
 /// Returns true if the symbol may be defined by an input that has its own error or cannot be
 /// listed.
-fn may_be_hidden(facts: &Facts, name: &str) -> bool {
-    let hides = |module: &ModuleSymbols| match (&module.knowledge, &facts.input(module).pick) {
-        (_, Pick::NotRelocatable) => false,
-        (Knowledge::Everything, _) => {
+fn may_be_hidden(facts: &LinkFacts, name: &str) -> bool {
+    let hides = |module: &ResolvedModule| match (&module.coverage, &facts.input(module).pick) {
+        (_, EntryChoice::NotRelocatable) => false,
+        (SymbolCoverage::Complete, _) => {
             module.unit.is_none() && module.definitions().any(|d| d.name() == name)
         }
-        (Knowledge::Only(asked), _) => !asked.contains(name),
-        (Knowledge::Nothing(_), Pick::Source) => facts
+        (SymbolCoverage::Only(asked), _) => !asked.contains(name),
+        (SymbolCoverage::Unlisted(_), EntryChoice::Source) => facts
             .mentions(module, name)
             .iter()
             .any(|m| m.role == MentionKind::Definition),
-        (Knowledge::Nothing(_), _) => true,
+        (SymbolCoverage::Unlisted(_), _) => true,
     };
-    facts.resolution.holders.iter().any(hides)
+    facts.resolution.modules.iter().any(hides)
 }
 
-pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
+pub(super) fn explain(facts: &LinkFacts) -> Vec<Diagnostic> {
     let mut names = unresolved_names(facts);
     // The assembler's rules report unsupported functions.
     let refusals = facts.refused.iter().map(|(_, reply)| &reply.error_log);
@@ -127,7 +127,7 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
     if !rest.is_empty() {
         let names = names_of(&rest);
         let message = format!("{} more are not defined either: {names}", rest.len());
-        let error = Diagnostic::error(Code::MissingDefinition, message)
+        let error = Diagnostic::error(DiagnosticCode::MissingDefinition, message)
             .help("a whole library is probably missing from the inputs");
         diagnostics.push(point_at_all(facts, error, &rest));
     }
@@ -136,27 +136,28 @@ pub(super) fn explain(facts: &Facts) -> Vec<Diagnostic> {
 
 /// Returns only a note, because the symbols may be in the input that could not be read.
 fn maybe_in_unreadable_input(
-    facts: &Facts,
+    facts: &LinkFacts,
     group: &[MissingSymbol],
-    fault: &Fault,
+    fault: &ReadError,
 ) -> Option<Diagnostic> {
     let referrer = facts.label(group.first()?.first());
     let names = names_of(group);
     let path = fault.path.display();
     let message = format!("{referrer} needs {names}, which no readable input defines");
     let help = format!("if {path} does not define it, add the input that does");
-    let note = Diagnostic::new(Severity::Note, Code::MissingDefinition, message).help(help);
+    let note =
+        Diagnostic::new(Severity::Note, DiagnosticCode::MissingDefinition, message).help(help);
     Some(point_at_all(facts, note, group))
 }
 
 fn undefined_error(
-    facts: &Facts,
+    facts: &LinkFacts,
     missing: &MissingSymbol,
     provider: Option<PathBuf>,
     typo: Option<String>,
 ) -> Diagnostic {
     let message = format!("{}, which no input defines", missing.describe_use(facts));
-    let mut diagnostic = Diagnostic::error(Code::MissingDefinition, message);
+    let mut diagnostic = Diagnostic::error(DiagnosticCode::MissingDefinition, message);
     diagnostic.notes.extend(typo);
     if missing.need.variable.is_some() && facts.passing_linker.is_some() {
         diagnostic = diagnostic
@@ -169,6 +170,6 @@ fn undefined_error(
         ),
         None => "add the source, object or library that defines it to the inputs",
     };
-    diagnostic.fix = provider.map(Fix::Link);
+    diagnostic.fix = provider.map(SuggestedFix::Link);
     missing.point_at(facts, diagnostic.help(help), MentionKind::Use)
 }

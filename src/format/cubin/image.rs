@@ -10,21 +10,21 @@ use goblin::elf::sym::STT_SECTION;
 use super::symbols::{ElfSymbols, is_variable};
 use super::{Cubin, CubinSection, attributes};
 use crate::format::Result;
-use crate::format::data::{self, Content, Datum, Digest};
+use crate::format::data::{self, DataContent, DataItem, Digest};
 use crate::format::fields::ByteFields;
-use crate::model::{Function, name};
+use crate::model::{FunctionSymbol, name};
 
 /// Constant bank 4 holds the addresses of variables and functions.
 const ADDRESS_BANK: u8 = 4;
 const ADDRESS_SIZE: u64 = 8;
 
-pub(crate) struct Image<'a> {
-    pub functions: Vec<Body>,
-    pub data: Vec<Datum<'a>>,
+pub(crate) struct HashedCubin<'a> {
+    pub functions: Vec<HashedFunction>,
+    pub data: Vec<DataItem<'a>>,
 }
 
-pub(crate) struct Body {
-    pub function: Function,
+pub(crate) struct HashedFunction {
+    pub function: FunctionSymbol,
     pub code: Digest,
     /// A hash of the code's length and scheduling bits, which register renaming does not change.
     pub schedule: Digest,
@@ -60,7 +60,7 @@ struct DataLayout<'c, 'a> {
 }
 
 impl<'a> Cubin<'a> {
-    pub fn image(&self) -> Result<Image<'a>> {
+    pub fn image(&self) -> Result<HashedCubin<'a>> {
         let layout = DataLayout::of(self)?;
         let data = layout.pieces.iter().map(|piece| layout.datum(piece));
         // A section that belongs to a function has the index of the function's code in `sh_info`.
@@ -85,7 +85,7 @@ impl<'a> Cubin<'a> {
             roots.extend(own_data.remove(&index).unwrap_or_default());
             let describe = |item: &Relocation| format!("{} {};", item.offset, item.description);
             let info = infos.get(&index).copied().unwrap_or_default();
-            Body {
+            HashedFunction {
                 code: Digest::of(section.bytes),
                 schedule: schedule(section.bytes, sm),
                 relocations: Digest::of_parts(relocations.iter().map(describe)),
@@ -94,17 +94,17 @@ impl<'a> Cubin<'a> {
                 function,
             }
         });
-        Ok(Image {
+        Ok(HashedCubin {
             functions: functions.collect(),
             data: data.collect::<Result<_>>()?,
         })
     }
 }
 
-impl Image<'_> {
+impl HashedCubin<'_> {
     /// Hashes everything in a function that register renaming cannot change. Snapshots store it.
-    pub fn fixed_digest(&self, body: &Body) -> Digest {
-        let (_, reached) = data::reach(&self.data, &body.roots);
+    pub fn register_independent_digest(&self, body: &HashedFunction) -> Digest {
+        let (_, reached) = data::reachable_data(&self.data, &body.roots);
         Digest::of_parts([body.schedule, body.relocations, body.attributes, reached])
     }
 }
@@ -127,7 +127,7 @@ fn schedule(code: &[u8], sm: u32) -> Digest {
 }
 
 /// Omits registers and stack: renaming can change the register count, and a callee can change both.
-fn attributes_of(function: &Function, info: &[u8]) -> Digest {
+fn attributes_of(function: &FunctionSymbol, info: &[u8]) -> Digest {
     let resources = &function.resources;
     let launch =
         attributes::records(info).filter(|record| attributes::LAUNCH_BOUNDS.contains(&record.id));
@@ -256,7 +256,7 @@ impl<'c, 'a> DataLayout<'c, 'a> {
         pieces.flat_map(Range::clone).collect()
     }
 
-    fn datum(&self, piece: &DataRange) -> Result<Datum<'a>> {
+    fn datum(&self, piece: &DataRange) -> Result<DataItem<'a>> {
         let section = &self.cubin.sections[piece.section];
         let Range { start, end } = piece.bytes;
         let bank = bank_of(section);
@@ -281,10 +281,12 @@ impl<'c, 'a> DataLayout<'c, 'a> {
         // Relocatable code refers to a constant by a relocation, not by its address.
         let has_address = is_module_wide && super::is_relocatable(self.cubin.bytes) == Some(false);
         let description = Digest::of(format!("{}{remarks:?}", name::stable(&name)));
-        Ok(Datum {
+        Ok(DataItem {
             digest: Digest::of_parts([description.as_ref(), bytes]),
-            is_variable: piece.symbol.is_some() && is_module_wide && !name::is_made_up(&name),
-            content: Content::Bytes { bytes, remarks },
+            is_variable: piece.symbol.is_some()
+                && is_module_wide
+                && !name::is_compiler_generated(&name),
+            content: DataContent::Bytes { bytes, remarks },
             pointers: self.targets(relocations),
             in_bank: bank.filter(|_| has_address).map(|bank| (bank, start..end)),
             name,

@@ -17,17 +17,17 @@ use goblin::elf::header::{EI_ABIVERSION, Header};
 use goblin::elf::section_header::{SHT_NOBITS, SHT_NULL};
 use goblin::elf::{Elf, SectionHeader};
 
-pub(crate) use image::{Body, Image};
+pub(crate) use image::{HashedCubin, HashedFunction};
 pub(crate) use origin::{origin, release_in};
-pub(crate) use outline::{Doubt, Outliner};
+pub(crate) use outline::{CubinOutliner, OutlineError};
 pub(super) use start::is_cubin;
 pub(crate) use start::{arch_from_start, determines_arch, function_names, is_relocatable};
 
-use super::fatbin::Entry;
+use super::fatbin::FatbinEntry;
 use super::fields::ByteFields;
 use super::limits::ReadBudget;
 use super::region::extent;
-use super::{FormatError, Payload, Result, host};
+use super::{EntryPayload, FormatError, Result, host};
 use crate::model::{Arch, CodeKind, Suffix, Version};
 use start::{EM_CUDA, HEADER_SIZE};
 
@@ -97,8 +97,8 @@ impl<'a> Cubin<'a> {
     }
 
     /// Makes an entry for a cubin that has no fatbin header.
-    pub fn describe(&self, payload: Payload) -> Entry {
-        let mut entry = Entry::bare(CodeKind::Sass, self.arch(), payload);
+    pub fn describe(&self, payload: EntryPayload) -> FatbinEntry {
+        let mut entry = FatbinEntry::bare(CodeKind::Sass, self.arch(), payload);
         entry.version = Some(Version::new(1, self.header.e_ident[EI_ABIVERSION].into()));
         entry.relocatable = is_relocatable(self.bytes);
         entry.debug = self.is_debug();

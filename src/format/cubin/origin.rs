@@ -5,7 +5,7 @@ use memchr::memmem;
 
 use super::start::has_old_abi;
 use crate::format::fields::ByteFields;
-use crate::model::{Arch, Origin, Version};
+use crate::model::{Arch, BuildOrigin, Version};
 
 const OWNER: &[u8] = b"NVIDIA Corp\0";
 const TOOL_NOTE: u32 = 2000;
@@ -23,17 +23,17 @@ pub(crate) fn release_in(version_text: &str) -> Option<Version> {
     rest.split(',').next()?.parse().ok()
 }
 
-pub(crate) fn origin(start: &[u8]) -> Origin {
+pub(crate) fn origin(start: &[u8]) -> BuildOrigin {
     let plausible = |sm: u32| (10..=999).contains(&sm).then_some(Arch::plain(sm));
     if has_old_abi(start) {
         let number = u16::try_from(start.u32_at(20)).unwrap_or(0);
-        return Origin {
+        return BuildOrigin {
             toolkit: (number >= 10).then(|| Version::new(number / 10, number % 10)),
             virtual_arch: plausible(start.u32_at(48) >> 16 & 0xFF),
-            ..Origin::default()
+            ..BuildOrigin::default()
         };
     }
-    let mut origin = Origin::default();
+    let mut origin = BuildOrigin::default();
     for at in memmem::find_iter(start, OWNER).filter(|&at| at >= 12) {
         let note = &start[at + OWNER.len()..];
         match start.u32_at(at - 4) {

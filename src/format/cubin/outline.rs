@@ -17,7 +17,7 @@ use super::symbols::{OTHER_KERNEL, apply_function_attributes, apply_module_attri
 use super::{ELF64, SYMBOL_SIZE, spills};
 use crate::format::fields::ByteFields;
 use crate::format::limits::ReadBudget;
-use crate::model::{Function, Resources};
+use crate::model::{FunctionSymbol, ResourceUsage};
 
 /// The offset of `e_shnum` in the ELF header.
 const SECTION_COUNT: usize = 60;
@@ -25,15 +25,15 @@ const SECTION_COUNT: usize = 60;
 const RESERVED_SHARED: u32 = 1024;
 const RESERVED_SYMBOL: &[u8] = b".nv.reservedSmem.offset0";
 
-pub(crate) enum Doubt {
+pub(crate) enum OutlineError {
     /// The outline needs more bytes.
     TooShort,
-    Unusual,
+    UnusualLayout,
 }
 
 /// Outlines one cubin, and is called repeatedly with longer and longer prefixes of it.
 #[derive(Default)]
-pub(crate) struct Outliner {
+pub(crate) struct CubinOutliner {
     section_names: TableEndSearch,
     symbol_names: TableEndSearch,
 }
@@ -45,21 +45,23 @@ struct TableEndSearch {
 }
 
 impl TableEndSearch {
-    fn find(&mut self, bytes: &[u8], end: &[u8]) -> Result<usize, Doubt> {
+    fn find(&mut self, bytes: &[u8], end: &[u8]) -> Result<usize, OutlineError> {
         let rest = bytes.get(self.from..).unwrap_or_default();
         let found = memmem::find(rest, end);
         self.from += found.unwrap_or(rest.len().saturating_sub(end.len()));
-        found.map(|_| self.from).ok_or(Doubt::TooShort)
+        found.map(|_| self.from).ok_or(OutlineError::TooShort)
     }
 }
 
-impl Outliner {
+impl CubinOutliner {
     /// Returns the kernels without their callees, and with only a length in `extent`. If a kernel
     /// spills, the amount is unknown, because the sizes are encoded in its instructions.
-    pub fn outline(&mut self, start: &[u8]) -> Result<Vec<Function>, Doubt> {
-        let tables = start.get(HEADER_SIZE as usize..).ok_or(Doubt::TooShort)?;
+    pub fn outline(&mut self, start: &[u8]) -> Result<Vec<FunctionSymbol>, OutlineError> {
+        let tables = start
+            .get(HEADER_SIZE as usize..)
+            .ok_or(OutlineError::TooShort)?;
         if is_relocatable(start) != Some(false) {
-            return Err(Doubt::Unusual);
+            return Err(OutlineError::UnusualLayout);
         }
         let after_first = tables.get(1..).unwrap_or_default();
         let length = self.section_names.find(after_first, TABLE_START)? + 1;
@@ -69,19 +71,21 @@ impl Outliner {
         let has_mercury_copy = memmem::find(section_names, b"\0.nv.merc.").is_some();
         let sections = (!has_mercury_copy).then(|| start.u16_at(SECTION_COUNT).into());
         let sm = arch_in_header(start).sm;
-        let mut kernels = KernelTable::of(names, &symbols, sm).ok_or(Doubt::Unusual)?;
-        let dynamic = dynamic_shared_sections(names, &symbols, sections).ok_or(Doubt::Unusual)?;
+        let mut kernels =
+            KernelTable::of(names, &symbols, sm).ok_or(OutlineError::UnusualLayout)?;
+        let dynamic = dynamic_shared_sections(names, &symbols, sections)
+            .ok_or(OutlineError::UnusualLayout)?;
         if dynamic > 0 && sm >= 90 {
             // Which kernels have such a section is not known, unless all do.
             if dynamic != kernels.list.len() || memmem::find(names, RESERVED_SYMBOL).is_none() {
-                return Err(Doubt::Unusual);
+                return Err(OutlineError::UnusualLayout);
             }
             for kernel in &mut kernels.list {
                 kernel.resources.shared = Some(RESERVED_SHARED);
             }
         }
         if kernels.list.len() != memmem::find_iter(section_names, b"\0.text.").count() {
-            return Err(Doubt::Unusual);
+            return Err(OutlineError::UnusualLayout);
         }
         kernels.read_attributes(rest, names, &symbols)?;
         Ok(kernels.list)
@@ -120,19 +124,21 @@ fn symbol_table<'a>(
     start: &'a [u8],
     names: &[u8],
     end: usize,
-) -> Result<(Vec<Sym>, &'a [u8]), Doubt> {
+) -> Result<(Vec<Sym>, &'a [u8]), OutlineError> {
     let padding = start[end..].iter().position(|&byte| byte != 0);
     // The first symbol is all zeros, so this is the second.
-    let second = (end + padding.ok_or(Doubt::TooShort)?) / 8 * 8;
-    let table = &start[second.checked_sub(SYMBOL_SIZE).ok_or(Doubt::Unusual)?..];
+    let second = (end + padding.ok_or(OutlineError::TooShort)?) / 8 * 8;
+    let table = &start[second
+        .checked_sub(SYMBOL_SIZE)
+        .ok_or(OutlineError::UnusualLayout)?..];
     let is_symbol = |record: &[u8]| match record.u32_at(0) as usize {
         0 => true,
         name => names.get(name - 1) == Some(&0) && name < names.len(),
     };
     let mut records = table.chunks_exact(SYMBOL_SIZE);
     let count = records.position(|record| !is_symbol(record));
-    let count = count.ok_or(Doubt::TooShort)?;
-    let symbols = Symtab::parse(table, 0, count, ELF64).map_err(|_| Doubt::Unusual)?;
+    let count = count.ok_or(OutlineError::TooShort)?;
+    let symbols = Symtab::parse(table, 0, count, ELF64).map_err(|_| OutlineError::UnusualLayout)?;
     Ok((symbols.to_vec(), &table[count * SYMBOL_SIZE..]))
 }
 
@@ -140,7 +146,7 @@ fn symbol_table<'a>(
 struct KernelTable<'a> {
     sm: u32,
     /// The kernels, in the order of their sections.
-    list: Vec<Function>,
+    list: Vec<FunctionSymbol>,
     by_symbol: HashMap<u32, usize>,
     by_name: HashMap<&'a [u8], usize>,
 }
@@ -160,29 +166,34 @@ impl<'a> KernelTable<'a> {
             let size = symbol.st_size.try_into().ok()?;
             kernels.by_symbol.insert(index, position);
             kernels.by_name.insert(name, position);
-            kernels.list.push(Function {
+            kernels.list.push(FunctionSymbol {
                 name: str::from_utf8(name).ok()?.to_owned(),
                 kernel: true,
                 linkage: linkage(symbol),
-                resources: Resources {
+                resources: ResourceUsage {
                     stack: Some(0),
                     shared: Some(0),
                     code_size: Some(size),
-                    ..Resources::default()
+                    ..ResourceUsage::default()
                 },
                 extent: 0..size as usize,
                 symbol_index: Some(index),
-                ..Function::default()
+                ..FunctionSymbol::default()
             });
         }
         Some(kernels).filter(|kernels| !kernels.list.is_empty())
     }
 
     /// Reads `.nv.info` and each `.nv.info.<kernel>`, which lie back to back somewhere in `rest`.
-    fn read_attributes(&mut self, rest: &[u8], names: &[u8], symbols: &[Sym]) -> Result<(), Doubt> {
+    fn read_attributes(
+        &mut self,
+        rest: &[u8],
+        names: &[u8],
+        symbols: &[Sym],
+    ) -> Result<(), OutlineError> {
         let mut candidates = memmem::find_iter(rest, &attributes::REGISTERS_RECORD);
         let first = candidates.find(|&at| self.by_symbol.contains_key(&rest.u32_at(at + 4)));
-        let rest = &rest[first.ok_or(Doubt::TooShort)?..];
+        let rest = &rest[first.ok_or(OutlineError::TooShort)?..];
         let mut section_starts = Vec::new();
         let mut end = 0;
         for record in attributes::records(rest).take_while(AttributeRecord::is_well_formed) {
@@ -198,19 +209,21 @@ impl<'a> KernelTable<'a> {
         // The records may continue beyond the prefix, unless something else follows them.
         attributes::records(&rest[end..])
             .next()
-            .ok_or(Doubt::TooShort)?;
+            .ok_or(OutlineError::TooShort)?;
         if section_starts.len() != self.list.len() {
-            return Err(Doubt::Unusual);
+            return Err(OutlineError::UnusualLayout);
         }
         section_starts.push(end);
         for bounds in section_starts.windows(2) {
             self.apply_section(&rest[bounds[0]..bounds[1]], names, symbols)
-                .ok_or(Doubt::Unusual)?;
+                .ok_or(OutlineError::UnusualLayout)?;
         }
-        let is_complete = |r: &Resources| r.registers.and(r.frame).and(r.constant).is_some();
+        let is_complete = |r: &ResourceUsage| r.registers.and(r.frame).and(r.constant).is_some();
         let mut resources = self.list.iter().map(|kernel| &kernel.resources);
         let all_complete = resources.all(is_complete);
-        all_complete.then_some(()).ok_or(Doubt::Unusual)
+        all_complete
+            .then_some(())
+            .ok_or(OutlineError::UnusualLayout)
     }
 
     /// The parameter record names the kernel's constant bank, which ends with the parameters.
@@ -236,14 +249,14 @@ mod tests {
     /// For a prefix of any length, the outline is either correct or an error.
     #[test]
     fn an_outline_equals_the_whole() {
-        let metrics = |functions: Vec<Function>| -> Vec<_> {
-            let of = |f: Function| (f.name, f.linkage, f.resources, f.extent.len());
+        let metrics = |functions: Vec<FunctionSymbol>| -> Vec<_> {
+            let of = |f: FunctionSymbol| (f.name, f.linkage, f.resources, f.extent.len());
             functions.into_iter().map(of).collect()
         };
         for name in ["12.1.sm_70", "12.1.sm_90", "13.4.sm_120", "dynamic.sm_100"] {
             let bytes = std::fs::read(format!("tests/fixtures/outline/{name}.cubin")).unwrap();
             let whole = metrics(Cubin::parse(&bytes).unwrap().functions().unwrap());
-            let mut outliner = Outliner::default();
+            let mut outliner = CubinOutliner::default();
             let outlines =
                 (0..bytes.len()).filter_map(|length| outliner.outline(&bytes[..length]).ok());
             let outlines: Vec<_> = outlines.map(metrics).collect();
@@ -251,7 +264,7 @@ mod tests {
             assert!(outlines.iter().all(|part| *part == whole), "{name}");
         }
         let with_static = std::fs::read("tests/fixtures/corpus/13.4/kernels.sm_90.cubin").unwrap();
-        let outline = Outliner::default().outline(&with_static);
-        assert!(matches!(outline, Err(Doubt::Unusual)));
+        let outline = CubinOutliner::default().outline(&with_static);
+        assert!(matches!(outline, Err(OutlineError::UnusualLayout)));
     }
 }

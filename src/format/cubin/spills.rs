@@ -2,7 +2,7 @@
 
 use super::attributes;
 use crate::format::fields::ByteFields;
-use crate::model::{Resources, Spills};
+use crate::model::{ResourceUsage, SpillBytes};
 
 /// The API version of the first ptxas that is known to mark spill instructions.
 const MIN_MARKED_API: u32 = 129;
@@ -15,8 +15,13 @@ const LOAD: u16 = 0x983;
 const SIZES: [u32; 7] = [1, 1, 2, 2, 4, 8, 16];
 
 /// `info` holds the function's attributes. Returns `None` if the spills cannot be determined.
-pub(super) fn count(info: &[u8], code: &[u8], sm: u32, resources: &Resources) -> Option<Spills> {
-    let mut spills = Spills {
+pub(super) fn count(
+    info: &[u8],
+    code: &[u8],
+    sm: u32,
+    resources: &ResourceUsage,
+) -> Option<SpillBytes> {
+    let mut spills = SpillBytes {
         stores: 0,
         loads: 0,
     };

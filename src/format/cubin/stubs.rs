@@ -3,7 +3,7 @@
 
 use super::attributes::{self, EXITS, EXTERN_CALLS};
 use crate::format::fields::ByteFields;
-use crate::model::Stub;
+use crate::model::StubKind;
 
 /// An empty kernel only sets the stack pointer before it exits.
 const FIRST_EXIT: u32 = 0x10;
@@ -12,7 +12,7 @@ const INSTRUCTION: u32 = 0x10;
 const MAX_STUB_SIZE: u32 = 1024;
 
 /// `info` holds the kernel's attributes.
-pub(super) fn of(info: &[u8], code_size: u32) -> Option<Stub> {
+pub(super) fn of(info: &[u8], code_size: u32) -> Option<StubKind> {
     if code_size > MAX_STUB_SIZE {
         return None;
     }
@@ -22,9 +22,11 @@ pub(super) fn of(info: &[u8], code_size: u32) -> Option<Stub> {
         words.map(|word| word.u32_at(0)).collect()
     };
     match (&offsets(EXITS)[..], &offsets(EXTERN_CALLS)[..]) {
-        ([], _) => Some(Stub::Trap),
-        ([..=FIRST_EXIT], _) => Some(Stub::Empty),
-        (&[exit], &[call]) if call.checked_add(INSTRUCTION) == Some(exit) => Some(Stub::Message),
+        ([], _) => Some(StubKind::Trap),
+        ([..=FIRST_EXIT], _) => Some(StubKind::Empty),
+        (&[exit], &[call]) if call.checked_add(INSTRUCTION) == Some(exit) => {
+            Some(StubKind::Message)
+        }
         _ => None,
     }
 }

@@ -9,7 +9,10 @@ use super::{Cubin, CubinSection, ELF64, SYMBOL_SIZE, origin, spills, stubs};
 use crate::format::Result;
 use crate::format::fields::ByteFields;
 use crate::format::limits::ReadBudget;
-use crate::model::{Function, Linkage, Need, Prototype, Resources, Space, Symbols, Variable};
+use crate::model::{
+    CodeSymbols, FunctionSymbol, Linkage, MemorySpace, Prototype, ResourceUsage, UndefinedSymbol,
+    VariableSymbol,
+};
 
 /// Relocatable cubins use this type in place of `STT_OBJECT`.
 const STT_CUDA_OBJECT: u8 = 13;
@@ -22,10 +25,10 @@ const UNKNOWN_STACK: u32 = u32::MAX;
 const INTERNAL_PREFIXES: [&str; 4] = ["__UFT", "__UDT", ".nv.", "__nv_reservedSMEM"];
 
 impl Cubin<'_> {
-    pub fn symbols(&self) -> Result<Symbols> {
+    pub fn symbols(&self) -> Result<CodeSymbols> {
         let table = ElfSymbols::of(self)?;
         let mut functions = FunctionTable::of(self, &table)?;
-        let mut symbols = Symbols::default();
+        let mut symbols = CodeSymbols::default();
         for (index, symbol) in table.symbols.iter().enumerate() {
             self.add_data_symbol(&table, index, &symbol, &mut symbols)?;
             functions.add_inner_callee(&table, index, &symbol)?;
@@ -36,7 +39,7 @@ impl Cubin<'_> {
     }
 
     /// This is faster than [`Self::symbols`], but omits callees that have no section of their own.
-    pub fn functions(&self) -> Result<Vec<Function>> {
+    pub fn functions(&self) -> Result<Vec<FunctionSymbol>> {
         Ok(FunctionTable::of(self, &ElfSymbols::of(self)?)?.list)
     }
 
@@ -45,7 +48,7 @@ impl Cubin<'_> {
         table: &ElfSymbols,
         index: usize,
         symbol: &Sym,
-        to: &mut Symbols,
+        to: &mut CodeSymbols,
     ) -> Result<()> {
         let is_variable = is_variable(symbol);
         if symbol.st_shndx != 0 && !is_variable {
@@ -58,7 +61,7 @@ impl Cubin<'_> {
         let section = self.sections.get(table.section_index(index, symbol));
         let space = space(symbol, section.map_or(&[], |section| section.name));
         if symbol.st_shndx == 0 {
-            to.undefined.push(Need {
+            to.undefined.push(UndefinedSymbol {
                 name,
                 variable: is_variable.then_some((space, symbol.st_size)),
                 prototype: None,
@@ -71,9 +74,9 @@ impl Cubin<'_> {
             let bytes = &bytes[..bytes.len().min(symbol.st_size as usize)];
             let is_weak = linkage(symbol) == Linkage::Weak;
             table.budget.spend(if is_weak { bytes.len() } else { 0 })?;
-            to.variables.push(Variable {
+            to.variables.push(VariableSymbol {
                 name,
-                initial: is_weak.then(|| Variable::initial_of(bytes)),
+                initial: is_weak.then(|| VariableSymbol::initial_of(bytes)),
                 linkage: linkage(symbol),
                 space,
                 size: symbol.st_size,
@@ -130,7 +133,7 @@ impl<'a> ElfSymbols<'a> {
 
 /// The functions, indexed by section and by symbol, which is how other sections refer to them.
 struct FunctionTable {
-    list: Vec<Function>,
+    list: Vec<FunctionSymbol>,
     by_section: Vec<Option<usize>>,
     by_symbol: Vec<Option<usize>>,
 }
@@ -192,25 +195,25 @@ impl FunctionTable {
             }
             let kernel = symbol.is_some_and(|symbol| symbol.st_other & OTHER_KERNEL != 0);
             let start = section.header.sh_offset as usize;
-            functions.list.push(Function {
+            functions.list.push(FunctionSymbol {
                 name: owned(&section.name[".text.".len()..]),
                 kernel,
                 linkage: symbol.as_ref().map_or(Linkage::Local, linkage),
-                resources: Resources {
+                resources: ResourceUsage {
                     // From sm_90 on this byte is 0, and only the attribute has the count.
                     registers: Some(section.header.sh_info >> 24),
                     stack: Some(0),
                     shared: Some(0),
                     constant: Some(0),
                     code_size: Some(saturate(section.header.sh_size)),
-                    ..Resources::default()
+                    ..ResourceUsage::default()
                 },
                 prototype: kernel.then(Prototype::default),
                 extent: start..start.saturating_add(section.bytes.len()),
                 symbol_index: symbol.map(|_| symbol_index),
                 // Old cubins have the barrier count in these flags, and new ones in an attribute.
                 barriers: (section.header.sh_flags >> 20 & 0x1F) as u32,
-                ..Function::default()
+                ..FunctionSymbol::default()
             });
         }
         functions
@@ -232,7 +235,7 @@ impl FunctionTable {
         }
     }
 
-    fn with_symbol(&mut self, symbol_index: u32) -> Option<&mut Function> {
+    fn with_symbol(&mut self, symbol_index: u32) -> Option<&mut FunctionSymbol> {
         let index = (*self.by_symbol.get(symbol_index as usize)?)?;
         self.list.get_mut(index)
     }
@@ -255,7 +258,7 @@ impl FunctionTable {
     }
 }
 
-pub(super) fn apply_module_attribute(function: &mut Function, record: &AttributeRecord) {
+pub(super) fn apply_module_attribute(function: &mut FunctionSymbol, record: &AttributeRecord) {
     let resources = &mut function.resources;
     let value = record.data.u32_at(4);
     match record.id {
@@ -269,7 +272,7 @@ pub(super) fn apply_module_attribute(function: &mut Function, record: &Attribute
     }
 }
 
-pub(super) fn apply_function_attributes(function: &mut Function, bytes: &[u8]) {
+pub(super) fn apply_function_attributes(function: &mut FunctionSymbol, bytes: &[u8]) {
     let mut parameters = Vec::new();
     for record in attributes::records(bytes) {
         let (ordinal, size) = (record.data.u16_at(4), record.data.u32_at(8));
@@ -308,14 +311,14 @@ pub(super) fn linkage(symbol: &Sym) -> Linkage {
 }
 
 /// Relocatable cubins record the memory space in the symbol, and others only in the section name.
-fn space(symbol: &Sym, section_name: &[u8]) -> Space {
+fn space(symbol: &Sym, section_name: &[u8]) -> MemorySpace {
     match symbol.st_other & OTHER_SPACE {
-        _ if symbol.st_other & OTHER_MANAGED != 0 => Space::Managed,
-        0x40 => Space::Shared,
-        0x80 => Space::Constant,
-        _ if section_name.starts_with(b".nv.shared") => Space::Shared,
-        _ if section_name.starts_with(b".nv.constant") => Space::Constant,
-        _ => Space::Global,
+        _ if symbol.st_other & OTHER_MANAGED != 0 => MemorySpace::Managed,
+        0x40 => MemorySpace::Shared,
+        0x80 => MemorySpace::Constant,
+        _ if section_name.starts_with(b".nv.shared") => MemorySpace::Shared,
+        _ if section_name.starts_with(b".nv.constant") => MemorySpace::Constant,
+        _ => MemorySpace::Global,
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::Entry;
+use super::FatbinEntry;
 use crate::format::fields::ByteFields;
-use crate::format::{FormatError, Payload, Region, Result, limits};
+use crate::format::{ByteRegion, EntryPayload, FormatError, Result, limits};
 use crate::model::{Arch, CodeKind, Compression, Suffix, Version};
 
 const MIN_ENTRY_HEADER: usize = 64;
@@ -30,10 +30,10 @@ const FLAG_FAMILY_SPECIFIC: u64 = 0x20_0000;
 
 /// Returns the first bytes of the header at `offset`, its payload, and the end of the entry.
 pub(super) fn read_start(
-    region: &Region,
+    region: &ByteRegion,
     offset: u64,
     limit: u64,
-) -> Result<(Vec<u8>, Payload, u64)> {
+) -> Result<(Vec<u8>, EntryPayload, u64)> {
     let mut header = region.read_up_to(offset, TYPICAL_ENTRY_HEADER)?;
     let header_size = u64::from(header.u32_at(0x04));
     let stored_size = header.u64_at(0x08);
@@ -51,10 +51,10 @@ pub(super) fn read_start(
 
 /// Appends the entry at `offset`, or the members of the group there. Returns where it ends.
 pub(super) fn read_entry(
-    region: &Region,
+    region: &ByteRegion,
     offset: u64,
     limit: u64,
-    entries: &mut Vec<Entry>,
+    entries: &mut Vec<FatbinEntry>,
 ) -> Result<u64> {
     let (mut header, payload, end) = read_start(region, offset, limit)?;
     if payload.offset - offset > header.len() as u64 {
@@ -68,14 +68,14 @@ pub(super) fn read_entry(
     Ok(end)
 }
 
-fn read_payload(header: &[u8], offset: u64, stored_size: u64) -> Result<Payload> {
+fn read_payload(header: &[u8], offset: u64, stored_size: u64) -> Result<EntryPayload> {
     let flags = header.u64_at(0x28);
     let codecs = [
         (FLAG_ZSTD, Compression::Zstd),
         (FLAG_LZ4, Compression::Lz4),
         (FLAG_ZLIB, Compression::Zlib),
     ];
-    let mut payload = Payload::plain(offset, stored_size);
+    let mut payload = EntryPayload::plain(offset, stored_size);
     payload.obfuscated = flags & FLAG_OBFUSCATED != 0;
     if let Some((_, compression)) = codecs.into_iter().find(|(flag, _)| flags & flag != 0) {
         payload = payload.packed(compression, header.u64_at(0x38));
@@ -89,7 +89,11 @@ fn read_payload(header: &[u8], offset: u64, stored_size: u64) -> Result<Payload>
     Ok(payload)
 }
 
-fn read_group(header: &[u8], extent: Range<u64>, payload: Payload) -> Result<Vec<Entry>> {
+fn read_group(
+    header: &[u8],
+    extent: Range<u64>,
+    payload: EntryPayload,
+) -> Result<Vec<FatbinEntry>> {
     let corrupt = || FormatError::malformed("the group's member table is corrupt");
     let table = header.u32_at(0x14) as usize;
     let mut at = table + 8;
@@ -114,7 +118,7 @@ fn read_group(header: &[u8], extent: Range<u64>, payload: Payload) -> Result<Vec
     Ok(members)
 }
 
-fn describe(header: &[u8], extent: Range<u64>, payload: Payload) -> Entry {
+fn describe(header: &[u8], extent: Range<u64>, payload: EntryPayload) -> FatbinEntry {
     let number = header.u16_at(0);
     let kind = match number {
         KIND_PTX | KIND_RELOCATABLE_PTX => CodeKind::Ptx,
@@ -145,7 +149,7 @@ fn describe(header: &[u8], extent: Range<u64>, payload: Payload) -> Entry {
         (_, CodeKind::Ptx) => Some(options.split(' ').any(compile_only)),
         _ => None,
     };
-    Entry {
+    FatbinEntry {
         kind,
         arch: Arch::of(header.u32_at(0x1C), suffix),
         version: has_version.then(|| Version::new(header.u16_at(0x1A), header.u16_at(0x18))),

@@ -5,17 +5,17 @@ mod header;
 
 use std::ops::Range;
 
-use super::{Payload, Region, Result, Unpacker};
+use super::{ByteRegion, EntryPayload, PayloadUnpacker, Result};
 use crate::model::{Arch, CodeKind, Version};
 pub(super) use container::read_intact_container;
-pub(crate) use container::{Container, read_containers};
+pub(crate) use container::{FatbinContainer, read_containers};
 
 /// A fatbin starts with the magic number, version 1 and header size 16.
 pub(crate) const SIGNATURE: [u8; 8] = [0x50, 0xED, 0x55, 0xBA, 1, 0, 16, 0];
 
 /// One piece of device code, as its header describes it.
 #[derive(Clone, Debug)]
-pub(crate) struct Entry {
+pub(crate) struct FatbinEntry {
     pub kind: CodeKind,
     pub arch: Arch,
     /// This is the ISA version for PTX, and the format's own version for other kinds.
@@ -29,14 +29,14 @@ pub(crate) struct Entry {
     pub relocatable: Option<bool>,
     /// The entry's byte range in its region, header included. A group's members share one range.
     pub extent: Range<u64>,
-    pub payload: Payload,
+    pub payload: EntryPayload,
     /// For a member of a group, this is its range in the unpacked payload.
     pub part: Option<Range<u64>>,
 }
 
-impl Entry {
+impl FatbinEntry {
     /// Makes an entry for code that has no fatbin header.
-    pub fn bare(kind: CodeKind, arch: Arch, payload: Payload) -> Self {
+    pub fn bare(kind: CodeKind, arch: Arch, payload: EntryPayload) -> Self {
         Self {
             kind,
             arch,
@@ -62,8 +62,8 @@ impl Entry {
         super::share(self.payload.packed_size, self.size(), self.payload.size)
     }
 
-    pub fn unpack(&self, region: &Region) -> Result<Vec<u8>> {
-        let mut unpacker = Unpacker::default();
+    pub fn unpack(&self, region: &ByteRegion) -> Result<Vec<u8>> {
+        let mut unpacker = PayloadUnpacker::default();
         let bytes = self.unpack_with(region, &mut unpacker)?;
         match self.part {
             Some(_) => Ok(bytes.to_vec()),
@@ -71,7 +71,11 @@ impl Entry {
         }
     }
 
-    pub fn unpack_with<'a>(&self, region: &Region, unpacker: &'a mut Unpacker) -> Result<&'a [u8]> {
+    pub fn unpack_with<'a>(
+        &self,
+        region: &ByteRegion,
+        unpacker: &'a mut PayloadUnpacker,
+    ) -> Result<&'a [u8]> {
         let bytes = unpacker.unpack(&self.payload, region)?;
         let part = self.part.clone().unwrap_or(0..self.payload.size);
         Ok(&bytes[part.start as usize..part.end as usize])
@@ -80,8 +84,8 @@ impl Entry {
     /// Unpacks only the start of the entry, until `is_enough` returns true.
     pub fn unpack_until<'a>(
         &self,
-        region: &Region,
-        unpacker: &'a mut Unpacker,
+        region: &ByteRegion,
+        unpacker: &'a mut PayloadUnpacker,
         is_enough: impl FnMut(&[u8]) -> bool,
     ) -> Result<&'a [u8]> {
         match self.part {
@@ -97,7 +101,7 @@ impl Entry {
 
     /// Copies the entry unchanged into a container of its own, the only form in which obfuscated
     /// LTO-IR links. Returns `None` if the entry has no header of its own.
-    pub fn wrap(&self, region: &Region) -> Result<Option<Vec<u8>>> {
+    pub fn wrap(&self, region: &ByteRegion) -> Result<Option<Vec<u8>>> {
         if self.part.is_some() || !self.has_header() {
             return Ok(None);
         }

@@ -5,25 +5,27 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
-use super::header::Header;
-use super::lexer::Lexer;
+use super::header::PtxHeader;
+use super::lexer::PtxLexer;
 use super::{stubs, values};
-use crate::model::{Function, Linkage, Need, Prototype, Space, Symbols, Variable};
+use crate::model::{
+    CodeSymbols, FunctionSymbol, Linkage, MemorySpace, Prototype, UndefinedSymbol, VariableSymbol,
+};
 
 static CALL: LazyLock<Finder> = LazyLock::new(|| Finder::new("call"));
 static SHARED_ARRAY: LazyLock<Finder> = LazyLock::new(|| Finder::new(".shared .align"));
 
 /// Returns the module's symbols. Syntax errors are skipped, so invalid PTX has symbols too.
-pub(crate) fn symbols(text: &str) -> Symbols {
+pub(crate) fn symbols(text: &str) -> CodeSymbols {
     scan(text).0
 }
 
 /// Returns the symbols and, if the text is truncated, the construct in which it ends.
-pub(super) fn scan(text: &str) -> (Symbols, Option<&'static str>) {
+pub(super) fn scan(text: &str) -> (CodeSymbols, Option<&'static str>) {
     let mut scanner = ModuleScanner {
         text,
-        tokens: Lexer::new(text),
-        symbols: Symbols::default(),
+        tokens: PtxLexer::new(text),
+        symbols: CodeSymbols::default(),
         aliases: Vec::new(),
     };
     let unfinished = scanner.module().err();
@@ -34,14 +36,14 @@ pub(super) fn scan(text: &str) -> (Symbols, Option<&'static str>) {
     seen.extend(scanner.aliases.into_iter().map(str::to_owned));
     let undefined = &mut symbols.undefined;
     undefined.retain(|symbol| seen.insert(symbol.name.clone()));
-    symbols.origin.is_32_bit = Header::of(text).is_32_bit;
+    symbols.origin.is_32_bit = PtxHeader::of(text).is_32_bit;
     (symbols, unfinished)
 }
 
 struct ModuleScanner<'a> {
     text: &'a str,
-    tokens: Lexer<'a>,
-    symbols: Symbols,
+    tokens: PtxLexer<'a>,
+    symbols: CodeSymbols,
     /// The functions that an alias defines: `.alias a, b;` defines the declared function `a`.
     aliases: Vec<&'a str>,
 }
@@ -78,9 +80,9 @@ impl<'a> ModuleScanner<'a> {
             match token {
                 ".visible" | ".extern" | ".weak" | ".common" => pending = Some(current),
                 ".entry" | ".func" => self.function(prefix, token == ".entry")?,
-                ".global" => self.variables(prefix, Space::Global)?,
-                ".const" => self.variables(prefix, Space::Constant)?,
-                ".shared" => self.variables(prefix, Space::Shared)?,
+                ".global" => self.variables(prefix, MemorySpace::Global)?,
+                ".const" => self.variables(prefix, MemorySpace::Constant)?,
+                ".shared" => self.variables(prefix, MemorySpace::Shared)?,
                 ".alias" => self.aliases.extend(self.tokens.next()),
                 ".file" | "#" => self.tokens.skip_line(),
                 "{" if !self.tokens.skip_block() => return Err("a section"),
@@ -102,18 +104,18 @@ impl<'a> ModuleScanner<'a> {
         let result = results.into_iter().fold(0, u64::saturating_add);
         let name = self.next()?.to_owned();
         let parameters = self.parameter_list()?;
-        let mut function = Function {
+        let mut function = FunctionSymbol {
             name,
             kernel,
             linkage: prefix.linkage(),
             prototype: Some(Prototype { parameters, result }),
-            ..Function::default()
+            ..FunctionSymbol::default()
         };
         loop {
             match self.next()? {
                 "{" => break,
                 ";" => {
-                    self.symbols.undefined.push(Need {
+                    self.symbols.undefined.push(UndefinedSymbol {
                         name: function.name,
                         variable: None,
                         prototype: function.prototype,
@@ -142,10 +144,10 @@ impl<'a> ModuleScanner<'a> {
 
     /// The compiler declares a function's own `__shared__` arrays inside its body.
     fn shared_variables(&mut self, body: &'a str) {
-        let after = std::mem::replace(&mut self.tokens, Lexer::new(body));
+        let after = std::mem::replace(&mut self.tokens, PtxLexer::new(body));
         while self.tokens.seek(&SHARED_ARRAY) {
             self.tokens.next();
-            let _ = self.variables(LinkagePrefix::default(), Space::Shared);
+            let _ = self.variables(LinkagePrefix::default(), MemorySpace::Shared);
         }
         self.tokens = after;
     }
@@ -186,13 +188,15 @@ impl<'a> ModuleScanner<'a> {
     }
 
     /// Reads a statement that declares one or more variables, like `.global .u32 a, b[4];`.
-    fn variables(&mut self, prefix: LinkagePrefix, mut space: Space) -> ScanResult<()> {
+    fn variables(&mut self, prefix: LinkagePrefix, mut space: MemorySpace) -> ScanResult<()> {
         let mut size = TypeShape::UNKNOWN;
         let (mut name, mut values) = (None, None);
         loop {
             match self.next()? {
                 "=" => values = Some(self.initializer()?),
-                ".attribute" if self.attribute()?.contains(&".managed") => space = Space::Managed,
+                ".attribute" if self.attribute()?.contains(&".managed") => {
+                    space = MemorySpace::Managed
+                }
                 "{" if !self.tokens.skip_block() => return Err("a variable"),
                 token @ ("," | ";") => {
                     if let Some(name) = name.take() {
@@ -224,7 +228,7 @@ impl<'a> ModuleScanner<'a> {
         &mut self,
         prefix: LinkagePrefix,
         name: &str,
-        space: Space,
+        space: MemorySpace,
         shape: &TypeShape,
         values: Option<&str>,
     ) {
@@ -234,7 +238,7 @@ impl<'a> ModuleScanner<'a> {
             size = size.saturating_mul(values.map_or(0, values::count_outermost));
         }
         if prefix.directive == ".extern" {
-            self.symbols.undefined.push(Need {
+            self.symbols.undefined.push(UndefinedSymbol {
                 name,
                 variable: Some((space, size)),
                 prototype: None,
@@ -244,7 +248,7 @@ impl<'a> ModuleScanner<'a> {
         } else {
             let linkage = prefix.linkage();
             let width = shape.element.filter(|_| linkage == Linkage::Weak);
-            self.symbols.variables.push(Variable {
+            self.symbols.variables.push(VariableSymbol {
                 name,
                 linkage,
                 space,
@@ -330,12 +334,12 @@ pub(crate) fn callee_of(statement: &str) -> Option<&str> {
 }
 
 fn calls(text: &str) -> impl Iterator<Item = &str> {
-    let mut tokens = Lexer::new(text);
+    let mut tokens = PtxLexer::new(text);
     std::iter::from_fn(move || tokens.seek(&CALL).then(|| callee(&mut tokens))).flatten()
 }
 
 /// Reads the target of a direct call. The current word is consumed even if it is not `call`.
-fn callee<'a>(tokens: &mut Lexer<'a>) -> Option<&'a str> {
+fn callee<'a>(tokens: &mut PtxLexer<'a>) -> Option<&'a str> {
     let starts_word = !tokens.is_inside_word();
     if !matches!(tokens.next()?, "call" | "call.uni") || !starts_word {
         return None;
@@ -388,10 +392,13 @@ mod tests {
         let prototype = far.prototype.as_ref().unwrap();
         assert_eq!(prototype.parameters, [8, 24]);
         assert_eq!(prototype.result, 4);
-        assert_eq!(gains.variable, Some((Space::Constant, 64)));
+        assert_eq!(gains.variable, Some((MemorySpace::Constant, 64)));
         let variables = symbols.variables.iter();
         let variables = variables.map(|v| (&*v.name, v.space, v.size));
-        let expected = [("pair", Space::Managed, 8), ("table", Space::Managed, 24)];
+        let expected = [
+            ("pair", MemorySpace::Managed, 8),
+            ("table", MemorySpace::Managed, 24),
+        ];
         assert_eq!(variables.collect::<Vec<_>>(), expected);
     }
 

@@ -2,19 +2,19 @@
 
 use std::ops::Range;
 
-use super::lexer::Lexer;
+use super::lexer::PtxLexer;
 
 #[derive(Debug, Default, PartialEq, Eq)]
-pub(crate) struct Header<'a> {
+pub(crate) struct PtxHeader<'a> {
     pub version: Option<&'a str>,
     pub target: Option<&'a str>,
     pub is_debug: bool,
     pub is_32_bit: bool,
 }
 
-impl<'a> Header<'a> {
+impl<'a> PtxHeader<'a> {
     pub fn of(text: &'a str) -> Self {
-        let tokens: Vec<&str> = Lexer::new(text).take(12).collect();
+        let tokens: Vec<&str> = PtxLexer::new(text).take(12).collect();
         let after = |directive: &str| {
             let at = tokens.iter().position(|&token| token == directive)?;
             tokens.get(at + 1).copied()
@@ -30,7 +30,7 @@ impl<'a> Header<'a> {
 
 /// Returns the byte range of a header directive's value.
 pub(crate) fn header_value(text: &str, directive: &str) -> Option<Range<usize>> {
-    let mut tokens = Lexer::new(text);
+    let mut tokens = PtxLexer::new(text);
     tokens.by_ref().take(12).find(|&token| token == directive)?;
     let value = tokens.next()?;
     Some(tokens.position() - value.len()..tokens.position())

@@ -5,12 +5,12 @@ use memchr::memmem;
 use crate::source;
 
 #[derive(Clone)]
-pub(crate) struct Lexer<'a> {
+pub(crate) struct PtxLexer<'a> {
     text: &'a str,
     at: usize,
 }
 
-impl<'a> Lexer<'a> {
+impl<'a> PtxLexer<'a> {
     pub fn new(text: &'a str) -> Self {
         Self { text, at: 0 }
     }
@@ -128,14 +128,14 @@ impl<'a> Lexer<'a> {
 
 /// Finds `wanted` outside comments and strings.
 pub(crate) fn find(text: &str, wanted: &str) -> Option<usize> {
-    let mut lexer = Lexer::new(text);
+    let mut lexer = PtxLexer::new(text);
     lexer.seek(&memmem::Finder::new(wanted)).then_some(lexer.at)
 }
 
 /// Blanks out comments and strings, and keeps all offsets, for line-based parsers.
 pub(crate) fn code_only(text: &str) -> String {
     let mut code = text.to_owned();
-    let mut lexer = Lexer::new(text);
+    let mut lexer = PtxLexer::new(text);
     while let Some(found) = memchr::memchr2(b'/', b'"', &text.as_bytes()[lexer.at..]) {
         let start = lexer.at + found;
         lexer.at = start;
@@ -151,7 +151,7 @@ fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'%' | b'.') || !byte.is_ascii()
 }
 
-impl<'a> Iterator for Lexer<'a> {
+impl<'a> Iterator for PtxLexer<'a> {
     type Item = &'a str;
 
     fn next(&mut self) -> Option<&'a str> {

@@ -1,7 +1,7 @@
 //! Detects PTX kernels that do no work.
 
-use super::lexer::Lexer;
-use crate::model::Stub;
+use super::lexer::PtxLexer;
+use crate::model::StubKind;
 
 /// This size leaves room to print a message, with comments and `.loc` lines.
 const MAX_STUB_SIZE: usize = 4 << 10;
@@ -10,12 +10,12 @@ const STUB_OPCODES: [&str; 10] = [
     "mov.", "cvta.", "add.", "ld.param", "st.param", "st.local", "call", "ret", "exit", "cvt.",
 ];
 
-pub(super) fn of(body: &str, callees: &[String]) -> Option<Stub> {
+pub(super) fn of(body: &str, callees: &[String]) -> Option<StubKind> {
     let prints_message = |callee: &String| callee == "vprintf" || callee == "__assertfail";
     if body.len() > MAX_STUB_SIZE || !callees.iter().all(prints_message) {
         return None;
     }
-    let mut tokens = Lexer::new(body);
+    let mut tokens = PtxLexer::new(body);
     let mut traps = callees.iter().any(|callee| callee == "__assertfail");
     while let Some(token) = tokens.next() {
         match token {
@@ -34,9 +34,9 @@ pub(super) fn of(body: &str, callees: &[String]) -> Option<Stub> {
         tokens.find(|&token| token == ";");
     }
     Some(match callees.is_empty() {
-        _ if traps => Stub::Trap,
-        true => Stub::Empty,
-        false => Stub::Message,
+        _ if traps => StubKind::Trap,
+        true => StubKind::Empty,
+        false => StubKind::Message,
     })
 }
 
@@ -48,12 +48,12 @@ mod tests {
     #[test]
     fn only_a_body_without_work_or_branches_is_a_stub() {
         let stub = |body: &str| symbols(&format!(".entry k() {{ {body} }}")).functions[0].stub;
-        assert_eq!(stub(".loc 1 2 3\n$L: ret;"), Some(Stub::Empty));
-        assert_eq!(stub("trap; ret;"), Some(Stub::Trap));
+        assert_eq!(stub(".loc 1 2 3\n$L: ret;"), Some(StubKind::Empty));
+        assert_eq!(stub("trap; ret;"), Some(StubKind::Trap));
         let asserts = "{ call.uni __assertfail, (a); } ret;";
-        assert_eq!(stub(asserts), Some(Stub::Trap));
+        assert_eq!(stub(asserts), Some(StubKind::Trap));
         let prints = "call.uni (r), vprintf, (a, b); ret;";
-        assert_eq!(stub(prints), Some(Stub::Message));
+        assert_eq!(stub(prints), Some(StubKind::Message));
         for working in [
             "@%p trap; ret;",
             "st.global.u32 [%rd1], 1; ret;",

@@ -1,7 +1,7 @@
 //! Parses PTX numbers and initializers.
 
-use super::lexer::Lexer;
-use crate::model::Variable;
+use super::lexer::PtxLexer;
+use crate::model::VariableSymbol;
 
 /// Parses an integer in any base, with an optional `U` suffix.
 pub(super) fn integer(token: &str) -> Option<u64> {
@@ -18,7 +18,7 @@ pub(super) fn integer(token: &str) -> Option<u64> {
 /// Counts the items between the outermost braces.
 pub(super) fn count_outermost(initializer: &str) -> u64 {
     let (mut depth, mut count, mut starts_item) = (0_i64, 0, true);
-    for token in Lexer::new(initializer) {
+    for token in PtxLexer::new(initializer) {
         if depth == 1 && token != "}" {
             count += u64::from(starts_item);
             starts_item = token == ",";
@@ -32,7 +32,7 @@ pub(super) fn count_outermost(initializer: &str) -> u64 {
 pub(super) fn bytes(initializer: &str, width: u64) -> Option<Vec<u8>> {
     let row = initializer.trim().strip_prefix('{').unwrap_or(initializer);
     let (mut bytes, mut is_negative) = (Vec::new(), false);
-    for token in Lexer::new(row).filter(|token| !matches!(*token, "," | "}")) {
+    for token in PtxLexer::new(row).filter(|token| !matches!(*token, "," | "}")) {
         let mut value = match token.as_bytes() {
             b"-" => {
                 is_negative = true;
@@ -46,7 +46,7 @@ pub(super) fn bytes(initializer: &str, width: u64) -> Option<Vec<u8>> {
         }
         bytes.extend(value.to_le_bytes().get(..width as usize)?);
     }
-    Some(Variable::initial_of(&bytes))
+    Some(VariableSymbol::initial_of(&bytes))
 }
 
 #[cfg(test)]

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::kernel::{Kernel, Reason, Runs};
-use crate::inspect::index::{Index, Row};
-use crate::inspect::{CodeFile, EntryRef, Fatbin, Purpose, choose};
+use super::kernel::{KernelCoverage, NoCodeReason, RunMode};
+use crate::inspect::index::{FunctionIndex, FunctionRow};
+use crate::inspect::{CodeFile, EntryPurpose, EntryRef, Fatbin, choose};
 use crate::model::{
-    Arch, CodeKind, Compression, Stub, Version, cuda_for_ptx, occupancy, ptx_for_arch,
+    Arch, CodeKind, Compression, StubKind, Version, cuda_for_ptx, occupancy, ptx_for_arch,
 };
 
 /// The first CUDA release known to write groups of entries. The driver for 13.0 cannot load them.
@@ -15,7 +15,7 @@ const MIN_CUDA_FOR_ZSTD: Version = Version::new(12, 4);
 
 pub(super) struct FatbinLoader<'a> {
     pub file: &'a CodeFile,
-    pub index: &'a Index,
+    pub index: &'a FunctionIndex,
     pub gpu: Arch,
 }
 
@@ -26,15 +26,15 @@ pub(crate) fn loaded_entry<'a>(
     gpu: Arch,
 ) -> Option<EntryRef<'a>> {
     let entries = file.entries_in(fatbin.entries.clone());
-    if !fatbin.is_relocatable() || entries.clone().any(|entry| entry.is_spare_copy()) {
-        return choose(entries, Purpose::Load(gpu));
+    if !fatbin.is_relocatable() || entries.clone().any(|entry| entry.is_relocatable_copy()) {
+        return choose(entries, EntryPurpose::Load(gpu));
     }
     let target = gpu.gpu();
-    choose(entries, Purpose::Link { target, lto: false })
+    choose(entries, EntryPurpose::Link { target, lto: false })
 }
 
 impl<'a> FatbinLoader<'a> {
-    pub fn rows(&self, fatbin: &Fatbin) -> &'a [Row] {
+    pub fn rows(&self, fatbin: &Fatbin) -> &'a [FunctionRow] {
         self.index.rows_in(fatbin.entries.clone())
     }
 
@@ -43,9 +43,9 @@ impl<'a> FatbinLoader<'a> {
     }
 
     /// Returns the status of every kernel that appears in any entry of the fatbin.
-    pub fn kernels_of(&self, fatbin: &Fatbin) -> Vec<Kernel> {
+    pub fn kernels_of(&self, fatbin: &Fatbin) -> Vec<KernelCoverage> {
         let mut positions = HashMap::new();
-        let mut by_kernel = Vec::<Vec<&Row>>::new();
+        let mut by_kernel = Vec::<Vec<&FunctionRow>>::new();
         for row in self.rows(fatbin).iter().filter(|row| row.kernel) {
             let position = *positions.entry(row.name).or_insert(by_kernel.len());
             by_kernel.resize(by_kernel.len().max(position + 1), Vec::new());
@@ -58,61 +58,63 @@ impl<'a> FatbinLoader<'a> {
             .collect()
     }
 
-    fn kernel_status(&self, rows: &[&Row], loaded: Option<EntryRef>) -> Kernel {
-        let header = |row: &Row| &self.file.entries[row.entry as usize];
+    fn kernel_status(&self, rows: &[&FunctionRow], loaded: Option<EntryRef>) -> KernelCoverage {
+        let header = |row: &FunctionRow| &self.file.entries[row.entry as usize];
         let mut built_for: Vec<_> = rows.iter().map(|row| header(row).arch).collect();
         built_for.sort_unstable();
         built_for.dedup();
-        let failed = Kernel {
+        let failed = KernelCoverage {
             name: rows[0].name,
             host_name: None,
             linkage: rows[0].linkage,
-            runs: Runs::No,
+            runs: RunMode::No,
             reason: None,
             entry: rows[0].entry as usize,
             built_for,
             stub: None,
             virtual_arch: None,
             largest_block: None,
-            needs_cuda: None,
+            min_cuda: None,
             is_relinked: false,
         };
         let Some(entry) = loaded else { return failed };
         if !self.index.entries.contains_key(&entry.index) {
-            return Kernel {
-                runs: Runs::Unknown,
-                reason: Some(Reason::Damaged),
+            return KernelCoverage {
+                runs: RunMode::Unknown,
+                reason: Some(NoCodeReason::Damaged),
                 ..failed
             };
         }
         let Some(row) = rows.iter().find(|row| row.entry as usize == entry.index) else {
-            return failed.failed(Reason::NotInLoadedEntry(entry.index));
+            return failed.failed(NoCodeReason::NotInLoadedEntry(entry.index));
         };
         if let Some(rejection) = self.rejection(entry) {
             return failed.failed(rejection);
         }
         let is_sass = entry.kind == CodeKind::Sass;
         // A kernel that only prints is a stub only if another architecture has a different body.
-        let confirmed = |other: &&Row| {
+        let confirmed = |other: &&FunctionRow| {
             let is_comparable = header(other).kind == CodeKind::Sass || !is_sass;
             match other.stub {
-                Some(Stub::Trap) => Some(Stub::Trap),
-                None if is_comparable && header(other).arch != entry.arch => Some(Stub::Message),
+                Some(StubKind::Trap) => Some(StubKind::Trap),
+                None if is_comparable && header(other).arch != entry.arch => {
+                    Some(StubKind::Message)
+                }
                 _ => None,
             }
         };
         let stub = match row.stub {
-            Some(Stub::Message) => rows.iter().find_map(confirmed),
+            Some(StubKind::Message) => rows.iter().find_map(confirmed),
             other => other,
         };
-        Kernel {
-            runs: if is_sass { Runs::Sass } else { Runs::Jit },
+        KernelCoverage {
+            runs: if is_sass { RunMode::Sass } else { RunMode::Jit },
             entry: entry.index,
             stub,
             virtual_arch: self.virtual_arch(entry),
             largest_block: occupancy::largest_block(&row.resources)
-                .filter(|_| !entry.bundle.is_relocatable()),
-            needs_cuda: self.needs_cuda(entry),
+                .filter(|_| !entry.fatbin.is_relocatable()),
+            min_cuda: self.min_cuda(entry),
             ..failed
         }
     }
@@ -129,20 +131,20 @@ impl<'a> FatbinLoader<'a> {
     }
 
     /// Returns the reason why the driver would reject this PTX, if there is one.
-    pub fn rejection(&self, entry: EntryRef) -> Option<Reason> {
+    pub fn rejection(&self, entry: EntryRef) -> Option<NoCodeReason> {
         let facts = self.index.entries.get(&entry.index);
         let facts = facts.filter(|_| entry.kind == CodeKind::Ptx)?;
         let is_linked_first = entry.is_relocatable() == Some(true);
         match &facts.missing_symbol {
-            Some(name) if !is_linked_first => Some(Reason::Undefined(name.clone())),
-            _ if facts.origin.is_32_bit && self.gpu.sm >= 90 => Some(Reason::NarrowAddresses),
-            _ => (entry.version? < ptx_for_arch(entry.arch)?).then_some(Reason::OldVersion),
+            Some(name) if !is_linked_first => Some(NoCodeReason::Undefined(name.clone())),
+            _ if facts.origin.is_32_bit && self.gpu.sm >= 90 => Some(NoCodeReason::NarrowAddresses),
+            _ => (entry.version? < ptx_for_arch(entry.arch)?).then_some(NoCodeReason::OldVersion),
         }
     }
 
     /// Returns the CUDA release that the driver must support. SASS needs its toolkit's major
     /// release, and PTX the release of its own version.
-    pub fn needs_cuda(&self, entry: EntryRef) -> Option<Version> {
+    pub fn min_cuda(&self, entry: EntryRef) -> Option<Version> {
         let to_run = match entry.kind {
             CodeKind::Ptx => entry.version.map(cuda_for_ptx),
             _ => match self.index.entries.get(&entry.index)?.origin.toolkit {

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::fatbin::FatbinLoader;
-use super::kernel::{Kernel, Reason};
-use crate::inspect::index::Name;
+use super::kernel::{KernelCoverage, NoCodeReason};
+use crate::inspect::index::SymbolName;
 use crate::model::name;
 
 /// nvcc launches a template instance through a function whose name has this prefix.
@@ -13,7 +13,7 @@ const WRAPPER: &str = "__wrapper__device_stub_";
 
 /// The host symbol tables of a file's members. Each is read on first use.
 #[derive(Default)]
-pub(crate) struct Hosts(Mutex<HashMap<usize, Arc<StubTable>>>);
+pub(crate) struct HostSymbolTables(Mutex<HashMap<usize, Arc<StubTable>>>);
 
 #[derive(Default)]
 struct StubTable {
@@ -22,7 +22,7 @@ struct StubTable {
     wrappers: Vec<String>,
 }
 
-impl Hosts {
+impl HostSymbolTables {
     fn table(&self, loader: &FatbinLoader, member: usize) -> Arc<StubTable> {
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         Arc::clone(known.entry(member).or_insert_with(|| {
@@ -64,8 +64,8 @@ impl Hosts {
         &self,
         loader: &FatbinLoader,
         member: usize,
-        kernels: &[Kernel],
-    ) -> Vec<Kernel> {
+        kernels: &[KernelCoverage],
+    ) -> Vec<KernelCoverage> {
         let (file, index) = (loader.file, loader.index);
         let entries = &file.members[member].entries;
         let is_listed =
@@ -83,7 +83,7 @@ impl Hosts {
             .iter()
             .map(|&id| name::without_parameters(&index.name(id).mangled))
             .collect();
-        let families: HashMap<&str, &Kernel> = kernels
+        let families: HashMap<&str, &KernelCoverage> = kernels
             .iter()
             .map(|kernel| (index.name(kernel.name).family(), kernel))
             .collect();
@@ -95,11 +95,11 @@ impl Hosts {
                 return None;
             }
             let sibling = *families.get(name::family(&instance).as_str())?;
-            let host_name = Some(Arc::new(Name::new(without_wrapper(wrapper)?.into())));
-            instances.insert(instance).then(|| Kernel {
+            let host_name = Some(Arc::new(SymbolName::new(without_wrapper(wrapper)?.into())));
+            instances.insert(instance).then(|| KernelCoverage {
                 host_name,
                 built_for: Vec::new(),
-                ..sibling.clone().failed(Reason::NoInstance)
+                ..sibling.clone().failed(NoCodeReason::NoInstance)
             })
         });
         missing.collect()

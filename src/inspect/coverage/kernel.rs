@@ -1,13 +1,13 @@
 //! Whether and how one kernel runs on a GPU.
 
 use crate::inspect::CodeFile;
-use crate::inspect::index::{Index, Name};
-use crate::model::{Arch, Linkage, Stub, Version, driver_for_cuda, name, text};
+use crate::inspect::index::{FunctionIndex, SymbolName};
+use crate::model::{Arch, Linkage, StubKind, Version, driver_for_cuda, name, text};
 use std::sync::Arc;
 
 /// How a kernel runs on a GPU. The variants are ordered from worst to best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Runs {
+pub(crate) enum RunMode {
     No,
     /// The file does not contain enough information to decide.
     Unknown,
@@ -16,7 +16,7 @@ pub(crate) enum Runs {
     Sass,
 }
 
-impl Runs {
+impl RunMode {
     pub fn title(self) -> &'static str {
         match self {
             Self::No => "no code",
@@ -38,7 +38,7 @@ impl Runs {
 
 /// Why a kernel does not run, or may not, when the cause is not just a missing architecture.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Reason {
+pub(crate) enum NoCodeReason {
     #[error("not in #{}, the only entry that the driver loads", .0 + 1)]
     NotInLoadedEntry(usize),
     #[error("its PTX has an undefined reference to {}", name::demangle(.0))]
@@ -59,9 +59,9 @@ pub(crate) enum Reason {
     Stripped,
 }
 
-impl Reason {
+impl NoCodeReason {
     /// Returns `None` if building for the GPU is enough to fix the problem.
-    pub fn cure(&self) -> Option<&'static str> {
+    pub fn fix(&self) -> Option<&'static str> {
         match self {
             Self::NotInLoadedEntry(_) => Some(
                 "put each module in its own fatbin, and build each kernel for every architecture",
@@ -76,52 +76,52 @@ impl Reason {
 }
 
 #[derive(Clone)]
-pub(crate) struct Kernel {
+pub(crate) struct KernelCoverage {
     /// The id of the kernel's name in the index.
     pub name: u32,
     /// This is set if only the host has the kernel. Then `name` refers to another instance.
-    pub host_name: Option<Arc<Name>>,
+    pub host_name: Option<Arc<SymbolName>>,
     pub linkage: Linkage,
-    pub runs: Runs,
-    pub reason: Option<Reason>,
+    pub runs: RunMode,
+    pub reason: Option<NoCodeReason>,
     /// The entry that the kernel runs from or, if it does not run, the first entry that has it.
     pub entry: usize,
     /// All architectures that the kernel was built for.
     pub built_for: Vec<Arch>,
-    pub stub: Option<Stub>,
+    pub stub: Option<StubKind>,
     /// The value of `__CUDA_ARCH__` in the code that runs.
     pub virtual_arch: Option<Arch>,
     pub largest_block: Option<u32>,
     /// The CUDA release that the driver must support.
-    pub needs_cuda: Option<Version>,
+    pub min_cuda: Option<Version>,
     /// This is true if the driver links the kernel from relocatable copies at load time.
     pub is_relinked: bool,
 }
 
-impl Kernel {
-    pub fn name<'a>(&'a self, index: &'a Index) -> &'a Name {
+impl KernelCoverage {
+    pub fn name<'a>(&'a self, index: &'a FunctionIndex) -> &'a SymbolName {
         self.host_name.as_deref().unwrap_or(index.name(self.name))
     }
 
-    pub(super) fn failed(self, reason: Reason) -> Self {
+    pub(super) fn failed(self, reason: NoCodeReason) -> Self {
         Self {
-            runs: Runs::No,
+            runs: RunMode::No,
             reason: Some(reason),
             stub: None,
             virtual_arch: None,
             largest_block: None,
-            needs_cuda: None,
+            min_cuda: None,
             is_relinked: false,
             ..self
         }
     }
 
     /// Describes how the kernel runs, or why it does not.
-    pub fn how(&self, file: &CodeFile) -> String {
+    pub fn description(&self, file: &CodeFile) -> String {
         if let Some(reason) = &self.reason {
             return reason.to_string();
         }
-        if self.runs == Runs::No {
+        if self.runs == RunMode::No {
             return format!("only {}", text::list(&self.built_for, 24));
         }
         let arch = file.entries[self.entry].arch;
@@ -135,14 +135,14 @@ impl Kernel {
         if let Some(stub) = self.stub {
             text += &format!(", {}", stub.title());
         }
-        if let Some(cuda) = self.needs_cuda.filter(|_| self.runs == Runs::Jit) {
-            text += &format!(", {}", driver_in_words(cuda));
+        if let Some(cuda) = self.min_cuda.filter(|_| self.runs == RunMode::Jit) {
+            text += &format!(", {}", describe_driver(cuda));
         }
         text
     }
 }
 
-pub(crate) fn driver_in_words(cuda: Version) -> String {
+pub(crate) fn describe_driver(cuda: Version) -> String {
     match driver_for_cuda(cuda) {
         Some(driver) => format!("driver {driver}+ (CUDA {cuda})"),
         None => format!("driver for CUDA {cuda}+"),

@@ -4,19 +4,19 @@
 use std::collections::{HashMap, HashSet};
 
 use super::fatbin::FatbinLoader;
-use super::kernel::{Kernel, Reason, Runs};
-use crate::format::host::SectionKind;
-use crate::inspect::{EntryRef, Fatbin, Purpose, choose};
-use crate::model::{Arch, Linkage, Symbols, name};
+use super::kernel::{KernelCoverage, NoCodeReason, RunMode};
+use crate::format::host::FatbinSectionKind;
+use crate::inspect::{EntryPurpose, EntryRef, Fatbin, choose};
+use crate::model::{Arch, CodeSymbols, Linkage, name};
 
 /// Returns the kernels of all fatbins of one member, in order.
-pub(super) fn kernels_of(loader: &FatbinLoader, all: &[Fatbin]) -> Vec<Kernel> {
+pub(super) fn kernels_of(loader: &FatbinLoader, all: &[Fatbin]) -> Vec<KernelCoverage> {
     let (copies, fatbins): (Vec<_>, Vec<_>) = all.iter().partition(|fatbin| {
         let mut entries = loader.file.entries_in(fatbin.entries.clone());
-        entries.any(|entry| entry.is_spare_copy())
+        entries.any(|entry| entry.is_relocatable_copy())
     });
     let links = links_of(loader, &fatbins, &copies);
-    let link = |linked, members| DeviceLink {
+    let link = |linked, members| RelinkGroup {
         loader,
         linked,
         members,
@@ -51,7 +51,7 @@ fn links_of<'a>(
         entries.find_map(|entry| loader.index.entries.get(&entry)?.origin.is_linked)
     };
     let linked_fatbins: Vec<_> = (0..fatbins.len())
-        .filter(|&index| fatbins[index].role() == Some(SectionKind::Final))
+        .filter(|&index| fatbins[index].section_kind() == Some(FatbinSectionKind::NonRelocatable))
         .filter(|&index| is_linked(index) != Some(false))
         .collect();
     let mut linked_into = HashMap::new();
@@ -83,7 +83,7 @@ fn links_of<'a>(
     links
 }
 
-struct DeviceLink<'a> {
+struct RelinkGroup<'a> {
     loader: &'a FatbinLoader<'a>,
     linked: Option<&'a Fatbin>,
     members: &'a [&'a Fatbin],
@@ -91,8 +91,8 @@ struct DeviceLink<'a> {
     all: &'a [&'a Fatbin],
 }
 
-impl<'a> DeviceLink<'a> {
-    fn kernels(&self) -> Vec<Kernel> {
+impl<'a> RelinkGroup<'a> {
+    fn kernels(&self) -> Vec<KernelCoverage> {
         let loader = self.loader;
         let mut kernels = self
             .linked
@@ -102,7 +102,7 @@ impl<'a> DeviceLink<'a> {
         let targets: Vec<_> = loader.file.entries_in(linked_entries).collect();
         let link_input = |copy: &Fatbin, target| {
             let entries = loader.file.entries_in(copy.entries.clone());
-            choose(entries, Purpose::Link { target, lto: true })
+            choose(entries, EntryPurpose::Link { target, lto: true })
         };
         let was_taken = |copy: &Fatbin, target: &EntryRef| link_input(copy, target.arch).is_some();
         if let Some(loaded) = self.linked.and_then(|linked| loader.loaded(linked)) {
@@ -111,7 +111,7 @@ impl<'a> DeviceLink<'a> {
             let virtual_archs =
                 self.virtual_architectures(|copy| targets.map(|target| link_input(copy, target)));
             for kernel in &mut kernels {
-                if kernel.runs == Runs::Sass {
+                if kernel.runs == RunMode::Sass {
                     kernel.virtual_arch = virtual_archs.get(&kernel.name).copied().flatten();
                 }
             }
@@ -119,13 +119,13 @@ impl<'a> DeviceLink<'a> {
             for copy in self.members.iter().filter(|copy| !was_taken(copy, &loaded)) {
                 for kernel in loader.kernels_of(copy) {
                     if !linked_names.contains(&kernel.name) {
-                        kernels.push(kernel.failed(Reason::LeftOut(loaded.arch)));
+                        kernels.push(kernel.failed(NoCodeReason::LeftOut(loaded.arch)));
                     }
                 }
             }
             return kernels;
         }
-        let mut relinked: HashMap<u32, Kernel> = HashMap::new();
+        let mut relinked: HashMap<u32, KernelCoverage> = HashMap::new();
         let mut added = Vec::new();
         for copy in self.members {
             let was_never_linked = !targets.iter().any(|target| was_taken(copy, target));
@@ -143,16 +143,16 @@ impl<'a> DeviceLink<'a> {
         }
         let link_error = self.link_error();
         let chosen = self.loaded(self.members);
-        let needs_cuda = chosen.filter_map(|entry| loader.needs_cuda(entry)).max();
+        let min_cuda = chosen.filter_map(|entry| loader.min_cuda(entry)).max();
         let virtual_archs = self.virtual_architectures(|copy| [loader.loaded(copy)]);
         let mut at_load = |name| {
             let kernel = relinked.remove(&name)?;
             Some(match (kernel.runs, &link_error) {
-                (Runs::No | Runs::Unknown, _) => kernel,
+                (RunMode::No | RunMode::Unknown, _) => kernel,
                 (_, Some(link_error)) => kernel.failed(link_error.clone()),
-                (_, None) => Kernel {
+                (_, None) => KernelCoverage {
                     is_relinked: true,
-                    needs_cuda,
+                    min_cuda,
                     virtual_arch: virtual_archs.get(&name).copied().flatten(),
                     ..kernel
                 },
@@ -191,26 +191,26 @@ impl<'a> DeviceLink<'a> {
     }
 
     /// Finds what fails the whole link: rejected PTX, or a symbol with no compatible code.
-    fn link_error(&self) -> Option<Reason> {
+    fn link_error(&self) -> Option<NoCodeReason> {
         let loader = self.loader;
         let mut chosen = self.loaded(self.members);
         if let Some(rejection) = chosen.find_map(|entry| loader.rejection(entry)) {
             return Some(rejection);
         }
-        let symbols = |copies| -> Vec<&Symbols> {
+        let symbols = |copies| -> Vec<&CodeSymbols> {
             self.loaded(copies)
                 .filter_map(|entry| loader.index.entries.get(&entry.index)?.symbols.as_ref())
                 .collect()
         };
         let all = symbols(self.all);
         let defined: HashSet<&str> = all.iter().flat_map(|symbols| symbols.exported()).collect();
-        let reached = Symbols::reached_from(all.iter().copied(), |function| function.kernel);
+        let reached = CodeSymbols::reached_from(all.iter().copied(), |function| function.kernel);
         symbols(self.members)
             .iter()
             .flat_map(|symbols| &symbols.undefined)
             .filter(|symbol| symbol.is_required() && !name::is_runtime_name(&symbol.name))
             .filter(|symbol| symbol.variable.is_some() || reached.contains(symbol.name.as_str()))
             .find(|symbol| !defined.contains(symbol.name.as_str()))
-            .map(|symbol| Reason::LinkFails(symbol.name.clone()))
+            .map(|symbol| NoCodeReason::LinkFails(symbol.name.clone()))
     }
 }

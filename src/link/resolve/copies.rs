@@ -8,9 +8,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use super::{CopyDifference, CopyMismatch, Definition, ModuleSymbols, Resolution, Symbol};
-use crate::format::ptx::{self, Header, Lexer};
-use crate::link::Prepared;
+use super::{
+    CopyDifference, CopyMismatch, ResolvedModule, SymbolDefinition, SymbolRef, SymbolResolution,
+};
+use crate::format::ptx::{self, PtxHeader, PtxLexer};
+use crate::link::PreparedLink;
 use crate::model::{Linkage, name};
 
 /// The traces that `--use_fast_math` and `-fmad=false` leave in opcodes.
@@ -32,11 +34,11 @@ struct FunctionTokens {
     names: BTreeSet<String>,
 }
 
-impl Resolution {
-    pub(super) fn differing_copies(&self, prepared: &Prepared) -> Vec<CopyMismatch> {
-        let modules = &self.holders;
+impl SymbolResolution {
+    pub(super) fn differing_copies(&self, prepared: &PreparedLink) -> Vec<CopyMismatch> {
+        let modules = &self.modules;
         let texts: Vec<_> = modules.iter().map(|_| OnceLock::new()).collect();
-        let order = |module: &ModuleSymbols| (module.module, module.unit);
+        let order = |module: &ResolvedModule| (module.index, module.unit);
         let index_of = |module| modules.partition_point(|other| order(other) < order(module));
         let text_of = |module| {
             let cell = &texts[index_of(module)];
@@ -45,14 +47,15 @@ impl Resolution {
         };
         let mut clashes = Vec::new();
         for (name, copies) in self.exports() {
-            let is_weak = |c: &Definition| c.linkage() == Linkage::Weak && c.module.is_known();
+            let is_weak =
+                |c: &SymbolDefinition| c.linkage() == Linkage::Weak && c.module.is_known();
             if !copies.iter().all(is_weak) || name.starts_with("__cuda") {
                 continue;
             }
             let first = &copies[0];
             for other in &copies[1..] {
                 let difference = by_symbols(first, other).or_else(|| {
-                    let is_function = matches!(first.symbol, Symbol::Function(_));
+                    let is_function = matches!(first.symbol, SymbolRef::Function(_));
                     if !is_function || first.module.is_lto != other.module.is_lto {
                         return None;
                     }
@@ -76,21 +79,21 @@ impl Resolution {
     }
 }
 
-fn by_symbols(first: &Definition, other: &Definition) -> Option<CopyDifference> {
+fn by_symbols(first: &SymbolDefinition, other: &SymbolDefinition) -> Option<CopyDifference> {
     fn differ<T: PartialEq>(a: &Option<T>, b: &Option<T>) -> bool {
         a.is_some() && b.is_some() && a != b
     }
     match (first.symbol, other.symbol) {
-        (Symbol::Function(a), Symbol::Function(b)) if differ(&a.prototype, &b.prototype) => {
+        (SymbolRef::Function(a), SymbolRef::Function(b)) if differ(&a.prototype, &b.prototype) => {
             match a.kernel {
                 true => Some(CopyDifference::KernelParameters),
                 false => Some(CopyDifference::Prototype),
             }
         }
-        (Symbol::Variable(a), Symbol::Variable(b)) if a.size != b.size => {
+        (SymbolRef::Variable(a), SymbolRef::Variable(b)) if a.size != b.size => {
             Some(CopyDifference::Size)
         }
-        (Symbol::Variable(a), Symbol::Variable(b)) if differ(&a.initial, &b.initial) => {
+        (SymbolRef::Variable(a), SymbolRef::Variable(b)) if differ(&a.initial, &b.initial) => {
             Some(CopyDifference::Value)
         }
         _ => None,
@@ -98,7 +101,7 @@ fn by_symbols(first: &Definition, other: &Definition) -> Option<CopyDifference> 
 }
 
 impl ModulePtx {
-    fn of(prepared: &Prepared, module: &ModuleSymbols) -> Option<Self> {
+    fn of(prepared: &PreparedLink, module: &ResolvedModule) -> Option<Self> {
         let unit = &prepared.units[module.unit?];
         let from_unit = || unit.ptx_or_sibling(prepared.module_of(unit)).pop();
         let ptx = module.ptx.clone().or_else(from_unit)?;
@@ -119,8 +122,8 @@ impl ModulePtx {
     fn differs(&self, other: &Self, function: &str) -> Option<bool> {
         let our_text = &self.ptx[self.bodies.get(function)?.clone()];
         let their_text = &other.ptx[other.bodies.get(function)?.clone()];
-        let header = Header::of(&self.ptx);
-        if our_text == their_text || header != Header::of(&other.ptx) || header.is_debug {
+        let header = PtxHeader::of(&self.ptx);
+        if our_text == their_text || header != PtxHeader::of(&other.ptx) || header.is_debug {
             return None;
         }
         let ours = self.body(our_text);
@@ -141,7 +144,7 @@ impl ModulePtx {
     }
 
     fn body(&self, text: &str) -> FunctionTokens {
-        let mut lexer = Lexer::new(text);
+        let mut lexer = PtxLexer::new(text);
         let mut numbers = HashMap::new();
         let mut body = FunctionTokens::default();
         while let Some(token) = lexer.next() {
@@ -157,7 +160,7 @@ impl ModulePtx {
                 let number = numbers.entry(token).or_insert(next);
                 body.tokens.push(format!("#{number}"));
                 // Each module has its own copy of a static symbol, and may have specialized it.
-                if is_global && !name::is_made_up(token) {
+                if is_global && !name::is_compiler_generated(token) {
                     body.names.insert(token.to_owned());
                 }
             } else {

@@ -3,42 +3,42 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use super::{Knowledge, ModuleSymbols, Resolution};
+use super::{ResolvedModule, SymbolCoverage, SymbolResolution};
 use crate::format::ptx;
-use crate::inspect::{Purpose, choose};
+use crate::inspect::{EntryPurpose, choose};
 use crate::link::query::LtoQuery;
 use crate::link::symbols::{MAX_LISTED_SIZE, list, query_limits, symbols_of};
-use crate::link::{Module, Outcome, Pick, Prepared, log, probe};
+use crate::link::{EntryChoice, InputModule, LinkOutcome, PreparedLink, log, probe};
 use crate::model::name::is_runtime_name;
-use crate::model::{Arch, CodeKind, Linkage, Symbols, name};
+use crate::model::{Arch, CodeKind, CodeSymbols, Linkage, name};
 use crate::platform::parallel;
-use crate::toolkit::Context;
+use crate::toolkit::ToolContext;
 
 /// Beyond this size, querying one function can cost as much as the link itself.
 const MAX_CHEAP_QUERY_SIZE: u64 = 4 << 20;
 const MAX_NAMES_QUERIED: usize = 400;
 
-impl Resolution {
+impl SymbolResolution {
     /// Wraps the symbols of one cubin that was compiled without a link.
-    pub fn of_module(symbols: Symbols, ptx: Option<Arc<str>>) -> Self {
-        let module = ModuleSymbols {
-            module: 0,
+    pub fn of_module(symbols: CodeSymbols, ptx: Option<Arc<str>>) -> Self {
+        let module = ResolvedModule {
+            index: 0,
             unit: Some(0),
             is_lto: false,
             symbols,
-            knowledge: Knowledge::Everything,
+            coverage: SymbolCoverage::Complete,
             ptx,
             assembler_errors: String::new(),
         };
         Self {
-            holders: vec![module],
+            modules: vec![module],
             clashes: Vec::new(),
         }
     }
 
-    pub fn new(prepared: &Prepared, context: Context) -> Self {
+    pub fn new(prepared: &PreparedLink, context: ToolContext) -> Self {
         let limits = &query_limits(context.limits);
-        let context = Context { limits, ..context };
+        let context = ToolContext { limits, ..context };
         let modules = prepared.units.iter().map(|unit| unit.module);
         let mut places: Vec<_> = modules.clone().zip((0..).map(Some)).collect();
         let has_unit: HashSet<usize> = modules.collect();
@@ -46,11 +46,11 @@ impl Resolution {
         places.extend(outside.map(|module| (module, None)));
         places.sort_unstable();
 
-        let holders = parallel::map(&places, |&(module, unit)| {
+        let modules = parallel::map(&places, |&(module, unit)| {
             read_symbols(prepared, module, unit, context)
         });
         let mut resolution = Self {
-            holders,
+            modules,
             clashes: Vec::new(),
         };
         resolution.clashes = resolution.differing_copies(prepared);
@@ -59,21 +59,21 @@ impl Resolution {
 
     /// Queries the modules that are too large to list. Optimizing even a few of their functions can
     /// take longer than the link, so only the names in doubt are queried.
-    pub fn question_large_modules(
+    pub fn query_large_modules(
         &mut self,
-        prepared: &Prepared,
-        outcome: Option<&Outcome>,
-        context: Context,
+        prepared: &PreparedLink,
+        outcome: Option<&LinkOutcome>,
+        context: ToolContext,
     ) {
         let limits = &query_limits(context.limits);
-        let context = Context { limits, ..context };
-        let is_large = |module: &ModuleSymbols| matches!(module.knowledge, Knowledge::Only(_));
-        if !self.holders.iter().any(is_large) {
+        let context = ToolContext { limits, ..context };
+        let is_large = |module: &ResolvedModule| matches!(module.coverage, SymbolCoverage::Only(_));
+        if !self.modules.iter().any(is_large) {
             return;
         }
         let queried = self.names_in_doubt(prepared, outcome);
         let names: Vec<String> = queried.iter().cloned().collect();
-        for module in self.holders.iter_mut().filter(|module| is_large(module)) {
+        for module in self.modules.iter_mut().filter(|module| is_large(module)) {
             let Some(unit) = module.unit else { continue };
             // If there was no link, only a module that the assembler rejected is worth the time.
             let is_refused = !module.assembler_errors.is_empty();
@@ -97,9 +97,9 @@ impl Resolution {
                     }
                     module.ptx = Some(text.into());
                     module.symbols.functions = functions;
-                    module.knowledge = Knowledge::Only(queried.clone());
+                    module.coverage = SymbolCoverage::Only(queried.clone());
                 }
-                Err(error) => module.knowledge = Knowledge::Nothing(error.to_string()),
+                Err(error) => module.coverage = SymbolCoverage::Unlisted(error.to_string()),
             }
         }
     }
@@ -107,14 +107,18 @@ impl Resolution {
     /// Returns the names that the link leaves in doubt: calls that became indirect, as most with
     /// a wrong prototype do; the C spelling of undefined symbols; and the definitions of non-LTO
     /// inputs, which the linker would silently let a large module define again.
-    fn names_in_doubt(&self, prepared: &Prepared, outcome: Option<&Outcome>) -> BTreeSet<String> {
+    fn names_in_doubt(
+        &self,
+        prepared: &PreparedLink,
+        outcome: Option<&LinkOutcome>,
+    ) -> BTreeSet<String> {
         let exports = self.exports();
         let product = outcome.and_then(|outcome| outcome.product.as_ref());
         let ptx = product.and_then(|code| code.ptx.as_deref()).unwrap_or("");
         let has_indirect_call = ptx::has_indirect_call(ptx);
         let is_cheap = prepared.largest_lto_ir() <= MAX_CHEAP_QUERY_SIZE;
         let mut names = Vec::new();
-        for need in self.linked().flat_map(ModuleSymbols::needs) {
+        for need in self.linked().flat_map(ResolvedModule::required_symbols) {
             let name = need.name.as_str();
             let is_device_function = need.variable.is_none() && !need.kernel;
             let is_unresolved = !exports.contains_key(name) && !is_runtime_name(name);
@@ -137,11 +141,11 @@ impl Resolution {
 }
 
 fn read_symbols(
-    prepared: &Prepared,
+    prepared: &PreparedLink,
     module: usize,
     index: Option<usize>,
-    context: Context,
-) -> ModuleSymbols {
+    context: ToolContext,
+) -> ResolvedModule {
     let plan = &prepared.plan;
     let unit = index.map(|index| &prepared.units[index]);
     let ptx_unit = unit.filter(|unit| unit.kind == CodeKind::Ptx);
@@ -157,34 +161,41 @@ fn read_symbols(
     } else {
         unlinked_symbols(&plan.modules[module], plan.arch, context)
     };
-    let (symbols, knowledge) = match found {
-        Ok(symbols) if assembler_errors.is_empty() => (symbols, Knowledge::Everything),
-        Ok(symbols) => (symbols, Knowledge::Only(BTreeSet::new())),
-        Err(knowledge) => (Symbols::default(), knowledge),
+    let (symbols, coverage) = match found {
+        Ok(symbols) if assembler_errors.is_empty() => (symbols, SymbolCoverage::Complete),
+        Ok(symbols) => (symbols, SymbolCoverage::Only(BTreeSet::new())),
+        Err(coverage) => (CodeSymbols::default(), coverage),
     };
-    ModuleSymbols {
-        module,
+    ResolvedModule {
+        index: module,
         unit: index,
         is_lto: unit.is_some_and(|unit| unit.kind == CodeKind::LtoIr),
         symbols,
-        knowledge,
+        coverage,
         ptx,
         assembler_errors,
     }
 }
 
 /// Reads the symbols of a module that cannot be linked, from whichever entry is cheapest.
-fn unlinked_symbols(module: &Module, arch: Arch, context: Context) -> Result<Symbols, Knowledge> {
-    let unknown = || Knowledge::Nothing("it could not be read".to_owned());
-    let easiest = choose(module.offers.iter().copied(), Purpose::Symbols(arch));
+fn unlinked_symbols(
+    module: &InputModule,
+    arch: Arch,
+    context: ToolContext,
+) -> Result<CodeSymbols, SymbolCoverage> {
+    let unknown = || SymbolCoverage::Unlisted("it could not be read".to_owned());
+    let easiest = choose(
+        module.candidates.iter().copied(),
+        EntryPurpose::Symbols(arch),
+    );
     let easiest = module.file.entry(easiest.ok_or_else(unknown)?.entry);
-    if module.pick == Pick::NotRelocatable && easiest.size() > MAX_LISTED_SIZE {
+    if module.pick == EntryChoice::NotRelocatable && easiest.size() > MAX_LISTED_SIZE {
         return Err(unknown());
     }
     symbols_of(easiest, context).ok_or_else(unknown)
 }
 
-impl Prepared {
+impl PreparedLink {
     pub fn has_large_lto_ir(&self) -> bool {
         self.largest_lto_ir() > MAX_LISTED_SIZE
     }

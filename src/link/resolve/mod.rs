@@ -7,7 +7,7 @@ mod gather;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::model::{Function, Linkage, Need, Symbols, Variable};
+use crate::model::{CodeSymbols, FunctionSymbol, Linkage, UndefinedSymbol, VariableSymbol};
 
 /// Two copies of one inline function or variable that differ.
 pub(crate) struct CopyMismatch {
@@ -27,13 +27,13 @@ pub(crate) enum CopyDifference {
 }
 
 /// The symbols of one module, as far as they are known.
-pub(crate) struct ModuleSymbols {
-    pub module: usize,
+pub(crate) struct ResolvedModule {
+    pub index: usize,
     /// The index of its unit, or `None` if it is non-relocatable, incompatible or damaged.
     pub unit: Option<usize>,
     pub is_lto: bool,
-    pub symbols: Symbols,
-    pub knowledge: Knowledge,
+    pub symbols: CodeSymbols,
+    pub coverage: SymbolCoverage,
     /// The assembler's input: the unit itself, or the PTX from optimizing its LTO-IR alone.
     pub ptx: Option<Arc<str>>,
     /// For LTO-IR, the assembler's errors about that PTX.
@@ -41,53 +41,53 @@ pub(crate) struct ModuleSymbols {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Knowledge {
-    Everything,
+pub(crate) enum SymbolCoverage {
+    Complete,
     /// Only these function names were looked up.
     Only(BTreeSet<String>),
     /// The symbols could not be listed, for this reason.
-    Nothing(String),
+    Unlisted(String),
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Symbol<'a> {
-    Function(&'a Function),
-    Variable(&'a Variable),
+pub(crate) enum SymbolRef<'a> {
+    Function(&'a FunctionSymbol),
+    Variable(&'a VariableSymbol),
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Definition<'a> {
-    pub module: &'a ModuleSymbols,
-    pub symbol: Symbol<'a>,
+pub(crate) struct SymbolDefinition<'a> {
+    pub module: &'a ResolvedModule,
+    pub symbol: SymbolRef<'a>,
 }
 
-impl<'a> Definition<'a> {
+impl<'a> SymbolDefinition<'a> {
     pub fn name(&self) -> &'a str {
         match self.symbol {
-            Symbol::Function(function) => &function.name,
-            Symbol::Variable(variable) => &variable.name,
+            SymbolRef::Function(function) => &function.name,
+            SymbolRef::Variable(variable) => &variable.name,
         }
     }
 
     pub fn linkage(&self) -> Linkage {
         match self.symbol {
-            Symbol::Function(function) => function.linkage,
-            Symbol::Variable(variable) => variable.linkage,
+            SymbolRef::Function(function) => function.linkage,
+            SymbolRef::Variable(variable) => variable.linkage,
         }
     }
 }
 
 #[derive(Default)]
-pub(crate) struct Resolution {
+pub(crate) struct SymbolResolution {
     /// All modules, in link order.
-    pub holders: Vec<ModuleSymbols>,
+    pub modules: Vec<ResolvedModule>,
     /// The weak symbols whose copies differ.
     pub clashes: Vec<CopyMismatch>,
 }
 
-impl ModuleSymbols {
+impl ResolvedModule {
     pub fn is_known(&self) -> bool {
-        self.knowledge == Knowledge::Everything
+        self.coverage == SymbolCoverage::Complete
     }
 
     pub fn has_kernel(&self) -> bool {
@@ -99,7 +99,7 @@ impl ModuleSymbols {
         self.ptx.as_deref().unwrap_or_default()
     }
 
-    pub fn function(&self, name: &str) -> Option<&Function> {
+    pub fn function(&self, name: &str) -> Option<&FunctionSymbol> {
         self.symbols.functions.iter().find(|f| f.name == name)
     }
 
@@ -107,31 +107,31 @@ impl ModuleSymbols {
         self.symbols.functions.iter().map(|f| f.name.as_str())
     }
 
-    pub fn definitions(&self) -> impl Iterator<Item = Definition<'_>> {
-        let functions = self.symbols.functions.iter().map(Symbol::Function);
-        let symbols = functions.chain(self.symbols.variables.iter().map(Symbol::Variable));
-        symbols.map(|symbol| Definition {
+    pub fn definitions(&self) -> impl Iterator<Item = SymbolDefinition<'_>> {
+        let functions = self.symbols.functions.iter().map(SymbolRef::Function);
+        let symbols = functions.chain(self.symbols.variables.iter().map(SymbolRef::Variable));
+        symbols.map(|symbol| SymbolDefinition {
             module: self,
             symbol,
         })
     }
 
     /// Returns the undefined symbols that another input must define.
-    pub fn needs(&self) -> impl Iterator<Item = &Need> {
+    pub fn required_symbols(&self) -> impl Iterator<Item = &UndefinedSymbol> {
         let undefined = &self.symbols.undefined;
         undefined.iter().filter(|need| need.is_required())
     }
 }
 
-impl Resolution {
-    pub fn linked(&self) -> impl Iterator<Item = &ModuleSymbols> {
-        self.holders.iter().filter(|module| module.unit.is_some())
+impl SymbolResolution {
+    pub fn linked(&self) -> impl Iterator<Item = &ResolvedModule> {
+        self.modules.iter().filter(|module| module.unit.is_some())
     }
 
     /// Returns the linked definitions that other inputs can use, by name and in link order.
-    pub fn exports(&self) -> HashMap<&str, Vec<Definition<'_>>> {
+    pub fn exports(&self) -> HashMap<&str, Vec<SymbolDefinition<'_>>> {
         let mut exports: HashMap<_, Vec<_>> = HashMap::new();
-        for definition in self.linked().flat_map(ModuleSymbols::definitions) {
+        for definition in self.linked().flat_map(ResolvedModule::definitions) {
             if definition.linkage() != Linkage::Local {
                 let name = definition.name();
                 exports.entry(name).or_default().push(definition);
@@ -141,8 +141,8 @@ impl Resolution {
     }
 
     /// Returns the roots and every function that they call, directly or indirectly.
-    pub fn reached_from(&self, is_root: impl Fn(&Function) -> bool) -> HashSet<&str> {
-        Symbols::reached_from(self.linked().map(|module| &module.symbols), is_root)
+    pub fn reached_from(&self, is_root: impl Fn(&FunctionSymbol) -> bool) -> HashSet<&str> {
+        CodeSymbols::reached_from(self.linked().map(|module| &module.symbols), is_root)
     }
 
     /// Returns the functions of a call cycle that `start` reaches, in call order.

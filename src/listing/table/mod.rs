@@ -8,14 +8,14 @@ use std::ops::Range;
 
 pub(crate) use code_file::{coverage, functions, sizes, variables};
 
-use super::Role;
-use crate::model::{Metric, Reach, text};
+use super::TextRole;
+use crate::model::{Metric, TableWidth, text};
 
 /// The spaces between two columns of text output.
 pub(super) const COLUMN_GAP: usize = 2;
 
 /// A table under construction. A cell is formatted only when it is measured or shown.
-pub(crate) struct Table<'a, R> {
+pub(crate) struct TableBuilder<'a, R> {
     rows: &'a [R],
     /// The indices of the rows to show, in their order. `None` shows all.
     shown: Option<&'a [u32]>,
@@ -37,10 +37,10 @@ pub(crate) struct TableColumn<'a> {
     is_in_text: bool,
     write: WriteCell<'a>,
     /// Only the columns that have a role are on the screen.
-    role: Option<Box<dyn Fn(usize) -> Role + Sync + 'a>>,
+    role: Option<Box<dyn Fn(usize) -> TextRole + Sync + 'a>>,
 }
 
-impl<'a, R: Sync> Table<'a, R> {
+impl<'a, R: Sync> TableBuilder<'a, R> {
     pub fn new(rows: &'a [R]) -> Self {
         Self {
             rows,
@@ -108,16 +108,16 @@ impl<'a, R: Sync> Table<'a, R> {
     /// Adds a column for each metric within `reach`.
     pub fn metrics(
         mut self,
-        reach: Reach,
+        reach: TableWidth,
         value: impl Fn(&'a R, Metric) -> Option<u32> + Copy + Sync + 'a,
     ) -> Self {
         for metric in Metric::within(reach) {
             // The extra column is for the arrow of a sorted table.
-            let width = (metric.heading.len() + 1).max(if metric.adds_up { 7 } else { 0 });
+            let width = (metric.heading.len() + 1).max(if metric.is_additive { 7 } else { 0 });
             self = self
-                .number(metric.heading, move |row| text::figure(value(row, metric)))
-                .on_screen(width, metric.reach as u8 + 1, move |row| {
-                    Role::faint_unless(value(row, metric) > Some(0))
+                .number(metric.heading, move |row| text::or_dash(value(row, metric)))
+                .on_screen(width, metric.min_width as u8 + 1, move |row| {
+                    TextRole::faint_unless(value(row, metric) > Some(0))
                 });
         }
         self
@@ -128,7 +128,7 @@ impl<'a, R: Sync> Table<'a, R> {
         self,
         width: usize,
         rank: u8,
-        role: impl Fn(&'a R) -> Role + Sync + 'a,
+        role: impl Fn(&'a R) -> TextRole + Sync + 'a,
     ) -> Self {
         let row_at = self.row_getter();
         self.change_last(|column| {
@@ -197,8 +197,8 @@ impl TableColumn<'_> {
         cell
     }
 
-    pub fn role(&self, row: usize) -> Role {
-        self.role.as_ref().map_or(Role::Plain, |role| role(row))
+    pub fn role(&self, row: usize) -> TextRole {
+        self.role.as_ref().map_or(TextRole::Plain, |role| role(row))
     }
 
     /// Appends `cell`, cut or padded to `width`. A width of 0 leaves its length alone.

@@ -9,15 +9,16 @@ use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::{
-    BuildStep, BuildSteps, StepCommand, StepOrigin, TranslationUnit, compiles_cuda, target_of, tidy,
+    BuildGraph, BuildStep, StepCommand, StepOrigin, TranslationUnit, compiles_cuda, normalize_path,
+    target_of,
 };
-use crate::model::Location;
+use crate::model::DiagnosticLocation;
 use crate::platform;
 use crate::project::ProjectError;
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object with a directory, a file and a command")]
-struct Entry<'a> {
+struct DatabaseEntry<'a> {
     #[serde(borrow)]
     directory: Cow<'a, str>,
     #[serde(borrow)]
@@ -30,16 +31,16 @@ struct Entry<'a> {
 /// A visitor that counts the entries, so that an error can name the invalid one.
 struct Reader<'a> {
     path: Arc<Path>,
-    steps: &'a mut BuildSteps,
+    steps: &'a mut BuildGraph,
     number: usize,
 }
 
-pub(in crate::project) fn read(path: &Path, steps: &mut BuildSteps) -> Result<(), ProjectError> {
+pub(in crate::project) fn read(path: &Path, steps: &mut BuildGraph) -> Result<(), ProjectError> {
     let text = steps.read_file(path)?;
     parse(&text, path, steps)
 }
 
-pub(crate) fn parse(text: &str, path: &Path, steps: &mut BuildSteps) -> Result<(), ProjectError> {
+pub(crate) fn parse(text: &str, path: &Path, steps: &mut BuildGraph) -> Result<(), ProjectError> {
     let mut reader = Reader {
         path: path.into(),
         steps,
@@ -56,7 +57,7 @@ pub(crate) fn parse(text: &str, path: &Path, steps: &mut BuildSteps) -> Result<(
             (number, true) => format!("is truncated, in entry {number}"),
             (number, false) => format!("has an error in entry {number}: {message}"),
         };
-        let location = Location::line(path, error.line().max(1));
+        let location = DiagnosticLocation::line(path, error.line().max(1));
         ProjectError::Malformed { location, problem }
     })
 }
@@ -79,7 +80,7 @@ impl<'de> Visitor<'de> for &mut Reader<'_> {
 }
 
 impl Reader<'_> {
-    fn add(&mut self, entry: Entry) -> Result<(), &'static str> {
+    fn add(&mut self, entry: DatabaseEntry) -> Result<(), &'static str> {
         let file = Path::new(&*entry.file);
         let (is_cuda, line) = match (entry.arguments, entry.command) {
             (Some(words), _) => {
@@ -101,10 +102,10 @@ impl Reader<'_> {
         let after_flag = line.word_after("-o");
         let output = entry.output.as_deref().or(after_flag);
         let is_unquoted =
-            |name: &&str| platform::split_words(name).is_some_and(|all| all == [*name]);
+            |name: &&str| platform::split_command_line(name).is_some_and(|all| all == [*name]);
         let object = after_flag.filter(is_unquoted).or(output);
-        let object = object.map(|name| tidy(&directory.join(name)));
-        let source = tidy(&directory.join(file));
+        let object = object.map(|name| normalize_path(&directory.join(name)));
+        let source = normalize_path(&directory.join(file));
         let target = output.and_then(|name| target_of(name.as_ref()));
         let step = BuildStep {
             target: target.unwrap_or_default(),

@@ -4,9 +4,11 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{BuildStep, BuildSteps, StepCommand, StepOrigin, TranslationUnit, target_of, tidy};
+use super::{
+    BuildGraph, BuildStep, StepCommand, StepOrigin, TranslationUnit, normalize_path, target_of,
+};
 use crate::project::{ProjectError, nvcc};
-use crate::store::Stamp;
+use crate::store::FileStamp;
 
 pub(in crate::project) const TARGET_LIST: &str = "CMakeFiles/TargetDirectories.txt";
 
@@ -14,12 +16,12 @@ pub(in crate::project) const TARGET_LIST: &str = "CMakeFiles/TargetDirectories.t
 pub(in crate::project) fn read(
     folder: &Path,
     configured_in: Option<&str>,
-    steps: &mut BuildSteps,
+    steps: &mut BuildGraph,
 ) -> Result<(), ProjectError> {
     let targets = steps.read_file(&folder.join(TARGET_LIST))?;
     // CMake always writes this file last, so watching it saves watching four files per target.
     let last = folder.join("CMakeFiles/Makefile.cmake");
-    steps.read.push((last.clone(), Stamp::of(&last)));
+    steps.read.push((last.clone(), FileStamp::of(&last)));
     let watched = steps.read.len();
     for line in targets.lines() {
         let listed = Path::new(line);
@@ -34,7 +36,7 @@ pub(in crate::project) fn read(
     Ok(())
 }
 
-fn read_target(root: &Path, folder: &Path, steps: &mut BuildSteps) -> Result<(), ProjectError> {
+fn read_target(root: &Path, folder: &Path, steps: &mut BuildGraph) -> Result<(), ProjectError> {
     let flags = steps.read_file(&folder.join("flags.make"))?;
     if !flags.contains("CUDA_FLAGS") && !folder.join("dlink.txt").is_file() {
         return Ok(());
@@ -103,18 +105,18 @@ fn unit_of(step: BuildStep) -> Option<TranslationUnit> {
         _ => step.directory.clone(),
     };
     Some(TranslationUnit {
-        source: tidy(&directory.join(words.get(place.checked_sub(1)?)?)),
-        object: Some(tidy(&directory.join(words.get(place + 1)?))),
+        source: normalize_path(&directory.join(words.get(place.checked_sub(1)?)?)),
+        object: Some(normalize_path(&directory.join(words.get(place + 1)?))),
         step,
     })
 }
 
 /// Records the members in `ar qc libx.a a.o b.o`. A long list is spread over several commands.
-fn add_archive(words: &[String], directory: &Path, steps: &mut BuildSteps) {
+fn add_archive(words: &[String], directory: &Path, steps: &mut BuildGraph) {
     if let [_, _, archive, members @ ..] = words
         && archive.ends_with(".a")
     {
-        let place = |name: &String| tidy(&directory.join(name));
+        let place = |name: &String| normalize_path(&directory.join(name));
         let known = steps.archives.entry(place(archive)).or_default();
         known.extend(members.iter().map(place));
     }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use super::ProjectError;
 use super::nvcc::{self, ArgumentError, NvccInvocation};
-use crate::store::{self, Stamp};
+use crate::store::{self, FileStamp};
 
 /// One command of a build. It is split into arguments only when it is needed.
 #[derive(Clone, Debug)]
@@ -47,13 +47,13 @@ pub(crate) struct TranslationUnit {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct BuildSteps {
+pub(crate) struct BuildGraph {
     pub units: Vec<TranslationUnit>,
     pub links: Vec<BuildStep>,
     /// The objects of each static library.
     pub archives: HashMap<PathBuf, Vec<PathBuf>>,
     /// The build files that were read, each with its stamp from before the read.
-    pub read: Vec<(PathBuf, Stamp)>,
+    pub read: Vec<(PathBuf, FileStamp)>,
 }
 
 impl std::fmt::Display for StepOrigin {
@@ -85,9 +85,9 @@ impl BuildStep {
     }
 }
 
-impl BuildSteps {
+impl BuildGraph {
     fn read_file(&mut self, path: &Path) -> Result<String, ProjectError> {
-        self.read.push((path.to_owned(), Stamp::of(path)));
+        self.read.push((path.to_owned(), FileStamp::of(path)));
         store::read_text(path).map_err(|source| {
             let path = path.to_owned();
             ProjectError::Unreadable { path, source }
@@ -98,8 +98,8 @@ impl BuildSteps {
     pub fn add(&mut self, step: &BuildStep, invocation: &NvccInvocation) {
         for source in invocation.sources() {
             self.units.push(TranslationUnit {
-                source: tidy(&invocation.directory.join(source)),
-                object: invocation.output().map(|path| tidy(&path)),
+                source: normalize_path(&invocation.directory.join(source)),
+                object: invocation.output().map(|path| normalize_path(&path)),
                 step: step.clone(),
             });
         }
@@ -139,7 +139,7 @@ fn target_of(object: &Path) -> Option<String> {
 }
 
 /// Makes a path absolute and removes `.` and `..` lexically, as the file may not exist yet.
-pub(crate) fn tidy(path: &Path) -> PathBuf {
+pub(crate) fn normalize_path(path: &Path) -> PathBuf {
     let absolute = std::path::absolute(Path::new(".").join(path));
     let mut tidy = PathBuf::new();
     for part in absolute.as_deref().unwrap_or(path).components() {

@@ -7,9 +7,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::{
-    BuildStep, BuildSteps, StepCommand, StepOrigin, TranslationUnit, compiles_cuda, target_of, tidy,
+    BuildGraph, BuildStep, StepCommand, StepOrigin, TranslationUnit, compiles_cuda, normalize_path,
+    target_of,
 };
-use crate::model::Location;
+use crate::model::DiagnosticLocation;
 use crate::platform;
 use crate::project::ProjectError;
 
@@ -41,7 +42,7 @@ struct Statement {
 
 struct Reader<'a> {
     folder: PathBuf,
-    steps: &'a mut BuildSteps,
+    steps: &'a mut BuildGraph,
     configuration: Option<&'a str>,
     /// The number of bytes that further expansions may produce.
     budget: usize,
@@ -50,7 +51,7 @@ struct Reader<'a> {
 pub(in crate::project) fn read(
     path: &Path,
     configuration: Option<&str>,
-    steps: &mut BuildSteps,
+    steps: &mut BuildGraph,
 ) -> Result<(), ProjectError> {
     let text = steps.read_file(path)?;
     parse(&text, path, configuration, steps)
@@ -60,7 +61,7 @@ pub(crate) fn parse(
     text: &str,
     path: &Path,
     configuration: Option<&str>,
-    steps: &mut BuildSteps,
+    steps: &mut BuildGraph,
 ) -> Result<(), ProjectError> {
     let mut reader = Reader {
         folder: path.with_file_name(""),
@@ -203,7 +204,7 @@ impl Reader<'_> {
         let file: Arc<Path> = path.into();
         for statement in statements(text) {
             let malformed = |problem: &str| ProjectError::Malformed {
-                location: Location::line(path, statement.number),
+                location: DiagnosticLocation::line(path, statement.number),
                 problem: format!("{problem}, on line {}", statement.number),
             };
             match statement.head.split_once(' ') {
@@ -275,7 +276,7 @@ impl Reader<'_> {
         };
         let (outputs, inputs) = paths(&outputs).zip(paths(inputs)).ok_or(ENDLESS)?;
         for (name, paths) in [("in", &inputs), ("in_newline", &inputs), ("out", &outputs)] {
-            let quoted = platform::join_words(paths.iter().map(String::as_str));
+            let quoted = platform::join_command_line(paths.iter().map(String::as_str));
             own.insert(name.to_owned(), quoted.unwrap_or_default());
         }
         let edge = Edge { own, rule, scope };
@@ -285,7 +286,7 @@ impl Reader<'_> {
                 .first()
                 .ok_or("has a build statement with no output")?,
         );
-        let place = |name: &Path| tidy(&self.folder.join(name));
+        let place = |name: &Path| normalize_path(&self.folder.join(name));
         let mut words = command.split(' ');
         let source = inputs.first().map(Path::new);
         let source = source.filter(|source| compiles_cuda(source, words.clone()));
@@ -331,8 +332,8 @@ fn target_of_rule(rule: &str) -> Option<String> {
 mod tests {
     use super::*;
 
-    fn parsed(text: &str) -> Result<BuildSteps, ProjectError> {
-        let mut steps = BuildSteps::default();
+    fn parsed(text: &str) -> Result<BuildGraph, ProjectError> {
+        let mut steps = BuildGraph::default();
         parse(text, Path::new("/b/build.ninja"), None, &mut steps).map(|()| steps)
     }
 

@@ -63,7 +63,7 @@ fn is_harmless_for_host(word: &str) -> bool {
     let is_warning = word.starts_with("-W") && word.len() > 3;
     let is_macro = word.len() > 2 && starts_with_any(word, &["-D", "-U"]);
     let is_known = starts_with_any(word, &HARMLESS_FOR_HOST);
-    shell::is_inert(word) && (is_warning || is_macro || is_known)
+    shell::is_safe_unquoted(word) && (is_warning || is_macro || is_known)
 }
 
 /// Returns whether an argument that is passed to nvcc can only change the code or the messages.
@@ -74,15 +74,15 @@ pub(crate) fn is_harmless(word: &NvccArg) -> bool {
     };
     let mut parts = value.split([',', ' ']).filter(|part| !part.is_empty());
     let is_one_of = |part: &str, starts: &[&str]| {
-        shell::is_inert(part) && starts_with_any(part.trim_start_matches('-'), starts)
+        shell::is_safe_unquoted(part) && starts_with_any(part.trim_start_matches('-'), starts)
     };
     match (spec.effect, spec.long) {
         (OptionEffect::HostOptions, _) => parts.all(is_harmless_for_host),
         (OptionEffect::Typed("define") | OptionEffect::Undefine, _) => {
-            shell::is_plain_definition(value)
+            shell::is_safe_definition(value)
         }
         (OptionEffect::Tuning | OptionEffect::Typed(_), _) => {
-            shell::is_inert(value)
+            shell::is_safe_unquoted(value)
                 && !value.contains(' ')
                 && parts.all(|part| !part.starts_with('-'))
         }

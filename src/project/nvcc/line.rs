@@ -13,7 +13,7 @@ const INPUT_EXTENSIONS: [&str; 14] = [
 ];
 
 pub(crate) fn split(line: &str) -> Result<Vec<String>, ArgumentError> {
-    platform::split_words(&without_cmd(line).replace('\r', ""))
+    platform::split_command_line(&without_cmd(line).replace('\r', ""))
         .ok_or_else(|| ArgumentError::OpenQuote("the command".into()))
 }
 

@@ -13,11 +13,11 @@ pub(crate) use line::{ArgumentError, is_command, is_driver, split};
 pub(super) use line::{assignment, stem_of};
 pub(crate) use table::our_name_of;
 pub(super) use table::{NvccOption, OptionEffect};
-pub(crate) use targets::{Target, Targets};
+pub(crate) use targets::{GencodeTarget, GencodeTargets};
 
 use crate::model::text;
 use crate::platform;
-use crate::store::{self, Stamp};
+use crate::store::{self, FileStamp};
 use line::{CACHE_LAUNCHERS, is_input, simple_commands};
 
 /// This limit stops options files that include each other in a cycle.
@@ -33,8 +33,8 @@ pub(crate) struct NvccInvocation {
     pub launcher: Vec<String>,
     pub program: String,
     pub arguments: Vec<NvccArg>,
-    pub options_files: Vec<(PathBuf, Stamp)>,
-    pub unapplied: Vec<Unapplied>,
+    pub options_files: Vec<(PathBuf, FileStamp)>,
+    pub unapplied: Vec<UnappliedOption>,
 }
 
 #[derive(Clone, Debug)]
@@ -47,14 +47,14 @@ pub(crate) enum NvccArg {
 
 /// An option that is not applied, and the reason.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Unapplied {
+pub(crate) struct UnappliedOption {
     pub option: String,
     pub reason: &'static str,
     /// Whether the user could have expected the option to have an effect.
     pub matters: bool,
 }
 
-impl Unapplied {
+impl UnappliedOption {
     pub fn new(option: impl ToString, reason: &'static str) -> Self {
         Self {
             option: option.to_string(),
@@ -125,7 +125,7 @@ impl NvccInvocation {
                 ["cd", folder] | ["cd", "/d" | "/D", folder] if place < compiler => {
                     invocation.directory.push(folder)
                 }
-                _ => invocation.unapplied.push(Unapplied::new(
+                _ => invocation.unapplied.push(UnappliedOption::new(
                     command.join(" "),
                     "only the compiler's own command is run",
                 )),
@@ -144,8 +144,8 @@ impl NvccInvocation {
             let Some(value) = value.or_else(|| std::env::var(name).ok()) else {
                 continue;
             };
-            let words =
-                platform::split_words(&value).ok_or(ArgumentError::OpenQuote(name.to_owned()))?;
+            let words = platform::split_command_line(&value)
+                .ok_or(ArgumentError::OpenQuote(name.to_owned()))?;
             let words = self.read_arguments(words)?;
             let place = if is_first { 0 } else { self.arguments.len() };
             self.arguments.splice(place..place, words);
@@ -162,7 +162,7 @@ impl NvccInvocation {
             match assignment(word) {
                 Some(variable) => self.environment.push(variable),
                 None if CACHE_LAUNCHERS.contains(&&*stem_of(word)) => {
-                    self.unapplied.push(Unapplied::irrelevant(word))
+                    self.unapplied.push(UnappliedOption::irrelevant(word))
                 }
                 None if *word == "env"
                     && after.first().is_some_and(|next| !next.starts_with('-')) => {}
@@ -231,7 +231,8 @@ impl NvccInvocation {
         if self.options_files.len() == MAX_OPTIONS_FILES {
             return Err(ArgumentError::IncludeCycle(path));
         }
-        self.options_files.push((path.clone(), Stamp::of(&path)));
+        self.options_files
+            .push((path.clone(), FileStamp::of(&path)));
         let bytes = match store::read_at_most(&path, MAX_OPTIONS_FILE_SIZE) {
             Ok(bytes) => bytes,
             Err(source) => return Err(ArgumentError::OptionsFile { path, source }),

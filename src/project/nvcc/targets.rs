@@ -7,7 +7,7 @@ use crate::model::{Arch, CodeKind};
 
 /// One entry of the fatbin, as a `-gencode` option requests it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Target {
+pub(crate) struct GencodeTarget {
     pub kind: CodeKind,
     pub arch: Arch,
     /// The virtual architecture from which the code for `arch` is generated.
@@ -15,13 +15,13 @@ pub(crate) struct Target {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Targets {
-    pub listed: Vec<Target>,
+pub(crate) struct GencodeTargets {
+    pub listed: Vec<GencodeTarget>,
     /// `native`, `all` or `all-major`, which only the compiler can expand.
     pub group: Option<String>,
 }
 
-impl Target {
+impl GencodeTarget {
     pub fn new(kind: CodeKind, arch: Arch) -> Self {
         Self {
             kind,
@@ -61,7 +61,7 @@ fn names(value: &str) -> impl Iterator<Item = &str> {
     value.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')
 }
 
-impl Targets {
+impl GencodeTargets {
     /// Reads a command's targets. The error is a value that is not a valid architecture.
     pub fn of(invocation: &NvccInvocation) -> Result<Self, String> {
         let mut targets = Self::default();
@@ -91,7 +91,7 @@ impl Targets {
 
     fn add_codes(&mut self, codes: &str, virtual_arch: Arch) -> Result<(), String> {
         for name in names(codes).filter(|name| !name.is_empty()) {
-            self.add(Target::named(name, virtual_arch).ok_or(name)?);
+            self.add(GencodeTarget::named(name, virtual_arch).ok_or(name)?);
         }
         Ok(())
     }
@@ -99,19 +99,19 @@ impl Targets {
     /// Adds the targets that `-arch` implies without `-code`.
     fn add_shorthand(&mut self, name: &str, arch: Arch, lto: bool) {
         if lto || name.starts_with("lto") {
-            self.add(Target::new(CodeKind::LtoIr, arch));
+            self.add(GencodeTarget::new(CodeKind::LtoIr, arch));
         } else if !name.starts_with("compute") {
-            self.add(Target::new(CodeKind::Sass, arch));
+            self.add(GencodeTarget::new(CodeKind::Sass, arch));
         }
         if !name.starts_with("lto") {
-            self.add(Target::new(CodeKind::Ptx, arch));
+            self.add(GencodeTarget::new(CodeKind::Ptx, arch));
         }
         if name.starts_with("sm") {
-            self.add(Target::new(CodeKind::Ptx, Arch::plain(arch.sm)));
+            self.add(GencodeTarget::new(CodeKind::Ptx, Arch::plain(arch.sm)));
         }
     }
 
-    pub fn add(&mut self, target: Target) {
+    pub fn add(&mut self, target: GencodeTarget) {
         if !self.listed.contains(&target) {
             self.listed.push(target);
         }
@@ -142,10 +142,11 @@ impl Targets {
     }
 
     /// Returns the target with which the build generates, or would generate, this code for `arch`.
-    pub fn way_to(&self, kind: CodeKind, arch: Arch) -> Target {
+    pub fn target_for(&self, kind: CodeKind, arch: Arch) -> GencodeTarget {
         let matching = self.listed.iter().filter(|target| target.arch == arch);
         let closest = matching.min_by_key(|target| target.kind != kind);
-        let mut target = Target::new(kind, closest.map_or(arch, |target| target.virtual_arch));
+        let mut target =
+            GencodeTarget::new(kind, closest.map_or(arch, |target| target.virtual_arch));
         if kind == CodeKind::Sass {
             target.arch = arch;
         }
@@ -154,7 +155,7 @@ impl Targets {
 
     /// Returns the value of `__CUDA_ARCH_LIST__` for these targets and `also`. Device code can read
     /// that macro, and the names of CUB's and Thrust's kernels contain it.
-    pub fn arch_list_macro(&self, also: &[Target]) -> String {
+    pub fn arch_list_macro(&self, also: &[GencodeTarget]) -> String {
         let all = self.listed.iter().chain(also);
         let numbers: BTreeSet<u32> = all.map(|target| target.virtual_arch.sm * 10).collect();
         let numbers: Vec<String> = numbers.iter().map(u32::to_string).collect();
@@ -172,7 +173,7 @@ mod tests {
     fn check(flags: &str, expected: &str) {
         let invocation =
             NvccInvocation::read(&split(&format!("nvcc {flags}")).unwrap(), Path::new(""));
-        let targets = Targets::of(&invocation.unwrap()).unwrap().listed;
+        let targets = GencodeTargets::of(&invocation.unwrap()).unwrap().listed;
         let found = Vec::from_iter(targets.iter().map(|target| target.flag()));
         let found = found.join(" ").replace("-gencode=arch=compute_", "");
         assert_eq!(found.replace(",code=", ":"), expected);

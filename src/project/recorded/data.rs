@@ -8,7 +8,7 @@ use crate::model::{Arch, CodeKind, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Tool {
+pub(crate) enum RecordedTool {
     NvJitLink,
     Nvrtc,
     Nvvm,
@@ -17,7 +17,7 @@ pub(crate) enum Tool {
     Nvlink,
 }
 
-impl Tool {
+impl RecordedTool {
     pub const ALL: [Self; 6] = [
         Self::NvJitLink,
         Self::Nvrtc,
@@ -39,7 +39,7 @@ impl Tool {
     }
 
     /// Formats the name with a version, as in `nvJitLink 13.5`.
-    pub fn with(self, version: Option<Version>) -> String {
+    pub fn with_version(self, version: Option<Version>) -> String {
         match version {
             Some(version) => format!("{} {version}", self.name()),
             None => self.name().to_owned(),
@@ -49,7 +49,7 @@ impl Tool {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Ending {
+pub(crate) enum RecordedStatus {
     Ok,
     Failed,
     /// The process ended inside one of NVIDIA's functions.
@@ -58,7 +58,7 @@ pub(crate) enum Ending {
     Unfinished,
 }
 
-impl Ending {
+impl RecordedStatus {
     pub const ALL: [Self; 4] = [Self::Ok, Self::Failed, Self::Crashed, Self::Unfinished];
 
     pub fn slug(self) -> &'static str {
@@ -73,10 +73,10 @@ impl Ending {
 
 /// A link or compilation of the recorded program, with which a replay is compared.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Recorded {
-    pub tool: Tool,
+pub(crate) struct RecordedResult {
+    pub tool: RecordedTool,
     pub version: Option<Version>,
-    pub ending: Ending,
+    pub ending: RecordedStatus,
     pub output: Option<PathBuf>,
     /// The linker flags that the set had when it was written. They reveal later edits of the set.
     pub flags: Vec<String>,
@@ -88,7 +88,7 @@ pub(crate) struct Recorded {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct RecordedSource {
     /// The compiler, which is NVRTC or ptxas.
-    pub tool: Tool,
+    pub tool: RecordedTool,
     pub version: Option<Version>,
     /// The name under which the program passed the source to the compiler. It is not a path.
     pub name: String,

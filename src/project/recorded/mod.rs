@@ -3,4 +3,4 @@
 mod data;
 mod source;
 
-pub(crate) use data::{Ending, Recorded, RecordedSource, Tool};
+pub(crate) use data::{RecordedResult, RecordedSource, RecordedStatus, RecordedTool};

@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::data::{RecordedSource, Tool};
+use super::data::{RecordedSource, RecordedTool};
 use crate::model::CodeKind;
-use crate::project::command::{CompileCommand, CompilerChoice, Mode};
+use crate::project::command::{CompileCommand, CompileMode, CompilerChoice};
 use crate::project::nvcc::harmless;
 use crate::store;
 
@@ -22,13 +22,13 @@ const HARMLESS_FOR_NVRTC: [&str; 51] = [
 
 impl RecordedSource {
     /// Marks the position of the architecture among the arguments for ptxas.
-    pub const ARCH_PLACE: &str = "-arch";
+    pub const ARCH_PLACEHOLDER: &str = "-arch";
 
     /// Returns whether a link set, which may be untrusted, may pass this argument to the compiler.
-    pub fn allows(tool: Tool, word: &str) -> bool {
+    pub fn allows(tool: RecordedTool, word: &str) -> bool {
         let is_harmless = |value| harmless::check_assembler_option(value).is_ok();
-        if tool == Tool::Ptxas {
-            return matches!(word, "-c" | "-m64" | Self::ARCH_PLACE)
+        if tool == RecordedTool::Ptxas {
+            return matches!(word, "-c" | "-m64" | Self::ARCH_PLACEHOLDER)
                 || (word.starts_with('-') && !word.contains([' ', ',']) && is_harmless(word));
         }
         let long_form = word.strip_prefix("--ptxas-options");
@@ -44,16 +44,16 @@ impl RecordedSource {
         let mut names = words.iter().map(|word| word.trim_start_matches('-'));
         let rdc_names = ["dc", "device-c", "rdc=true", "relocatable-device-code=true"];
         let mode = match self.kind {
-            CodeKind::LtoIr => Mode::Lto,
-            _ if names.any(|name| rdc_names.contains(&name)) => Mode::Relocatable,
-            _ => Mode::WholeProgram,
+            CodeKind::LtoIr => CompileMode::Lto,
+            _ if names.any(|name| rdc_names.contains(&name)) => CompileMode::Relocatable,
+            _ => CompileMode::WholeProgram,
         };
         CompileCommand {
             compiler: CompilerChoice::Recorded(Arc::new(self)),
             mode,
             passed_on: words,
             origin: "the recording".to_owned(),
-            ..CompileCommand::lone(source)
+            ..CompileCommand::standalone(source)
         }
     }
 

@@ -14,8 +14,8 @@ use toml_edit::{Document, DocumentMut, TableLike, Value};
 use super::nvcc::{NvccInvocation, harmless};
 use super::open::folder_of;
 use super::{CompileCommand, CompilerChoice, LinkSet, SetInput};
-use crate::model::options::{COMPILER_OPTIONS, Setting, Takes};
-use crate::model::{Backend, Code, Diagnostic, Location, Options, text};
+use crate::model::options::{COMPILER_OPTIONS, OptionValueKind, ToolOption};
+use crate::model::{Backend, Diagnostic, DiagnosticCode, DiagnosticLocation, OptionValues, text};
 use crate::store;
 
 pub(crate) use error::SetFileError;
@@ -43,13 +43,13 @@ pub(crate) fn is_set_file(path: &Path) -> bool {
 pub(crate) fn load(path: &Path) -> Result<LinkSet, Diagnostic> {
     let bytes = store::read_at_most(path, MAX_SIZE).map_err(|error| {
         let message = format!("cannot read {}: {error}", path.display());
-        Diagnostic::error(Code::UnreadableFile, message).about(path)
+        Diagnostic::error(DiagnosticCode::UnreadableFile, message).about(path)
     })?;
     let text = text::decode(&bytes);
     let set = parse(&text, &folder_of(path)).map_err(|SetFileError(span, what)| {
-        let location = Location::at(path, &text, span.map_or(0, |span| span.start));
+        let location = DiagnosticLocation::at(path, &text, span.map_or(0, |span| span.start));
         let help = format!("fix line {} of {}", location.line, path.display());
-        let mut diagnostic = Diagnostic::error(Code::InvalidLinkSet, what).help(help);
+        let mut diagnostic = Diagnostic::error(DiagnosticCode::InvalidLinkSet, what).help(help);
         diagnostic.location = Some(location);
         diagnostic.about(path)
     })?;
@@ -93,7 +93,7 @@ pub(crate) fn parse(text: &str, base: &Path) -> Result<LinkSet, SetFileError> {
             }
             "options" => {
                 let table = item.as_table_like().ok_or_else(|| wrong("a table"))?;
-                set.options = parse_options(table, &[], Setting::all().collect(), base)?;
+                set.options = parse_options(table, &[], ToolOption::all().collect(), base)?;
             }
             _ => {
                 let span = document.key(key).and_then(toml_edit::Key::span);
@@ -177,10 +177,10 @@ fn input_path(value: &Value) -> Option<&str> {
 fn parse_options(
     table: &dyn TableLike,
     skip: &[&str],
-    known: Vec<&'static Setting>,
+    known: Vec<&'static ToolOption>,
     base: &Path,
-) -> Result<Options, SetFileError> {
-    let mut options = Options::default();
+) -> Result<OptionValues, SetFileError> {
+    let mut options = OptionValues::default();
     for (key, item) in table.iter().filter(|(key, _)| !skip.contains(key)) {
         let Some(setting) = known.iter().find(|setting| setting.name == key) else {
             let settings = known.iter().map(|setting| &setting.name);
@@ -189,16 +189,16 @@ fn parse_options(
             return invalid(table.key(key).and_then(toml_edit::Key::span), message);
         };
         let values: Vec<&Value> = match (item.as_array(), setting.takes) {
-            (Some(list), Takes::Words(_)) => list.iter().collect(),
+            (Some(list), OptionValueKind::List(_)) => list.iter().collect(),
             _ => item.as_value().into_iter().collect(),
         };
         let mut words = Vec::new();
         for value in values {
             let at_value = |why| SetFileError(value.span(), why);
             let word = match (value, setting.takes) {
-                (Value::Boolean(on), Takes::Nothing) if *on.value() => String::new(),
-                (Value::Boolean(_), Takes::Nothing) => continue,
-                (_, Takes::Nothing) => {
+                (Value::Boolean(on), OptionValueKind::Nothing) if *on.value() => String::new(),
+                (Value::Boolean(_), OptionValueKind::Nothing) => continue,
+                (_, OptionValueKind::Nothing) => {
                     return Err(at_value(format!("`{key}` takes true or false")));
                 }
                 (Value::String(word), _) if key == "include" => {

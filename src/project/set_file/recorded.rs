@@ -8,9 +8,11 @@ use toml_edit::{Array, InlineTable, Item, Table, TableLike, Value};
 
 use super::error::{SetFileError, invalid, strings_of};
 use crate::model::CodeKind;
-use crate::project::{CompileCommand, Ending, Recorded, RecordedSource, Tool};
+use crate::project::{
+    CompileCommand, RecordedResult, RecordedSource, RecordedStatus, RecordedTool,
+};
 
-const COMPILERS: [Tool; 2] = [Tool::Nvrtc, Tool::Ptxas];
+const COMPILERS: [RecordedTool; 2] = [RecordedTool::Nvrtc, RecordedTool::Ptxas];
 const KINDS: [CodeKind; 3] = [CodeKind::LtoIr, CodeKind::Ptx, CodeKind::Sass];
 
 struct Fields<'a> {
@@ -60,15 +62,19 @@ impl<'a> Fields<'a> {
     }
 }
 
-pub(super) fn parse_job(item: &Item, base: &Path) -> Result<Recorded, SetFileError> {
+pub(super) fn parse_job(item: &Item, base: &Path) -> Result<RecordedResult, SetFileError> {
     let fields = Fields::of(item.as_table_like(), item.span())?;
-    Ok(Recorded {
+    Ok(RecordedResult {
         tool: fields.required("tool", |word| {
-            Tool::ALL.into_iter().find(|tool| tool.name() == word)
+            RecordedTool::ALL
+                .into_iter()
+                .find(|tool| tool.name() == word)
         })?,
         version: fields.optional("version")?,
         ending: fields.required("status", |word| {
-            Ending::ALL.into_iter().find(|ending| ending.slug() == word)
+            RecordedStatus::ALL
+                .into_iter()
+                .find(|ending| ending.slug() == word)
         })?,
         output: fields.path("output", base)?,
         flags: fields.list("flags")?,
@@ -132,7 +138,7 @@ fn text(value: impl ToString) -> Value {
     value.to_string().into()
 }
 
-pub(super) fn job_table(job: &Recorded, relative: &dyn Fn(&Path) -> String) -> Table {
+pub(super) fn job_table(job: &RecordedResult, relative: &dyn Fn(&Path) -> String) -> Table {
     table_of(&[
         ("tool", Some(job.tool.name().into())),
         ("version", job.version.map(text)),

@@ -7,8 +7,8 @@ use std::path::Path;
 use toml_edit::{Array, DocumentMut, InlineTable, Item, RawString, TableLike, Value};
 
 use super::{SetFileError, VERSION, folder_of, input_path, parse, recorded};
-use crate::model::options::{Setting, Takes};
-use crate::model::{Backend, Options};
+use crate::model::options::{OptionValueKind, ToolOption};
+use crate::model::{Backend, OptionValues};
 use crate::platform::{self, RealPath};
 use crate::project::{LinkSet, SetInput, nvcc::harmless};
 use crate::store::{self, SaveError};
@@ -78,19 +78,19 @@ fn put(table: &mut dyn TableLike, key: &str, value: Option<Value>) {
     }
 }
 
-fn put_options(table: &mut dyn TableLike, new: &Options, old: &Options, base: &Path) {
-    for setting in Setting::all() {
+fn put_options(table: &mut dyn TableLike, new: &OptionValues, old: &OptionValues, base: &Path) {
+    for setting in ToolOption::all() {
         let words = new.values(setting.name);
         if words == old.values(setting.name) {
             continue;
         }
         let value = words.first().map(|first| match setting.takes {
-            Takes::Nothing => true.into(),
-            Takes::Words(_) if setting.name == "include" => words
+            OptionValueKind::Nothing => true.into(),
+            OptionValueKind::List(_) if setting.name == "include" => words
                 .iter()
                 .map(|path| relative(path.as_ref(), base))
                 .collect(),
-            Takes::Words(_) => words.iter().collect(),
+            OptionValueKind::List(_) => words.iter().collect(),
             _ => first.parse::<i64>().map_or(first.into(), Value::from),
         });
         put(table, setting.name, value);
@@ -142,14 +142,14 @@ fn input_value(input: &SetInput, base: &Path) -> Value {
     if input.only_needed {
         table.insert("only-needed", true.into());
     }
-    put_options(&mut table, &input.options, &Options::default(), base);
+    put_options(&mut table, &input.options, &OptionValues::default(), base);
     if let Some(command) = &input.command
         && let Some(source) = command.recorded()
     {
         let recorded = recorded::source_table(command, source, &|path| relative(path, base));
         table.insert("recorded", recorded.into());
     } else if let Some(command) = &input.command {
-        let words = command.words(|path| relative(&command.directory.join(path), base));
+        let words = command.nvcc_arguments(|path| relative(&command.directory.join(path), base));
         table.insert("nvcc", words.iter().collect());
     }
     if table.len() == 1 {
@@ -173,6 +173,6 @@ fn relative(path: &Path, base: &Path) -> String {
     if found.as_os_str().is_empty() {
         ".".to_owned()
     } else {
-        platform::portable(&found)
+        platform::portable_path(&found)
     }
 }

@@ -8,11 +8,11 @@ use cudarc::driver::result::{self, DriverError, function::set_function_attribute
 use cudarc::driver::sys::{CUdeviceptr, CUevent_flags, CUfunction_attribute, CUresult};
 use serde::{Deserialize, Serialize};
 
-use super::load::{DriverKernel, DriverModule, Rejection};
+use super::load::{DriverKernel, DriverModule, ModuleLoadError};
 use super::{TOOL, context};
 use crate::model::LaunchShape;
 use crate::toolkit::worker::{self, TaskResult, WorkerResponse, WorkerTask};
-use crate::toolkit::{Limits, ToolError};
+use crate::toolkit::{ToolError, ToolLimits};
 
 /// A guard on each side of a buffer detects small out-of-bounds writes. Its length preserves the
 /// alignment that `cudaMalloc` gives.
@@ -27,14 +27,14 @@ pub(in crate::toolkit) struct LaunchTask {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Argument<'a> {
+pub(crate) enum LaunchArgument<'a> {
     Value(&'a [u8]),
     Buffer(&'a [u8]),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) enum Failure {
-    NotLoaded(Rejection),
+pub(crate) enum LaunchFailure {
+    NotLoaded(ModuleLoadError),
     /// An allocation failed, or the driver rejected the launch.
     NotLaunched(String),
     Faulted(String),
@@ -42,14 +42,14 @@ pub(crate) enum Failure {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Finished {
+pub(crate) struct FinishedLaunch {
     pub time: Duration,
     /// The indices of the arguments whose guards were overwritten.
     pub overrun: Vec<usize>,
 }
 
-pub(crate) struct Launch {
-    pub result: Result<Finished, Failure>,
+pub(crate) struct LaunchOutcome {
+    pub result: Result<FinishedLaunch, LaunchFailure>,
     /// The contents of all buffers after the launch, concatenated.
     pub buffers: Vec<u8>,
     /// The kernel's `printf` output and failed assertions.
@@ -60,16 +60,16 @@ pub(crate) fn launch(
     image: &[u8],
     kernel: &str,
     shape: &LaunchShape,
-    arguments: &[Argument],
-    limits: &Limits,
-) -> Result<Launch, ToolError> {
+    arguments: &[LaunchArgument],
+    limits: &ToolLimits,
+) -> Result<LaunchOutcome, ToolError> {
     super::find()?;
     let mut attachments = vec![image];
     let mut is_buffer = Vec::new();
     for &argument in arguments {
-        let (Argument::Value(bytes) | Argument::Buffer(bytes)) = argument;
+        let (LaunchArgument::Value(bytes) | LaunchArgument::Buffer(bytes)) = argument;
         attachments.push(bytes);
-        is_buffer.push(matches!(argument, Argument::Buffer(_)));
+        is_buffer.push(matches!(argument, LaunchArgument::Buffer(_)));
     }
     let request = LaunchTask {
         kernel: kernel.to_owned(),
@@ -80,7 +80,7 @@ pub(crate) fn launch(
     let mut limits = limits.clone();
     limits.timeout = limits.timeout.saturating_add(shape.time_limit);
     let response: WorkerResponse<_> = worker::call(TOOL, &request, &attachments, &limits)?;
-    Ok(Launch {
+    Ok(LaunchOutcome {
         result: response.body,
         buffers: response.output,
         printed: response.stderr,
@@ -92,10 +92,10 @@ fn run(
     image: &[u8],
     arguments: &[&[u8]],
     buffers: &mut Vec<u8>,
-) -> Result<Finished, Failure> {
-    let module = DriverModule::load(image).map_err(Failure::NotLoaded)?;
+) -> Result<FinishedLaunch, LaunchFailure> {
+    let module = DriverModule::load(image).map_err(LaunchFailure::NotLoaded)?;
     let kernel = module.kernel(&task.kernel);
-    let kernel = kernel.map_err(|error| Failure::NotLoaded(error.into()))?;
+    let kernel = kernel.map_err(|error| LaunchFailure::NotLoaded(error.into()))?;
 
     let mut values = Vec::new();
     let mut allocations = Vec::new();
@@ -120,7 +120,7 @@ fn run(
         }
         buffers.extend_from_slice(&guarded[GUARD.len()..][..arguments[index].len()]);
     }
-    Ok(Finished { time, overrun })
+    Ok(FinishedLaunch { time, overrun })
 }
 
 /// Copies a buffer to the GPU between two guards, and returns the address of the first guard.
@@ -138,7 +138,7 @@ fn time_launch(
     kernel: DriverKernel,
     shape: &LaunchShape,
     values: &mut [Vec<u64>],
-) -> Result<Duration, Failure> {
+) -> Result<Duration, LaunchFailure> {
     let pointers = values.iter_mut().map(|value| value.as_mut_ptr().cast());
     let mut pointers: Vec<*mut c_void> = pointers.collect();
     let new_event = || result::event::create(CUevent_flags::CU_EVENT_DEFAULT).map_err(not_launched);
@@ -163,7 +163,7 @@ fn time_launch(
         let started = Instant::now();
         while result::event::query(end) == Err(DriverError(CUresult::CUDA_ERROR_NOT_READY)) {
             if started.elapsed() > shape.time_limit {
-                return Err(Failure::TimedOut);
+                return Err(LaunchFailure::TimedOut);
             }
             thread::sleep(Duration::from_millis(1));
         }
@@ -174,12 +174,12 @@ fn time_launch(
     }
 }
 
-fn not_launched(error: DriverError) -> Failure {
-    Failure::NotLaunched(context::error_message(error))
+fn not_launched(error: DriverError) -> LaunchFailure {
+    LaunchFailure::NotLaunched(context::error_message(error))
 }
 
-fn faulted(error: DriverError) -> Failure {
-    Failure::Faulted(context::error_message(error))
+fn faulted(error: DriverError) -> LaunchFailure {
+    LaunchFailure::Faulted(context::error_message(error))
 }
 
 impl WorkerTask for LaunchTask {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::context::{self, JitOptions};
 use crate::model::{Arch, Suffix};
 use crate::toolkit::ffi::CStrings;
-use crate::toolkit::linker::{InputKind, LinkerJob, Reply, Stage};
+use crate::toolkit::linker::{LinkerInputKind, LinkerJob, LinkerReply, LinkerStage};
 use crate::toolkit::worker::{self, TaskResult, WorkerTask};
 
 /// Without LTO these flags only affect compilation, so every linker ignores them.
@@ -17,10 +17,11 @@ const MATH_MODES: [&str; 4] = ["-ftz", "-fma", "-prec-div", "-prec-sqrt"];
 
 fn link_and_report(job: &LinkerJob, data: &[&[u8]]) -> TaskResult {
     let mut options = JitOptions::new();
-    let mut reply = Reply::default();
+    let mut reply = LinkerReply::default();
     for flag in &job.options {
         if apply(flag, &mut options).is_none() {
-            reply.refusal = Stage::Options.refusal(CUresult::CUDA_ERROR_INVALID_VALUE as i32);
+            reply.failed_call =
+                LinkerStage::Options.refusal(CUresult::CUDA_ERROR_INVALID_VALUE as i32);
             reply.error_log = format!("unrecognized option: {flag}");
             return worker::response(reply, Vec::new());
         }
@@ -30,7 +31,7 @@ fn link_and_report(job: &LinkerJob, data: &[&[u8]]) -> TaskResult {
     reply.error_log = options.error_log();
     reply.info_log = options.info_log();
     if let Err((stage, error)) = linked {
-        reply.refusal = stage.refusal(error.0 as i32);
+        reply.failed_call = stage.refusal(error.0 as i32);
         // The log is often empty, which leaves the status as the only explanation.
         reply.error_log += &format!("\nERROR: {}", context::error_message(error));
     }
@@ -68,7 +69,7 @@ fn link(
     job: &LinkerJob,
     data: &[&[u8]],
     options: &mut JitOptions,
-) -> Result<Vec<u8>, (Stage, DriverError)> {
+) -> Result<Vec<u8>, (LinkerStage, DriverError)> {
     let check = |stage, status: CUresult| status.result().map_err(|error| (stage, error));
     let names = CStrings::new(job.inputs.iter().map(|(name, _)| name));
     let mut images: Vec<Vec<u64>> = data.iter().map(|bytes| context::aligned(bytes)).collect();
@@ -79,15 +80,15 @@ fn link(
     unsafe {
         let (count, keys, values) = options.raw_parts();
         let created = sys::cuLinkCreate_v2(count, keys, values, &mut state);
-        check(Stage::Options, created)?;
+        check(LinkerStage::Options, created)?;
 
         // `cuLinkComplete` can succeed after an input was rejected, so each call is checked.
         let added = (0..data.len()).try_for_each(|index| {
             let kind = match job.inputs[index].1 {
-                InputKind::Cubin => CUjitInputType::CU_JIT_INPUT_CUBIN,
-                InputKind::Ptx => CUjitInputType::CU_JIT_INPUT_PTX,
-                InputKind::Fatbin => CUjitInputType::CU_JIT_INPUT_FATBINARY,
-                InputKind::LtoIr => CUjitInputType::CU_JIT_INPUT_NVVM,
+                LinkerInputKind::Cubin => CUjitInputType::CU_JIT_INPUT_CUBIN,
+                LinkerInputKind::Ptx => CUjitInputType::CU_JIT_INPUT_PTX,
+                LinkerInputKind::Fatbin => CUjitInputType::CU_JIT_INPUT_FATBINARY,
+                LinkerInputKind::LtoIr => CUjitInputType::CU_JIT_INPUT_NVVM,
             };
             let status = sys::cuLinkAddData_v2(
                 state,
@@ -99,12 +100,12 @@ fn link(
                 ptr::null_mut(),
                 ptr::null_mut(),
             );
-            check(Stage::Input(index), status)
+            check(LinkerStage::Input(index), status)
         });
         let cubin = added.and_then(|()| {
             let (mut cubin, mut size) = (ptr::null_mut(), 0);
             let completed = sys::cuLinkComplete(state, &mut cubin, &mut size);
-            check(Stage::Work, completed)?;
+            check(LinkerStage::Complete, completed)?;
             Ok(match cubin.is_null() {
                 true => Vec::new(),
                 false => slice::from_raw_parts(cubin.cast::<u8>(), size).to_vec(),

@@ -10,21 +10,21 @@ use serde::{Deserialize, Serialize};
 use super::TOOL;
 use super::context::{self, JitOptions};
 use crate::toolkit::worker::{self, TaskResult, WorkerTask};
-use crate::toolkit::{Limits, ToolError};
+use crate::toolkit::{ToolError, ToolLimits};
 
 /// Occupancy is reported for these block sizes, and for the best one.
 pub(crate) const BLOCK_SIZES: [u32; 5] = [64, 128, 256, 512, 1024];
 
 /// Why the driver cannot load a module, or cannot find a kernel in it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Rejection {
-    pub words: String,
+pub(crate) struct ModuleLoadError {
+    pub message: String,
     pub log: String,
 }
 
 /// The attributes and occupancy that the driver reports for a kernel. Sizes are in bytes.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Figures {
+pub(crate) struct KernelAttributes {
     pub registers: u32,
     pub local: u32,
     pub shared: u32,
@@ -37,28 +37,29 @@ pub(crate) struct Figures {
 }
 
 /// The result of loading a module, with one item for each requested kernel, in order.
-pub(crate) type Loading = Result<Vec<Result<Figures, Rejection>>, Rejection>;
+pub(crate) type ModuleLoadResult =
+    Result<Vec<Result<KernelAttributes, ModuleLoadError>>, ModuleLoadError>;
 
 pub(crate) fn load(
     image: &[u8],
     kernels: Vec<String>,
-    limits: &Limits,
-) -> Result<Loading, ToolError> {
+    limits: &ToolLimits,
+) -> Result<ModuleLoadResult, ToolError> {
     super::find()?;
 
     Ok(worker::call(TOOL, &LoadModuleTask(kernels), &[image], limits)?.body)
 }
 
-impl From<DriverError> for Rejection {
+impl From<DriverError> for ModuleLoadError {
     fn from(error: DriverError) -> Self {
         Self {
-            words: context::error_message(error),
+            message: context::error_message(error),
             log: String::new(),
         }
     }
 }
 
-fn load_and_query(image: &[u8], kernels: &[String]) -> Loading {
+fn load_and_query(image: &[u8], kernels: &[String]) -> ModuleLoadResult {
     let module = DriverModule::load(image)?;
     let describe = |name: &String| Ok(module.kernel(name)?.attributes()?);
     Ok(kernels.iter().map(describe).collect())
@@ -71,7 +72,7 @@ pub(super) struct DriverModule(CUmodule);
 pub(super) struct DriverKernel(pub CUfunction);
 
 impl DriverModule {
-    pub fn load(image: &[u8]) -> Result<Self, Rejection> {
+    pub fn load(image: &[u8]) -> Result<Self, ModuleLoadError> {
         let image = context::aligned(image);
         let code = image.as_ptr().cast();
         let mut options = JitOptions::new();
@@ -80,8 +81,8 @@ impl DriverModule {
         // SAFETY: a context is current, the image has been checked to be whole, and both arrays
         // have the stated length.
         let status = unsafe { sys::cuModuleLoadDataEx(&mut module, code, count, keys, values) };
-        status.result().map_err(|error| Rejection {
-            words: context::error_message(error),
+        status.result().map_err(|error| ModuleLoadError {
+            message: context::error_message(error),
             log: options.error_log(),
         })?;
         Ok(Self(module))
@@ -95,7 +96,7 @@ impl DriverModule {
 }
 
 impl DriverKernel {
-    pub fn attributes(self) -> Result<Figures, DriverError> {
+    pub fn attributes(self) -> Result<KernelAttributes, DriverError> {
         let (mut grid, mut best_block) = (0, 0);
         // SAFETY: the kernel's module is loaded, and the driver writes two integers.
         unsafe {
@@ -109,7 +110,7 @@ impl DriverKernel {
             false => Ok(0),
         };
         let by_block_size = BLOCK_SIZES.into_iter().map(active);
-        Ok(Figures {
+        Ok(KernelAttributes {
             registers: self.attribute(Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS)?,
             local: self.attribute(Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
             shared: self.attribute(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,

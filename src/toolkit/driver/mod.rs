@@ -15,18 +15,18 @@ use serde::{Deserialize, Serialize};
 
 use super::linker_library::LinkerLibrary;
 use super::worker::{self, TaskResult, WorkerTask};
-use super::{Library, Limits, ToolError};
-use crate::model::{Arch, Backend, Cancel, Version, ptx_for_cuda};
+use super::{ToolError, ToolLimits, VersionedTool};
+use crate::model::{Arch, Backend, CancelToken, Version, ptx_for_cuda};
 use crate::platform::{self, NAMES};
 
 const TOOL: &str = "the driver";
 /// Initialization takes several seconds with many GPUs and no persistence daemon.
 const INIT_TIMEOUT: Duration = Duration::from_secs(30);
 
-static FOUND: OnceLock<Result<Driver, String>> = OnceLock::new();
+static FOUND: OnceLock<Result<GpuDriver, String>> = OnceLock::new();
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Driver {
+pub(crate) struct GpuDriver {
     pub path: PathBuf,
     /// The newest CUDA release that the driver supports.
     pub cuda: Version,
@@ -45,12 +45,12 @@ pub(crate) struct Gpu {
 }
 
 /// Returns the driver if it has a GPU. The first call queries it, and the answer is cached.
-pub(crate) fn find() -> Result<&'static Driver, ToolError> {
+pub(crate) fn find() -> Result<&'static GpuDriver, ToolError> {
     let found = FOUND.get_or_init(|| {
         if let Some(system) = NAMES.unsupported_system {
             return Err(format!("NVIDIA makes no driver for {system}"));
         }
-        let limits = Limits::new(Cancel::default(), INIT_TIMEOUT);
+        let limits = ToolLimits::new(CancelToken::default(), INIT_TIMEOUT);
 
         match worker::call(TOOL, &DescribeDriver, &[], &limits) {
             Ok(response) => Ok(response.body),
@@ -62,11 +62,11 @@ pub(crate) fn find() -> Result<&'static Driver, ToolError> {
 }
 
 /// Returns the driver if [`find`] has already found it. This never blocks.
-pub(crate) fn found() -> Option<&'static Driver> {
+pub(crate) fn found() -> Option<&'static GpuDriver> {
     FOUND.get()?.as_ref().ok()
 }
 
-impl Driver {
+impl GpuDriver {
     pub fn gpus(&self) -> impl Iterator<Item = &Gpu> {
         std::iter::once(&self.gpu).chain(&self.other_gpus)
     }
@@ -92,7 +92,7 @@ impl Driver {
     pub fn linker(&self) -> LinkerLibrary {
         LinkerLibrary {
             backend: Backend::Driver,
-            library: Library {
+            library: VersionedTool {
                 path: self.path.clone(),
                 version: self.cuda,
             },
@@ -100,12 +100,12 @@ impl Driver {
     }
 }
 
-fn describe() -> Result<Driver, DriverError> {
+fn describe() -> Result<GpuDriver, DriverError> {
     let mut version = 0;
     // SAFETY: the driver is loaded, and writes one integer.
     unsafe { sys::cuDriverGetVersion(&mut version) }.result()?;
     let others = 1..result::device::get_count()?;
-    Ok(Driver {
+    Ok(GpuDriver {
         path: platform::loaded_library(NAMES.driver).unwrap_or_else(|| NAMES.driver.into()),
         cuda: Version::new((version / 1000) as u16, (version % 1000 / 10) as u16),
         gpu: describe_gpu(0)?,

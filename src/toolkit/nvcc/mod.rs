@@ -12,20 +12,20 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 
 use regex::Regex;
 
-pub(crate) use run::{Request, Source};
+pub(crate) use run::{NvccRequest, NvccSource};
 
-use super::{Library, Limits, LinkerLibrary, ToolError, Toolchain, child};
+use super::{LinkerLibrary, ToolError, ToolLimits, Toolchain, VersionedTool, child};
 use crate::format::cubin;
 use crate::model::{Arch, CodeKind, Version, text};
 use crate::platform::{self, NAMES, RealPath};
-use crate::store::{Key, Stamp};
+use crate::store::{CacheKey, FileStamp};
 
 static IMAGE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"kind=(elf|ptx|nvvm),sm=(\w+)").expect("the pattern is valid"));
 
 /// The program, wrapper, folder and environment with which nvcc is started.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Launch {
+pub(crate) struct NvccLauncher {
     pub launcher: Vec<OsString>,
     pub program: PathBuf,
     /// The working directory. Empty means the current one.
@@ -36,7 +36,7 @@ pub(crate) struct Launch {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Nvcc {
-    launch: Launch,
+    launch: NvccLauncher,
     pub version: Version,
 }
 
@@ -44,21 +44,21 @@ pub(crate) struct Nvcc {
 pub(crate) fn find(
     toolchain: &Toolchain,
     linker: Option<&LinkerLibrary>,
-    limits: &Limits,
+    limits: &ToolLimits,
 ) -> Result<Nvcc, ToolError> {
     let programs = toolchain.paths(|toolkit| &toolkit.nvcc);
-    let mut versioned = programs.filter_map(|path| Launch::of(path).identify(limits).ok());
+    let mut versioned = programs.filter_map(|path| NvccLauncher::of(path).identify(limits).ok());
     let usable = versioned.find(|nvcc| linker.is_none_or(|linker| nvcc.version <= linker.version));
     limits.cancel.check()?;
     usable.ok_or_else(|| toolchain.missing_compiler("host code needs an nvcc", linker))
 }
 
 /// Returns the CUDA release that a toolkit program reports with `--version`.
-pub(crate) fn release_of(program: &Path, limits: &Limits) -> Option<Version> {
-    Some(Launch::of(program).identify(limits).ok()?.version)
+pub(crate) fn release_of(program: &Path, limits: &ToolLimits) -> Option<Version> {
+    Some(NvccLauncher::of(program).identify(limits).ok()?.version)
 }
 
-impl Launch {
+impl NvccLauncher {
     fn of(program: &Path) -> Self {
         Self {
             program: program.to_owned(),
@@ -83,12 +83,12 @@ impl Launch {
     }
 
     /// Runs nvcc and caches its output, which must depend only on the program and the arguments.
-    fn query(&self, arguments: &[&str], limits: &Limits) -> Result<String, ToolError> {
+    fn query(&self, arguments: &[&str], limits: &ToolLimits) -> Result<String, ToolError> {
         static CACHE: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
         let cache = || CACHE.lock().unwrap_or_else(PoisonError::into_inner);
         let mut command = self.command();
         command.args(arguments);
-        let key = format!("{command:?} {:?}", Stamp::of(&self.program));
+        let key = format!("{command:?} {:?}", FileStamp::of(&self.program));
         if let Some(cached) = cache().get(&key) {
             return Ok(cached.clone());
         }
@@ -105,7 +105,7 @@ impl Launch {
         Ok(text)
     }
 
-    pub fn identify(self, limits: &Limits) -> Result<Nvcc, ToolError> {
+    pub fn identify(self, limits: &ToolLimits) -> Result<Nvcc, ToolError> {
         let banner = self.query(&["--version"], limits)?;
         let Some(version) = cubin::release_in(&banner) else {
             let message = "its --version output is not that of nvcc";
@@ -122,8 +122,8 @@ impl Nvcc {
         self
     }
 
-    pub fn library(&self) -> Library {
-        Library {
+    pub fn library(&self) -> VersionedTool {
+        VersionedTool {
             path: self.launch.program.clone(),
             version: self.version,
         }
@@ -138,7 +138,7 @@ impl Nvcc {
     }
 
     /// Starts a cache key. [`Self::setup`] returns everything else that affects a compile.
-    pub fn key(&self, purpose: &str) -> Key {
+    pub fn key(&self, purpose: &str) -> CacheKey {
         self.library().key(purpose).with(format!("{self:?}"))
     }
 
@@ -151,7 +151,7 @@ impl Nvcc {
     pub fn images(
         &self,
         flags: &[&str],
-        limits: &Limits,
+        limits: &ToolLimits,
     ) -> Result<Vec<(CodeKind, Arch)>, ToolError> {
         let host_compiler = self.host_compiler_flag();
         let mut arguments = vec!["--dryrun", "-allow-unsupported-compiler", "-c", "unread.cu"];

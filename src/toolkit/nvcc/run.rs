@@ -9,7 +9,7 @@ use regex::Regex;
 use super::{Nvcc, markers};
 use crate::model::{shell, text};
 use crate::platform::{self, NAMES, RealPath};
-use crate::toolkit::{Compilation, Limits, ToolError, child};
+use crate::toolkit::{CompilerOutput, ToolError, ToolLimits, child};
 
 /// nvcc prints this on Windows if it finds no host compiler.
 const NO_HOST_COMPILER: &str = "Cannot find compiler";
@@ -18,15 +18,15 @@ const NO_HOST_COMPILER: &str = "Cannot find compiler";
 pub(super) const COPY_NAME: &str = "source.cu";
 
 #[derive(Debug)]
-pub(crate) enum Source {
+pub(crate) enum NvccSource {
     /// A file whose path passes [`Nvcc::can_compile_in_place`].
     File(PathBuf),
     Text(String),
 }
 
 #[derive(Debug)]
-pub(crate) struct Request {
-    pub source: Source,
+pub(crate) struct NvccRequest {
+    pub source: NvccSource,
     /// In-memory headers, which take precedence over files. Names are relative and have no `..`.
     pub headers: BTreeMap<String, String>,
     /// Options whose value is a path, which may contain any characters.
@@ -57,32 +57,41 @@ impl FinishedRun {
 
 impl Nvcc {
     /// Returns true if the source's path is shell-safe. nvcc also passes on the resolved path.
-    pub fn can_name(&self, source: &Path) -> bool {
+    pub fn can_compile_in_place(&self, source: &Path) -> bool {
         let real = self.launch.directory.join(source).real_path();
         let is_operand = !source.to_string_lossy().starts_with(['@', '-']);
         is_operand
-            && shell::is_plain_source(source)
-            && real.is_ok_and(|real| shell::is_plain_source(&real))
+            && shell::is_safe_source(source)
+            && real.is_ok_and(|real| shell::is_safe_source(&real))
     }
 
     /// Compiles only the device code, and writes only into a temporary folder.
-    pub fn compile(&self, request: &Request, limits: &Limits) -> Result<Compilation, ToolError> {
+    pub fn compile(
+        &self,
+        request: &NvccRequest,
+        limits: &ToolLimits,
+    ) -> Result<CompilerOutput, ToolError> {
         let run = self.run(request, &request.flags, limits)?;
         let names = markers::headers_read(&run.scratch.join("kept"));
         let is_on_disk = |name: &&String| !Path::new(name).starts_with(run.scratch.join("given"));
         let on_disk = names.iter().filter(is_on_disk);
         let headers = on_disk.map(|name| self.launch.directory.join(run.restore(name)));
         let output = fs::read(run.scratch.join("out")).ok();
-        Ok(Compilation {
+        Ok(CompilerOutput {
             output: output.filter(|_| run.succeeded),
             log: run.restore(&run.log),
             headers: (!names.is_empty()).then(|| headers.collect()),
-            lowered: Vec::new(),
+            lowered_names: Vec::new(),
         })
     }
 
     /// Returns what nvcc prints with one more flag, in a form that is the same on every run.
-    pub(super) fn report(&self, request: &Request, flag: &str, limits: &Limits) -> Option<String> {
+    pub(super) fn report(
+        &self,
+        request: &NvccRequest,
+        flag: &str,
+        limits: &ToolLimits,
+    ) -> Option<String> {
         let mut flags = request.flags.clone();
         flags.retain(|flag| !flag.starts_with("--threads"));
         flags.push(flag.to_owned());
@@ -95,14 +104,14 @@ impl Nvcc {
 
     fn run(
         &self,
-        request: &Request,
+        request: &NvccRequest,
         flags: &[String],
-        limits: &Limits,
+        limits: &ToolLimits,
     ) -> Result<FinishedRun, ToolError> {
         let tool = format!("nvcc {}", self.version);
         let folder = child::scratch_folder(&tool)?;
         let scratch = folder.path().real_path().map_err(ToolError::start(&tool))?;
-        if !shell::is_plain_value(&scratch) {
+        if !shell::is_safe_value(&scratch) {
             let (path, variable) = (scratch.display(), NAMES.temporary[0]);
             let message = format!(
                 "it would pass the temporary folder {path} through a shell; \
@@ -142,7 +151,7 @@ impl Nvcc {
     /// shell-safe is replaced by a link in `scratch`.
     fn stage(
         &self,
-        request: &Request,
+        request: &NvccRequest,
         scratch: &Path,
         keep_dir: &Path,
     ) -> io::Result<(Vec<PathBuf>, Vec<Alias>)> {
@@ -165,7 +174,7 @@ impl Nvcc {
         for (index, (flag, path)) in request.paths.iter().enumerate() {
             let is_empty = path.as_os_str().is_empty();
             let mut value = if is_empty { ".".into() } else { path.clone() };
-            if !shell::is_plain_value(&value) {
+            if !shell::is_safe_value(&value) {
                 value = scratch.join(format!("{index}-include"));
                 let target = std::path::absolute(self.launch.directory.join(path))?;
                 platform::create_link(&target, &value)?;
@@ -174,8 +183,8 @@ impl Nvcc {
             arguments.extend([flag.into(), value]);
         }
         arguments.push(match &request.source {
-            Source::File(path) => path.clone(),
-            Source::Text(text) => {
+            NvccSource::File(path) => path.clone(),
+            NvccSource::Text(text) => {
                 let copy = scratch.join(COPY_NAME);
                 fs::write(&copy, text)?;
                 copy

@@ -9,10 +9,10 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 
 use regex::Regex;
 
-use super::{Nvcc, Request, Source};
+use super::{Nvcc, NvccRequest, NvccSource};
 use crate::platform::RealPath;
-use crate::store::{self, Stamp, files_named_in, option_words};
-use crate::toolkit::{CompilerSetup, Limits};
+use crate::store::{self, FileStamp, files_named_in, option_words};
+use crate::toolkit::{CompilerSetup, ToolLimits};
 
 /// The preprocessor prints its command and its search path, and then stops at the missing file.
 const REPORT_AND_STOP: &str = "-Xcompiler=-v,-imacros,/nonexistent/fatscope.h";
@@ -38,10 +38,10 @@ struct Reports {
 
 impl Nvcc {
     /// Returns `None` if nvcc or the host compiler gives no report, as `cl.exe` does not.
-    pub fn setup(&self, request: &Request, limits: &Limits) -> Option<CompilerSetup> {
+    pub fn setup(&self, request: &NvccRequest, limits: &ToolLimits) -> Option<CompilerSetup> {
         let source = match &request.source {
-            Source::File(path) => path,
-            Source::Text(_) => Path::new(super::run::COPY_NAME),
+            NvccSource::File(path) => path,
+            NvccSource::Text(_) => Path::new(super::run::COPY_NAME),
         };
         let key = format!("{self:?} {source:?} {:?}", (&request.paths, &request.flags));
         let cache = || REPORT_CACHE.lock().unwrap_or_else(PoisonError::into_inner);
@@ -79,13 +79,16 @@ impl Nvcc {
         files.push(self.launch.program.clone());
         files.push(Path::new(reports.variable("_HERE_")).join("nvcc.profile"));
         files.push(Path::new(reports.variable("NVVMIR_LIBRARY_DIR")).join("libdevice.10.bc"));
-        let stamps: Vec<_> = files.iter().map(|file| (file, Stamp::of(file))).collect();
+        let stamps: Vec<_> = files
+            .iter()
+            .map(|file| (file, FileStamp::of(file)))
+            .collect();
         format!("{stamps:?}")
     }
 
     /// Returns the wrappers and options files, through which the same request can come to mean
     /// something else.
-    fn indirect_inputs(&self, request: &Request, reports: &Reports) -> Vec<PathBuf> {
+    fn indirect_inputs(&self, request: &NvccRequest, reports: &Reports) -> Vec<PathBuf> {
         let launch = &self.launch;
         let mut files = reports.programs();
         files.retain(|program| is_script(program));

@@ -7,19 +7,19 @@ use super::{Dialog, DialogOutcome};
 use crate::model::text;
 use crate::tui::draw::parts::span;
 use crate::tui::theme;
-use crate::workbench::{Extraction, Workbench};
+use crate::workbench::{EntrySelection, Workbench};
 
 const REPLACE_QUESTION: &str = "Some files exist. Press Enter again to replace them.";
 
 pub(in crate::tui) fn extract(workbench: &mut Workbench) -> Option<Box<dyn Dialog>> {
     let Some(what) = workbench.selected_entries() else {
-        workbench.complain("Select a file, a member or an entry to extract");
+        workbench.show_error("Select a file, a member or an entry to extract");
         return None;
     };
     Some(TextPrompt::open(what, "extracted"))
 }
 
-impl PromptForm for Extraction {
+impl PromptForm for EntrySelection {
     const TITLE: &str = "Extract";
     const HINTS: &[(&str, &str)] = &[("Enter", "extract"), ("Esc", "close")];
 

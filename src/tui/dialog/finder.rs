@@ -8,13 +8,13 @@ use tui_input::Input;
 
 use super::widgets::{self, DialogList};
 use super::{Dialog, DialogOutcome};
-use crate::inspect::index::Words;
-use crate::model::options::Setting;
+use crate::inspect::index::WordFilter;
+use crate::model::options::ToolOption;
 use crate::model::{name, text};
 use crate::tui::draw::parts::{self, span};
 use crate::tui::keys::{self, UserAction};
 use crate::tui::theme;
-use crate::workbench::{Destination, Tab, Workbench};
+use crate::workbench::{FinderTarget, ViewerTab, Workbench};
 
 const ROWS: usize = 16;
 /// The number of rows under the list that show the selected name if it is truncated.
@@ -44,7 +44,7 @@ pub(in crate::tui) fn palette(workbench: &Workbench) -> Box<dyn Dialog> {
 pub(in crate::tui) fn go_to(workbench: &mut Workbench) -> Box<dyn Dialog> {
     workbench.prepare_destinations();
     let title = "Go to a kernel, source or symbol";
-    let choose = |workbench: &mut Workbench, destination: Destination| {
+    let choose = |workbench: &mut Workbench, destination: FinderTarget| {
         workbench.go_to(destination);
         DialogOutcome::Reveal
     };
@@ -72,8 +72,8 @@ fn actions(workbench: &Workbench, text: &str) -> Vec<FinderRow<UserAction>> {
             String::new(),
         ));
     }
-    let wanted = Words::literal(text);
-    let has_words = |text: &str| wanted.are_in_text(&text.to_ascii_lowercase());
+    let wanted = WordFilter::literal(text);
+    let has_words = |text: &str| wanted.matches_text(&text.to_ascii_lowercase());
     all.retain(|((name, keys, action), more)| {
         has_words(&format!("{name} {more} {} {keys}", search_terms(*action)))
     });
@@ -87,15 +87,15 @@ fn actions(workbench: &Workbench, text: &str) -> Vec<FinderRow<UserAction>> {
 fn search_terms(action: UserAction) -> String {
     let terms = match action {
         UserAction::Options => {
-            let flags = Setting::all().map(|option| format!("--{} ", option.name));
+            let flags = ToolOption::all().map(|option| format!("--{} ", option.name));
             return flags.collect::<String>() + "registers flags";
         }
         UserAction::Sweep => "--vary maxrregcount registers",
         UserAction::Architecture => "--arch compat",
-        UserAction::Show(Tab::Gpu) => "compat",
-        UserAction::Show(Tab::Analysis) => "analyze findings occupancy spills",
-        UserAction::Show(Tab::Functions) | UserAction::Search => "grep",
-        UserAction::Show(Tab::Variables) => "variables",
+        UserAction::Show(ViewerTab::Gpu) => "compat",
+        UserAction::Show(ViewerTab::Analysis) => "analyze findings occupancy spills",
+        UserAction::Show(ViewerTab::Functions) | UserAction::Search => "grep",
+        UserAction::Show(ViewerTab::Variables) => "variables",
         UserAction::Toolkit => "--linker",
         _ => "",
     };

@@ -9,14 +9,14 @@ use super::{Dialog, DialogOutcome, widgets};
 use crate::tui::draw::parts::{self, span};
 use crate::tui::keys::{self, UserAction};
 use crate::tui::theme;
-use crate::workbench::{Scroll, Workbench};
+use crate::workbench::{ScrollState, Workbench};
 
 const KEYS_WIDTH: usize = 13;
 const COLUMN_WIDTH: usize = 54;
 
 #[derive(Default)]
 struct Help {
-    scroll: Scroll,
+    scroll: ScrollState,
     rows: usize,
 }
 

@@ -21,7 +21,7 @@ struct Instantiate {
 pub(in crate::tui) fn instantiate(workbench: &mut Workbench) -> Option<Box<dyn Dialog>> {
     let samples = workbench.sample_instances();
     let Some((first, _)) = samples.first() else {
-        workbench.complain("No open source has a template kernel");
+        workbench.show_error("No open source has a template kernel");
         return None;
     };
     // An instantiation that failed to compile is offered again, so that it can be corrected.

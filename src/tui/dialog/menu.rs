@@ -11,7 +11,7 @@ use super::widgets::{self, DialogList};
 use super::{Dialog, DialogOutcome};
 use crate::engine::environment::known_gpu;
 use crate::model::{Arch, Backend, Suffix, text};
-use crate::toolkit::{Choice, architectures_of, packages};
+use crate::toolkit::{ToolkitChoice, architectures_of, packages};
 use crate::tui::draw::parts::{self, span};
 use crate::tui::theme;
 use crate::workbench::Workbench;
@@ -72,7 +72,7 @@ pub(in crate::tui) fn architectures(workbench: &Workbench) -> Box<dyn Dialog> {
     let mut items = vec![MenuItem::new("automatic", reason, None)];
     for arch in known {
         let plan = latest.and_then(|output| output.plan());
-        let misfits = plan.iter().flat_map(|plan| plan.misfits(arch));
+        let misfits = plan.iter().flat_map(|plan| plan.incompatible_modules(arch));
         let names: BTreeSet<_> = misfits
             .filter_map(|module| module.file.path.file_name())
             .collect();
@@ -95,11 +95,15 @@ pub(in crate::tui) fn architectures(workbench: &Workbench) -> Box<dyn Dialog> {
 
 pub(in crate::tui) fn toolkits(workbench: &mut Workbench) -> Option<Box<dyn Dialog>> {
     let toolchain = workbench.session().toolchain().cloned()?;
-    let newest = MenuItem::new("automatic", "the newest linker", Some(Choice::Newest));
+    let newest = MenuItem::new(
+        "automatic",
+        "the newest linker",
+        Some(ToolkitChoice::Newest),
+    );
     let mut items = vec![newest];
     for toolkit in toolchain.toolkits() {
         if let Some(linker) = &toolkit.linker {
-            let folder = Some(Choice::Folder(toolkit.linker_root().to_owned()));
+            let folder = Some(ToolkitChoice::Folder(toolkit.linker_root().to_owned()));
             items.push(MenuItem::new(
                 linker.version,
                 toolkit.root.display(),
@@ -112,7 +116,7 @@ pub(in crate::tui) fn toolkits(workbench: &mut Workbench) -> Option<Box<dyn Dial
     items.push(driver);
     let current =
         (workbench.session().set().backend != Backend::Driver).then(|| toolchain.choice().clone());
-    let parse = |text: &str| Some(Some(Choice::from(&*super::picker::expand(text))));
+    let parse = |text: &str| Some(Some(ToolkitChoice::from(&*super::picker::expand(text))));
     let apply = Workbench::choose_linker;
     Some(Menu::open("Linker", items, &current, apply, parse))
 }

@@ -7,7 +7,7 @@ use tui_input::Input;
 
 use super::widgets::{self, DialogList};
 use super::{Dialog, DialogOutcome};
-use crate::model::options::{Setting, Takes};
+use crate::model::options::{OptionValueKind, ToolOption};
 use crate::model::text;
 use crate::platform;
 use crate::tui::draw::parts::{self, span};
@@ -30,7 +30,7 @@ const EDITING_HINTS: &[(&str, &str)] = &[
 ];
 
 struct Options {
-    settings: Vec<&'static Setting>,
+    settings: Vec<&'static ToolOption>,
     list: DialogList,
     editing: Option<Input>,
     error: Option<String>,
@@ -38,7 +38,7 @@ struct Options {
 
 pub(in crate::tui) fn options() -> Box<dyn Dialog> {
     Box::new(Options {
-        settings: Setting::all().collect(),
+        settings: ToolOption::all().collect(),
         list: DialogList::default(),
         editing: None,
         error: None,
@@ -47,17 +47,17 @@ pub(in crate::tui) fn options() -> Box<dyn Dialog> {
 
 /// Joins values with shell quoting, so that a value may contain spaces.
 fn joined(values: &[String]) -> String {
-    let quoted = values
-        .iter()
-        .map(|value| match platform::join_words([value.as_str()]) {
+    let quoted = values.iter().map(
+        |value| match platform::join_command_line([value.as_str()]) {
             Some(quoted) if value.contains([' ', '\'', '"', '\\']) => quoted,
             _ => value.clone(),
-        });
+        },
+    );
     quoted.collect::<Vec<_>>().join(" ")
 }
 
 impl Options {
-    fn selected(&self) -> &'static Setting {
+    fn selected(&self) -> &'static ToolOption {
         self.settings[self.list.scroll.cursor]
     }
 
@@ -71,9 +71,9 @@ impl Options {
         let setting = self.selected();
         let values = workbench.session().set().options.values(setting.name);
         let choices = match setting.takes {
-            Takes::Nothing => &[""],
-            Takes::OneOf(choices) => choices,
-            Takes::Number | Takes::Words(_) => {
+            OptionValueKind::Nothing => &[""],
+            OptionValueKind::OneOf(choices) => choices,
+            OptionValueKind::Number | OptionValueKind::List(_) => {
                 return self.editing = Some(Input::new(joined(values)));
             }
         };
@@ -86,8 +86,8 @@ impl Options {
 
     fn finish_editing(&mut self, typed: &str, workbench: &mut Workbench) -> Result<(), String> {
         let setting = self.selected();
-        let arguments = platform::split_words(typed).ok_or("a quote is not closed")?;
-        if setting.takes == Takes::Number && arguments.len() > 1 {
+        let arguments = platform::split_command_line(typed).ok_or("a quote is not closed")?;
+        if setting.takes == OptionValueKind::Number && arguments.len() > 1 {
             return Err(format!("{} takes one number", setting.name));
         }
         let values = arguments.iter().map(|word| setting.parse(word));
@@ -141,7 +141,7 @@ impl Dialog for Options {
             let setting = self.settings[index];
             let (value, style) = match workbench.session().set().options.values(setting.name) {
                 [] => ("-".to_owned(), theme::FAINT),
-                _ if setting.takes == Takes::Nothing => ("on".to_owned(), theme::ACCENT),
+                _ if setting.takes == OptionValueKind::Nothing => ("on".to_owned(), theme::ACCENT),
                 values => (joined(values), theme::ACCENT),
             };
             let value = text::truncate(&value, VALUE_WIDTH - 1);

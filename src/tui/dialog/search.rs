@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 use tui_input::Input;
 
 use super::{Dialog, DialogOutcome, widgets};
-use crate::workbench::{Motion, Workbench};
+use crate::workbench::{CursorMotion, Workbench};
 
 struct Search {
     input: Input,
@@ -17,7 +17,7 @@ struct Search {
 pub(in crate::tui) fn search(workbench: &Workbench) -> Box<dyn Dialog> {
     let viewer = workbench.viewer();
     let origin = Some(viewer.document().map_or(0, |it| it.scroll.cursor));
-    let input = viewer.sheet().map_or("", |sheet| &sheet.filter).into();
+    let input = viewer.table().map_or("", |sheet| &sheet.filter).into();
     Box::new(Search { input, origin })
 }
 
@@ -32,7 +32,7 @@ pub(in crate::tui) fn filter_project(workbench: &Workbench) -> Box<dyn Dialog> {
 impl Search {
     fn apply(&self, text: &str, workbench: &mut Workbench) {
         if let Some(origin) = self.origin {
-            match workbench.viewer_mut().sheet_mut() {
+            match workbench.viewer_mut().table_mut() {
                 Some(sheet) => sheet.set_filter(text),
                 None => workbench.viewer_mut().search_from(text, origin),
             }
@@ -44,12 +44,12 @@ impl Search {
     /// Moves to the next or previous row or match.
     fn step(&self, by: isize, workbench: &mut Workbench) {
         if self.origin.is_some() {
-            match workbench.viewer_mut().sheet_mut() {
-                Some(sheet) => sheet.move_cursor(Motion::Rows(by)),
+            match workbench.viewer_mut().table_mut() {
+                Some(sheet) => sheet.move_cursor(CursorMotion::Rows(by)),
                 None => workbench.viewer_mut().next_match(by > 0),
             }
         } else if let Some(open) = workbench.project_mut() {
-            open.tree_mut().move_cursor(Motion::Rows(by));
+            open.tree_mut().move_cursor(CursorMotion::Rows(by));
         }
     }
 }

@@ -15,7 +15,7 @@ struct SweepForm;
 
 pub(in crate::tui) fn sweep(workbench: &mut Workbench) -> Option<Box<dyn Dialog>> {
     if !workbench.files().has_link() {
-        workbench.complain("A sweep needs a source or a link to build");
+        workbench.show_error("A sweep needs a source or a link to build");
         return None;
     }
     let last = &workbench.viewer().sweep().text;

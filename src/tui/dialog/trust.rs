@@ -5,16 +5,16 @@ use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
 
 use super::{Dialog, DialogOutcome, widgets};
-use crate::listing::{Page, Role};
+use crate::listing::{TextPage, TextRole};
 use crate::tui::draw::parts;
 use crate::tui::theme;
-use crate::workbench::{Motion, Scroll, Workbench};
+use crate::workbench::{CursorMotion, ScrollState, Workbench};
 
 const WIDTH: usize = 76;
 
 #[derive(Default)]
 struct Trust {
-    scroll: Scroll,
+    scroll: ScrollState,
     rows: usize,
 }
 
@@ -31,7 +31,7 @@ impl Dialog for Trust {
             KeyCode::Char('q') => return DialogOutcome::Quit,
             code => {
                 let by = isize::from(code == KeyCode::Down) - isize::from(code == KeyCode::Up);
-                self.scroll.apply(Motion::Window(by), self.rows);
+                self.scroll.apply(CursorMotion::Window(by), self.rows);
                 return DialogOutcome::Stay;
             }
         }
@@ -48,27 +48,28 @@ impl Dialog for Trust {
 
     fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, workbench: &Workbench) {
         let project = workbench.project();
-        let Some((open, review)) = project.and_then(|open| Some((open, open.question()?))) else {
+        let Some((open, review)) = project.and_then(|open| Some((open, open.pending_review()?)))
+        else {
             return;
         };
         let width = WIDTH.min(usize::from(body.width).saturating_sub(4));
-        let mut page = Page::new(width);
+        let mut page = TextPage::new(width);
         let folder = open.project().folder();
         let warning = format!(
             "The commands of {} can run anything. To show its code, fatscope would run them.",
             folder.display()
         );
-        page.paragraph(Role::Plain, &warning);
+        page.paragraph(TextRole::Plain, &warning);
         page.heading("Programs");
         for program in review.programs() {
-            page.hanging(Role::Plain.span("  "), Role::Strong, program);
+            page.hanging(TextRole::Plain.span("  "), TextRole::Strong, program);
         }
         page.heading(match review.flags().len() {
             0 => "No unusual flags",
             _ => "Unusual flags",
         });
         for flag in review.flags() {
-            page.hanging(Role::Plain.span("  "), Role::Warning, flag);
+            page.hanging(TextRole::Plain.span("  "), TextRole::Warning, flag);
         }
         let lines = page.into_lines();
         self.rows = lines.len();

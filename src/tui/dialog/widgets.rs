@@ -13,7 +13,7 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::tui::draw::parts::{self, span};
 use crate::tui::theme;
-use crate::workbench::{Motion, Scroll};
+use crate::workbench::{CursorMotion, ScrollState};
 
 /// Draws a box in the middle of `body` for content of this size, and returns its inside.
 pub(super) fn popup(frame: &mut Frame, body: Rect, title: &str, size: (usize, usize)) -> Rect {
@@ -63,7 +63,7 @@ pub(super) fn field(frame: &mut Frame, area: Rect, prompt: &str, input: &Input) 
 /// A list that remembers where it was drawn, for the mouse.
 #[derive(Default)]
 pub(in crate::tui) struct DialogList {
-    pub scroll: Scroll,
+    pub scroll: ScrollState,
     drawn: (Rect, Range<usize>),
 }
 
@@ -71,10 +71,10 @@ impl DialogList {
     /// Moves the cursor if `key` is an arrow or page key, and returns true if it was.
     pub fn navigate(&mut self, key: KeyEvent, len: usize) -> bool {
         let motion = match key.code {
-            KeyCode::Down => Motion::Rows(1),
-            KeyCode::Up => Motion::Rows(-1),
-            KeyCode::PageDown => Motion::HalfPages(2),
-            KeyCode::PageUp => Motion::HalfPages(-2),
+            KeyCode::Down => CursorMotion::Rows(1),
+            KeyCode::Up => CursorMotion::Rows(-1),
+            KeyCode::PageDown => CursorMotion::HalfPages(2),
+            KeyCode::PageUp => CursorMotion::HalfPages(-2),
             _ => return false,
         };
         self.scroll.apply(motion, len);

@@ -8,24 +8,24 @@ use tui_input::Input;
 
 use super::prompt::{PromptForm, REPLACE_QUESTION, SubmitResult, TextPrompt};
 use super::{Dialog, DialogOutcome};
-use crate::engine::Emit;
+use crate::engine::EmitFormat;
 use crate::tui::draw::parts::span;
 use crate::tui::theme;
-use crate::workbench::{Tab, Workbench};
+use crate::workbench::{ViewerTab, Workbench};
 
 struct WriteForm {
     /// The format to use if the path has no known extension.
-    emit: Emit,
+    emit: EmitFormat,
 }
 
 pub(in crate::tui) fn write(workbench: &mut Workbench) -> Option<Box<dyn Dialog>> {
     let emit = match workbench.viewer().tab() {
-        Tab::Sass => Emit::Cubin,
-        _ => Emit::Ptx,
+        ViewerTab::Sass => EmitFormat::Cubin,
+        _ => EmitFormat::Ptx,
     };
     let path = workbench.suggested_output(emit);
     if let Err(reason) = workbench.check_result() {
-        workbench.complain(reason);
+        workbench.show_error(reason);
         return None;
     }
     Some(TextPrompt::open(WriteForm { emit }, path.display()))
@@ -46,7 +46,7 @@ impl PromptForm for WriteForm {
     }
 
     fn caption(&self) -> Option<Line<'static>> {
-        let formats = Emit::ALL.into_iter().map(|emit| {
+        let formats = EmitFormat::ALL.into_iter().map(|emit| {
             let style = if emit == self.emit {
                 theme::SELECTED
             } else {
@@ -59,12 +59,12 @@ impl PromptForm for WriteForm {
 
     fn after_key(&mut self, key: KeyCode, input: &mut Input) {
         if key == KeyCode::Tab {
-            let formats = Emit::ALL.into_iter().cycle();
+            let formats = EmitFormat::ALL.into_iter().cycle();
             let next = formats.skip_while(|&emit| emit != self.emit).nth(1);
             self.emit = next.unwrap_or(self.emit);
             let renamed = Path::new(input.value()).with_extension(self.emit.extension());
             *input = Input::new(renamed.display().to_string());
         }
-        self.emit = Emit::for_path(Path::new(input.value())).unwrap_or(self.emit);
+        self.emit = EmitFormat::for_path(Path::new(input.value())).unwrap_or(self.emit);
     }
 }

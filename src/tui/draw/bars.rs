@@ -7,15 +7,15 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use super::parts::{self, span};
-use crate::engine::{Built, Cause, Verdict};
-use crate::model::options::{COMPILER_OPTIONS, LINKER_OPTIONS, OWN_OPTIONS};
+use crate::engine::{MismatchCause, ObjectComparison, ObjectVerdict};
+use crate::model::options::{COMPILER_OPTIONS, FATSCOPE_OPTIONS, LINKER_OPTIONS};
 use crate::model::{Backend, Severity, text};
 use crate::project::ProjectChoice;
 use crate::tui::app::TuiApp;
 use crate::tui::keys::{self, HintScope, UserAction};
 use crate::tui::target::{ClickTarget, Pane};
 use crate::tui::theme;
-use crate::workbench::{Subject, Tab, Workbench};
+use crate::workbench::{ViewerSubject, ViewerTab, Workbench};
 
 const SEPARATOR: &str = " · ";
 
@@ -125,7 +125,7 @@ fn settings(workbench: &Workbench) -> Vec<HeaderItem> {
         let lto = if output.request.set.recorded.is_some() && output.is_compile() {
             item(1, theme::PLAIN, "a recorded compile")
         } else if let Some(mode) = output.mode().filter(|_| !output.is_lto()) {
-            item(1, theme::PLAIN, mode.words())
+            item(1, theme::PLAIN, mode.label())
         } else if output.is_lto() {
             item(1, theme::GOOD, "LTO")
         } else {
@@ -135,7 +135,7 @@ fn settings(workbench: &Workbench) -> Vec<HeaderItem> {
         if !output.modules().is_empty() {
             items.push(lto.on_click(UserAction::ToggleLto));
         }
-        let flags = [&COMPILER_OPTIONS[..], &LINKER_OPTIONS, &OWN_OPTIONS]
+        let flags = [&COMPILER_OPTIONS[..], &LINKER_OPTIONS, &FATSCOPE_OPTIONS]
             .map(|table| output.request.set.options.flags(table))
             .concat();
         if !flags.is_empty() {
@@ -184,13 +184,17 @@ fn state(app: &TuiApp) -> Vec<HeaderItem> {
         _ if !link.is_current() => add(0, theme::WARNING, "link stopped"),
         (_, Some(output)) if output.is_successful() => {
             let time = text::duration(output.elapsed);
-            let rank = if output.built.is_some() { 4 } else { 0 };
+            let rank = if output.object_comparison.is_some() {
+                4
+            } else {
+                0
+            };
             add(
                 rank,
                 theme::GOOD,
                 &format!("✓ {} in {time}", output.verdict()),
             );
-            items.extend(output.built.as_ref().map(comparison));
+            items.extend(output.object_comparison.as_ref().map(comparison));
         }
         (_, Some(output)) => add(0, theme::ERROR, &format!("✗ {}", output.verdict())),
         (_, None) if is_compile => add(0, theme::ERROR, "✗ cannot compile"),
@@ -214,13 +218,13 @@ fn state(app: &TuiApp) -> Vec<HeaderItem> {
 }
 
 /// Summarizes how the code compares with the build's output. The Overview tab has the details.
-fn comparison(built: &Built) -> HeaderItem {
+fn comparison(built: &ObjectComparison) -> HeaderItem {
     let style = match built.verdict {
-        Verdict::Equal => theme::GOOD,
-        Verdict::Differs(_, Cause::Unexplained) => theme::WARNING,
+        ObjectVerdict::Equal => theme::GOOD,
+        ObjectVerdict::Differs(_, MismatchCause::Unexplained) => theme::WARNING,
         _ => theme::FAINT,
     };
-    item(0, style, built.summary()).on_click(UserAction::OpenTab(Tab::Overview))
+    item(0, style, built.summary()).on_click(UserAction::OpenTab(ViewerTab::Overview))
 }
 
 pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
@@ -229,7 +233,7 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
     }
     let width = usize::from(area.width);
     let status = app.workbench.status().map(|status| {
-        let style = if status.is_complaint {
+        let style = if status.is_error {
             theme::ERROR
         } else {
             theme::GOOD
@@ -250,27 +254,27 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
         HintScope::Matches => viewer.search().is_some() && viewer.listing().is_some(),
         HintScope::Table(tab) => {
             app.focus == Pane::Viewer
-                && viewer.sheet().is_some()
+                && viewer.table().is_some()
                 && tab.is_none_or(|tab| tab == viewer.tab())
         }
         HintScope::File => viewer.subject().node().is_some(),
-        HintScope::Fixable => app.workbench.offered_fix().is_some(),
+        HintScope::Fixable => app.workbench.available_fix().is_some(),
         HintScope::AfterJump => app.workbench.can_go_back(),
-        HintScope::Sass => viewer.reading().code().is_some(),
-        HintScope::Sweep => viewer.tab() == Tab::Sweep,
-        HintScope::Diff => viewer.tab() == Tab::Diff,
+        HintScope::Sass => viewer.navigator().code().is_some(),
+        HintScope::Sweep => viewer.tab() == ViewerTab::Sweep,
+        HintScope::Diff => viewer.tab() == ViewerTab::Diff,
         HintScope::Change => {
-            matches!(viewer.subject(), Subject::Change(..)) || viewer.table_behind().is_some()
+            matches!(viewer.subject(), ViewerSubject::Change(..)) || viewer.parent_table().is_some()
         }
     };
     let panes = app.panes();
     let is_unavailable = |action| match action {
         UserAction::Pane(_) => panes.len() < 2,
         UserAction::Search => {
-            app.focus != Pane::Project && viewer.listing().is_none() && viewer.sheet().is_none()
+            app.focus != Pane::Project && viewer.listing().is_none() && viewer.table().is_none()
         }
         UserAction::Enter => {
-            viewer.sheet().is_some_and(|sheet| sheet.len() == 0) && app.focus == Pane::Viewer
+            viewer.table().is_some_and(|sheet| sheet.len() == 0) && app.focus == Pane::Viewer
         }
         other => keys::is_unavailable(other, &app.workbench),
     };
@@ -307,7 +311,7 @@ fn opcode_meaning(app: &TuiApp, width: usize) -> Option<Span<'static>> {
     let row = viewer
         .focused_sass_row()
         .filter(|_| app.focus == Pane::Viewer)?;
-    let meaning = viewer.reading().code()?.meaning(row).unwrap_or_default();
+    let meaning = viewer.navigator().code()?.meaning(row).unwrap_or_default();
     let room = (width * 2 / 3).min(56);
     // A narrow window cannot spare the space for an empty description.
     if meaning.is_empty() && width < usize::from(parts::TWO_COLUMN_WIDTH) {

@@ -6,11 +6,11 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::text::Line;
 
 use super::parts::{self, span};
-use crate::listing::Role;
+use crate::listing::TextRole;
 use crate::listing::side_by_side::{PTX, SASS, SOURCE};
 use crate::tui::target::ClickTarget;
 use crate::tui::theme;
-use crate::workbench::{Columns, Empty, Reading};
+use crate::workbench::{Placeholder, SassNavigator, SideBySideState};
 
 /// The minimum width for three columns. In a narrower pane the source goes above the other two.
 const THREE_COLUMN_WIDTH: u16 = 132;
@@ -18,8 +18,8 @@ const THREE_COLUMN_WIDTH: u16 = 132;
 pub(super) fn draw(
     frame: &mut Frame,
     area: Rect,
-    columns: &mut Columns,
-    reading: &Reading,
+    columns: &mut SideBySideState,
+    reading: &SassNavigator,
     targets: &mut Vec<(Rect, ClickTarget)>,
 ) {
     let areas = if area.width >= THREE_COLUMN_WIDTH {
@@ -31,7 +31,7 @@ pub(super) fn draw(
         let [ptx, sass] = layout.spacing(1).areas(code);
         [source, ptx, sass]
     };
-    let source = columns.texts.sources.get(columns.lit.source);
+    let source = columns.texts.sources.get(columns.highlight.source);
     let file = source.and_then(|(path, _)| path.file_name());
     let file = file.map_or("Source".into(), |name| name.to_string_lossy());
     let titles = [&*file, "PTX", "SASS"];
@@ -47,10 +47,10 @@ pub(super) fn draw(
         let title = span(format!("{} ", titles[column]), style);
         let line = Line::from(vec![span(gutter, theme::FAINT), title, rule]);
         frame.render_widget(line, heading);
-        let Some(listing) = columns.texts.column(column, columns.lit.source) else {
+        let Some(listing) = columns.texts.column(column, columns.highlight.source) else {
             let next = "Compile this function's input with -lineinfo, \
                         and keep its source where it was.";
-            parts::empty_state(frame, body, &Empty::new("No source lines", next));
+            parts::empty_state(frame, body, &Placeholder::new("No source lines", next));
             continue;
         };
         let visible = columns.scrolls[column].window(listing.len(), body.height.into());
@@ -58,10 +58,10 @@ pub(super) fn draw(
         for (row, place) in visible.zip(body.rows()) {
             let mut spans = listing.spans(row, body.width.into());
             if column == SASS {
-                reading.light(row, &mut spans);
+                reading.apply_highlight(row, &mut spans);
             }
             if column == SOURCE {
-                spans.insert(0, Role::Faint.span(format!("{:>5} ", row + 1)));
+                spans.insert(0, TextRole::Faint.span(format!("{:>5} ", row + 1)));
             } else {
                 for span in &mut spans {
                     span.text = collapse_spaces(&span.text);
@@ -75,7 +75,7 @@ pub(super) fn draw(
                 parts::remarks(frame, place, text.width(), remark.into_iter());
             }
             let is_cursor = column == columns.leader && row == columns.scrolls[column].cursor;
-            let is_related = columns.lit.rows[column].binary_search(&row).is_ok();
+            let is_related = columns.highlight.rows[column].binary_search(&row).is_ok();
             if let Some(style) = parts::selection(is_cursor, is_related) {
                 frame.buffer_mut().set_style(place, style);
             }

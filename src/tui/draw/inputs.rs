@@ -14,7 +14,7 @@ use crate::model::{CodeKind, FileKind, text};
 use crate::tui::app::TuiApp;
 use crate::tui::target::{ClickTarget, Pane};
 use crate::tui::theme;
-use crate::workbench::{Empty, OpenFile, Part, Row, Workbench};
+use crate::workbench::{FilePart, InputRow, OpenFile, Placeholder, Workbench};
 
 /// The width of `[x] `.
 const CHECKBOX_WIDTH: usize = 4;
@@ -28,7 +28,7 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
 
     let tree = app.workbench.tree_mut();
     if tree.rows.is_empty() {
-        let empty = Empty::new("No files", "Press o to open one.");
+        let empty = Placeholder::new("No files", "Press o to open one.");
         return parts::empty_state(frame, inner, &empty);
     }
     let visible = tree.scroll.window(tree.rows.len(), inner.height.into());
@@ -54,7 +54,7 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
     }
 }
 
-fn describe(workbench: &Workbench, file: &OpenFile, row: &Row, width: usize) -> Line<'static> {
+fn describe(workbench: &Workbench, file: &OpenFile, row: &InputRow, width: usize) -> Line<'static> {
     let output = workbench.link().latest().filter(|_| file.is_enabled());
     let linked = output.and_then(|output| output.linked_input(&file.path));
     let linked = linked.as_ref();
@@ -68,16 +68,16 @@ fn describe(workbench: &Workbench, file: &OpenFile, row: &Row, width: usize) -> 
     let marker = match (row.unfolded, &row.node.part) {
         (Some(true), _) => span("▾ ", theme::FAINT),
         (Some(false), _) => span("▸ ", theme::FAINT),
-        (None, &Part::Entry(entry)) if is_picked(entry) => span("● ", theme::GOOD),
+        (None, &FilePart::Entry(entry)) if is_picked(entry) => span("● ", theme::GOOD),
         (None, _) => Span::raw("  "),
     };
     let (name, mut tags) = match (&row.node.part, file.catalog()) {
-        (Part::Header(path), _) => {
+        (FilePart::Header(path), _) => {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let tag = span("header", theme::FAINT);
             (span(name, theme::PLAIN), vec![tag])
         }
-        (&Part::Entry(index), Some(catalog)) => {
+        (&FilePart::Entry(index), Some(catalog)) => {
             let entry = catalog.entry(index);
             let style = if is_picked(index) || linked.is_none() {
                 theme::PLAIN
@@ -85,11 +85,11 @@ fn describe(workbench: &Workbench, file: &OpenFile, row: &Row, width: usize) -> 
                 theme::FAINT
             };
             let mut name = format!("{:<6} {:<7}", entry.kind, entry.arch);
-            if catalog.bundles.len() > 1
+            if catalog.fatbins.len() > 1
                 && let Some(indexed) = workbench.files().indexed(file.id)
                 && let Some(label) = indexed.index.label_of(index)
             {
-                name += &match entry.is_spare_copy() {
+                name += &match entry.is_relocatable_copy() {
                     true => format!(" copy of {label}"),
                     false => format!(" {label}"),
                 };
@@ -97,7 +97,7 @@ fn describe(workbench: &Workbench, file: &OpenFile, row: &Row, width: usize) -> 
             let size = span(text::size(entry.size()), theme::FAINT);
             (span(name, style), vec![size])
         }
-        (&Part::Member(index), Some(catalog)) => {
+        (&FilePart::Member(index), Some(catalog)) => {
             let member = &catalog.members[index];
             let name = span(member.name.as_deref().unwrap_or_default(), theme::PLAIN);
             let contents = contents(catalog, member.entries.clone());
@@ -118,7 +118,7 @@ fn describe(workbench: &Workbench, file: &OpenFile, row: &Row, width: usize) -> 
 
 fn file_tags(file: &OpenFile, linked: Option<&LinkedInput>) -> Vec<Span<'static>> {
     let Some(catalog) = file.catalog() else {
-        return vec![match file.fault() {
+        return vec![match file.read_error() {
             Some(fault) if fault.is_missing_file() => span("✗ missing", theme::ERROR),
             Some(_) => span("✗ unreadable", theme::ERROR),
             None => span("reading…", theme::FAINT),
@@ -130,7 +130,7 @@ fn file_tags(file: &OpenFile, linked: Option<&LinkedInput>) -> Vec<Span<'static>
         _ => contents(catalog, 0..catalog.entries.len()),
     };
     let mut tags = vec![span(content, theme::FAINT)];
-    if !catalog.faults.is_empty() {
+    if !catalog.read_errors.is_empty() {
         tags.push(span(" ✗ damaged", theme::ERROR));
     } else if linked.is_none() && !file.linkable && !catalog.entries.is_empty() {
         tags.push(span(" no RDC", theme::FAINT));

@@ -8,12 +8,12 @@ use unicode_width::UnicodeWidthStr;
 
 use super::parts::{self, span};
 use crate::explain::KeptCall;
-use crate::listing::{self, Role};
-use crate::model::{Fix, Function, Metric, Reach, name, text};
+use crate::listing::{self, TextRole};
+use crate::model::{FunctionSymbol, Metric, SuggestedFix, TableWidth, name, text};
 use crate::tui::app::TuiApp;
 use crate::tui::target::{ClickTarget, Pane};
 use crate::tui::theme;
-use crate::workbench::{Empty, LinkedRow};
+use crate::workbench::{FunctionListRow, Placeholder};
 
 const ALL_COLUMNS_WIDTH: u16 = 72;
 
@@ -23,9 +23,9 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
     // A project's kernels have long names, and the viewer's border shows all the metrics anyway.
     let is_brief = app.workbench.project().is_some() && area.width < ALL_COLUMNS_WIDTH;
     let reach = if is_brief {
-        Reach::Narrowest
+        TableWidth::Narrowest
     } else {
-        Reach::Brief
+        TableWidth::Brief
     };
     let columns: Vec<_> = Metric::within(reach).collect();
     let titles: String = columns
@@ -66,19 +66,19 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
             .is_some_and(|it| it.name == function.name);
         let is_stale = is_stale || (workbench.link().preview().is_some() && !is_previewed);
         let row = match row {
-            LinkedRow::Function(_) => describe(function, None, &columns, width, is_stale),
-            LinkedRow::Instance(_, number, arguments) => describe(
+            FunctionListRow::Function(_) => describe(function, None, &columns, width, is_stale),
+            FunctionListRow::Instance(_, number, arguments) => describe(
                 function,
                 Some((*number, arguments)),
                 &columns,
                 width,
                 is_stale,
             ),
-            LinkedRow::Family(_, shared) => {
+            FunctionListRow::TemplateHeading(_, shared) => {
                 span(text::truncate(shared, width), name_style(is_stale, true)).into()
             }
-            LinkedRow::Change(_, spans) => describe_change(spans, width),
-            &LinkedRow::Call(_, call) => {
+            FunctionListRow::Change(_, spans) => describe_change(spans, width),
+            &FunctionListRow::Call(_, call) => {
                 let output = workbench.link().last_good();
                 let call = output.and_then(|output| output.kept_calls.get(call));
                 call.map_or_else(Line::default, |call| describe_call(call, width))
@@ -97,13 +97,18 @@ fn width_of(metric: &Metric) -> usize {
     }
 }
 
-fn empty_message(app: &TuiApp) -> Empty {
+fn empty_message(app: &TuiApp) -> Placeholder {
     let link = app.workbench.link();
     let is_compile = app.workbench.session().is_compile();
     let is_busy = link.is_busy() || app.workbench.is_starting();
     let (what, next) = match link.latest() {
         _ if is_busy && is_compile => ("Compiling…", ""),
-        Some(_) if matches!(app.workbench.offered_fix(), Some((_, Fix::Instantiate(_)))) => {
+        Some(_)
+            if matches!(
+                app.workbench.available_fix(),
+                Some((_, SuggestedFix::Instantiate(_)))
+            ) =>
+        {
             ("No kernel instantiated", "Press I to instantiate one.")
         }
         Some(output) if is_compile && output.is_successful() => {
@@ -116,15 +121,15 @@ fn empty_message(app: &TuiApp) -> Empty {
             ("The compile failed", "See the problems below.")
         }
         Some(_) => ("The link failed", "See the problems below."),
-        None if link.obstacle().is_some() => ("No linker", "See the problems below."),
+        None if link.start_error().is_some() => ("No linker", "See the problems below."),
         None => ("Not linked", "Press r to link."),
     };
-    Empty::new(what, next)
+    Placeholder::new(what, next)
 }
 
 /// Formats the changed metrics. One that does not fit is left out, since a truncated number would mislead.
-fn describe_change(deltas: &[listing::Span], width: usize) -> Line<'static> {
-    let mut line = theme::line([&[Role::Faint.span("  Δ ")], deltas].concat());
+fn describe_change(deltas: &[listing::TextSpan], width: usize) -> Line<'static> {
+    let mut line = theme::line([&[TextRole::Faint.span("  Δ ")], deltas].concat());
     while line.spans.len() > 2 && line.to_string().trim_end().width() > width {
         line.spans.pop();
     }
@@ -132,7 +137,7 @@ fn describe_change(deltas: &[listing::Span], width: usize) -> Line<'static> {
 }
 
 fn describe_call(call: &KeptCall, width: usize) -> Line<'static> {
-    let why = call.reason.in_words();
+    let why = call.reason.describe();
     let callee = call.callee.as_deref();
     let callee = callee.map_or_else(|| "a pointer".to_owned(), name::without_parameters);
     let callee = name::shorten(&callee, width.saturating_sub(why.len() + 10).max(10));
@@ -147,7 +152,7 @@ fn describe_call(call: &KeptCall, width: usize) -> Line<'static> {
 /// Formats a function's row. For a template instance, `instance` has its number in the family and
 /// the arguments that distinguish it.
 fn describe(
-    function: &Function,
+    function: &FunctionSymbol,
     instance: Option<(usize, &str)>,
     columns: &[Metric],
     width: usize,
@@ -157,7 +162,7 @@ fn describe(
         let value = (metric.of)(&function.resources);
         let width = width_of(metric);
         let style = match value {
-            Some(1..) if metric.is_alarming() => theme::ERROR,
+            Some(1..) if metric.warns_if_nonzero() => theme::ERROR,
             Some(1..) if !is_stale => theme::PLAIN,
             _ => theme::FAINT,
         };
@@ -165,7 +170,7 @@ fn describe(
             ..100_000 => value.to_string(),
             _ => format!("{}K", value / 1000),
         });
-        span(format!("{:>width$}", text::figure(shown)), style)
+        span(format!("{:>width$}", text::or_dash(shown)), style)
     };
     let cells: Vec<Span> = columns.iter().map(cell).collect();
 

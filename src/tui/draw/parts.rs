@@ -10,10 +10,10 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Padding};
 use unicode_width::UnicodeWidthStr;
 
-use crate::listing::{self, Page, Role};
+use crate::listing::{self, TextPage, TextRole};
 use crate::model::text;
 use crate::tui::theme;
-use crate::workbench::Empty;
+use crate::workbench::Placeholder;
 
 /// Returns a styled span with control characters replaced, since the text may come from a file.
 pub(in crate::tui) fn span(text: impl AsRef<str>, style: Style) -> Span<'static> {
@@ -108,12 +108,12 @@ pub(in crate::tui) fn scrollbar(frame: &mut Frame, pane: Rect, visible: &Range<u
 }
 
 /// Draws the message of an empty pane: why it is empty, and what to do next.
-pub(in crate::tui) fn empty_state(frame: &mut Frame, area: Rect, empty: &Empty) {
-    let mut page = Page::new(usize::from(area.width).min(72));
-    page.paragraph(Role::Strong, &empty.what);
-    for paragraph in empty.next.lines().filter(|line| !line.is_empty()) {
-        page.paragraph(Role::Plain, "");
-        page.paragraph(Role::Faint, paragraph);
+pub(in crate::tui) fn empty_state(frame: &mut Frame, area: Rect, empty: &Placeholder) {
+    let mut page = TextPage::new(usize::from(area.width).min(72));
+    page.paragraph(TextRole::Strong, &empty.title);
+    for paragraph in empty.hint.lines().filter(|line| !line.is_empty()) {
+        page.paragraph(TextRole::Plain, "");
+        page.paragraph(TextRole::Faint, paragraph);
     }
     let lines = page.into_lines();
     let above = usize::from(area.height).saturating_sub(lines.len()) / 3;
@@ -144,7 +144,7 @@ pub(super) fn remarks<'a>(
     frame: &mut Frame,
     row: Rect,
     text_width: usize,
-    remarks: impl Iterator<Item = &'a listing::Span>,
+    remarks: impl Iterator<Item = &'a listing::TextSpan>,
 ) -> bool {
     let spans = remarks.map(|remark| span(format!(" {}", remark.text), theme::style(remark.role)));
     let line: Line = spans.collect();

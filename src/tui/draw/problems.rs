@@ -5,25 +5,25 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::parts::{self, span};
-use crate::listing::{Page, Role, Span};
-use crate::model::{Code, Diagnostic, text};
+use crate::listing::{TextPage, TextRole, TextSpan};
+use crate::model::{Diagnostic, DiagnosticCode, text};
 use crate::tui::app::TuiApp;
 use crate::tui::target::{ClickTarget, Pane};
 use crate::tui::theme;
 
 /// The visible lines of the pane, each with the index of its diagnostic.
 pub(super) struct ProblemsPane {
-    lines: Vec<(usize, Vec<Span>)>,
+    lines: Vec<(usize, Vec<TextSpan>)>,
     is_truncated: bool,
 }
 
 impl ProblemsPane {
     pub fn lay_out(app: &mut TuiApp, body: Rect) -> Self {
         let focused = app.focus == Pane::Problems;
-        let fixable = app.workbench.offered_fix().map(|(place, _)| place);
+        let fixable = app.workbench.available_fix().map(|(place, _)| place);
         let problems = app.workbench.problems().list();
         // The diagnostics get more room when the viewer has nothing to show.
-        let has_room = focused || app.workbench.viewer().empty().is_some();
+        let has_room = focused || app.workbench.viewer().placeholder().is_some();
         let tenths = if has_room { 6 } else { 3 };
         let share = body.height * tenths / 10;
         let max_lines = usize::from(share.max(3) - 2);
@@ -95,27 +95,27 @@ fn describe(
     is_expanded: bool,
     is_next_fix: bool,
     width: usize,
-) -> Vec<Vec<Span>> {
+) -> Vec<Vec<TextSpan>> {
     let head = format!("{}[{}]", problem.severity.slug(), problem.code.slug());
 
-    let mut page = Page::new(width);
+    let mut page = TextPage::new(width);
     let role = theme::severity_role(problem.severity);
-    page.run_in(role.span(head), &problem.placed_message());
+    page.run_in(role.span(head), &problem.message_with_location());
     if let Some(text) = problem.location.as_ref().and_then(|at| at.text.as_ref()) {
         let text = text::truncate(text.trim(), if is_expanded { 4 * width } else { width });
-        page.hanging(Role::Faint.span("      │ "), Role::Plain, &text);
+        page.hanging(TextRole::Faint.span("      │ "), TextRole::Plain, &text);
     }
     for note in problem.notes.iter().filter(|_| is_expanded) {
-        page.hanging(Role::Faint.span("  note: "), Role::Faint, note);
+        page.hanging(TextRole::Faint.span("  note: "), TextRole::Faint, note);
     }
     if let Some(help) = &problem.help
-        && (is_expanded || problem.code != Code::SourceCompileError)
+        && (is_expanded || problem.code != DiagnosticCode::SourceCompileError)
     {
-        page.hanging(Role::Good.span("  help: "), Role::Plain, help);
+        page.hanging(TextRole::Good.span("  help: "), TextRole::Plain, help);
     }
     if let Some(fix) = problem.fix.as_ref().filter(|_| is_next_fix) {
-        let lead = Role::Heading.span("  press f");
-        page.hanging(lead, Role::Plain, &format!(" to {fix}"));
+        let lead = TextRole::Heading.span("  press f");
+        page.hanging(lead, TextRole::Plain, &format!(" to {fix}"));
     }
     page.into_lines()
 }

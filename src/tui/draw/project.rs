@@ -10,7 +10,7 @@ use crate::project::ProjectChoice;
 use crate::tui::app::TuiApp;
 use crate::tui::target::{ClickTarget, Pane};
 use crate::tui::theme;
-use crate::workbench::{Empty, OpenProject, ProjectRow};
+use crate::workbench::{OpenProject, Placeholder, ProjectRow};
 
 pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
     let focused = app.focus == Pane::Project;
@@ -29,7 +29,7 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
     frame.render_widget(block, area);
     app.targets.push((area, ClickTarget::Pane(Pane::Project)));
     if tree.rows.is_empty() {
-        let empty = Empty::new("Nothing matches", "Esc clears the filter.");
+        let empty = Placeholder::new("Nothing matches", "Esc clears the filter.");
         return parts::empty_state(frame, inner, &empty);
     }
     let visible = tree.scroll.window(tree.rows.len(), inner.height.into());

@@ -11,7 +11,7 @@ use crate::listing::TableColumn;
 use crate::model::text;
 use crate::tui::target::{ClickTarget, Pane};
 use crate::tui::theme;
-use crate::workbench::{Answer, Empty, Sheet};
+use crate::workbench::{OpcodeMatches, Placeholder, TableState};
 
 /// The width below which other columns are dropped to make room for the names.
 const MIN_NAME_WIDTH: usize = 34;
@@ -19,7 +19,7 @@ const MIN_NAME_WIDTH: usize = 34;
 pub(super) fn draw(
     frame: &mut Frame,
     (pane, area): (Rect, Rect),
-    sheet: &mut Sheet,
+    sheet: &mut TableState,
     focused: bool,
     targets: &mut Vec<(Rect, ClickTarget)>,
 ) {
@@ -64,7 +64,7 @@ pub(super) fn draw(
     if let Some(row) = sheet.cursor_row() {
         let width = usize::from(area.width);
         let rows = usize::from(preview.height.saturating_sub(1));
-        let name = text::printable(&sheet.whole_name(row)).into_owned();
+        let name = text::printable(&sheet.full_name(row)).into_owned();
         let rule = "─".repeat(width);
         let lines = [rule].into_iter().chain(text::fold(&name, width, rows));
         let lines: Text = lines.map(|line| span(line, theme::FAINT)).collect();
@@ -72,7 +72,7 @@ pub(super) fn draw(
     }
 }
 
-fn summary_line(sheet: &Sheet, width: usize) -> Line<'static> {
+fn summary_line(sheet: &TableState, width: usize) -> Line<'static> {
     let index = &sheet.source.indexed.index;
     let mut right = Vec::new();
     if !sheet.filter.is_empty() {
@@ -88,18 +88,18 @@ fn summary_line(sheet: &Sheet, width: usize) -> Line<'static> {
     parts::spread(vec![span(sheet.summary(), theme::STRONG)], right, width)
 }
 
-fn empty_message(sheet: &Sheet) -> Empty {
-    if let Answer::Missing(why) = &sheet.source.answer {
-        return Empty::new("Looking for instructions", why);
+fn empty_message(sheet: &TableState) -> Placeholder {
+    if let OpcodeMatches::Missing(why) = &sheet.source.opcode_matches {
+        return Placeholder::new("Looking for instructions", why);
     }
     if !sheet.source.indexed.index.is_complete() {
-        Empty::new("Reading…", "")
+        Placeholder::new("Reading…", "")
     } else if sheet.filter.is_empty() {
         let next = "The Overview lists the contents. For LTO-IR, the PTX tab runs the linker.";
-        Empty::new("Nothing to list", next)
+        Placeholder::new("Nothing to list", next)
     } else {
         let next = "Press / to change the filter, or Esc to clear it.";
-        Empty::new("Nothing matches", next)
+        Placeholder::new("Nothing matches", next)
     }
 }
 

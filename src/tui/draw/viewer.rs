@@ -8,12 +8,12 @@ use ratatui::widgets::Paragraph;
 use unicode_width::UnicodeWidthStr;
 
 use super::parts::{self, span};
-use crate::listing::{Listing, Query};
-use crate::model::{Metric, Reach, name, text};
+use crate::listing::{Listing, SearchQuery};
+use crate::model::{Metric, TableWidth, name, text};
 use crate::tui::app::TuiApp;
 use crate::tui::target::{ClickTarget, Pane};
 use crate::tui::theme;
-use crate::workbench::{Empty, Reading, Scroll, Tab, Workbench};
+use crate::workbench::{Placeholder, SassNavigator, ScrollState, ViewerTab, Workbench};
 
 /// The width of the top border that the tabs leave for the title.
 const MIN_TITLE_WIDTH: usize = 13;
@@ -51,15 +51,20 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
 }
 
 /// Returns the label of each tab. If they do not fit, the less used tabs show only their number.
-fn tab_labels(workbench: &Workbench, width: usize) -> Vec<(Tab, Line<'static>)> {
+fn tab_labels(workbench: &Workbench, width: usize) -> Vec<(ViewerTab, Line<'static>)> {
     let viewer = workbench.viewer();
     let mut named = viewer.tabs().to_vec();
-    let needed = |named: &[Tab]| {
+    let needed = |named: &[ViewerTab]| {
         let titles: usize = named.iter().map(|tab| tab.title().len()).sum();
         titles + 3 * viewer.tabs().len() + MIN_TITLE_WIDTH
     };
     let is_roomy = needed(&named) + named.len() <= width;
-    let least_used = [Tab::Log, Tab::Symbols, Tab::Variables, Tab::Overview];
+    let least_used = [
+        ViewerTab::Log,
+        ViewerTab::Symbols,
+        ViewerTab::Variables,
+        ViewerTab::Overview,
+    ];
     for spare in least_used.iter().chain(viewer.tabs().iter().rev()) {
         if needed(&named) > width {
             named.retain(|tab| tab != spare || *tab == viewer.tab());
@@ -86,7 +91,10 @@ fn banners(workbench: &Workbench, width: usize) -> Vec<Line<'static>> {
     let viewer = workbench.viewer();
     let link = workbench.link();
     let shows_result = viewer.shows_link()
-        && !matches!(viewer.tab(), Tab::Log | Tab::Symbols | Tab::Architectures);
+        && !matches!(
+            viewer.tab(),
+            ViewerTab::Log | ViewerTab::Symbols | ViewerTab::Architectures
+        );
     let has_failed = link.latest().is_none_or(|output| !output.is_successful());
     let mut banners = Vec::new();
     if shows_result && link.is_stale() && (has_failed || !link.is_busy()) {
@@ -112,7 +120,7 @@ fn summary(workbench: &Workbench, width: usize) -> String {
     let Some(function) = selected.filter(|_| workbench.viewer().shows_link()) else {
         return String::new();
     };
-    let known = Metric::within(Reach::Brief).filter_map(|metric| {
+    let known = Metric::within(TableWidth::Brief).filter_map(|metric| {
         let value = (metric.of)(&function.resources)?;
         Some(format!(" {value}{} {} ", metric.label.1, metric.heading))
     });
@@ -135,12 +143,12 @@ fn position(app: &TuiApp) -> Span<'static> {
     }
     let is_outdated = viewer.shows_link() && link.is_stale() && link.is_busy();
     let awaits_analysis =
-        matches!(viewer.tab(), Tab::Analysis | Tab::Sweep) && workbench.is_analyzing();
+        matches!(viewer.tab(), ViewerTab::Analysis | ViewerTab::Sweep) && workbench.is_analyzing();
     if is_outdated || awaits_analysis || viewer.is_loading() {
         let word = viewer.listing().map_or("working", |_| "stale");
         return span(format!(" {spinner} {word} "), theme::WARNING);
     }
-    if let Some(sheet) = viewer.sheet()
+    if let Some(sheet) = viewer.table()
         && let Some(row) = sheet.cursor_row()
     {
         return span(format!(" {}/{} ", row + 1, sheet.len()), theme::FAINT);
@@ -168,16 +176,16 @@ fn content(frame: &mut Frame, pane: Rect, area: Rect, app: &mut TuiApp) {
     let viewer = app.workbench.viewer_mut();
     let query = viewer.search().map(|search| search.query.clone());
     let busy = match viewer.tab() {
-        Tab::Sass => "Disassembling…",
-        Tab::Architectures => "Linking for each architecture…",
-        Tab::Loaded => "Loading…",
-        Tab::Diff | Tab::Sweep => "Comparing…",
+        ViewerTab::Sass => "Disassembling…",
+        ViewerTab::Architectures => "Linking for each architecture…",
+        ViewerTab::Loaded => "Loading…",
+        ViewerTab::Diff | ViewerTab::Sweep => "Comparing…",
         _ => "Reading…",
     };
-    if let Some(empty) = viewer.empty() {
+    if let Some(empty) = viewer.placeholder() {
         return parts::empty_state(frame, area, empty);
     }
-    if let Some(sheet) = viewer.sheet_mut() {
+    if let Some(sheet) = viewer.table_mut() {
         return super::table::draw(frame, (pane, area), sheet, focused, &mut app.targets);
     }
     let (document, columns, reading) = viewer.for_drawing();
@@ -211,14 +219,21 @@ fn content(frame: &mut Frame, pane: Rect, area: Rect, app: &mut TuiApp) {
         }
         None => (busy.to_owned(), String::new()),
     };
-    parts::empty_state(frame, area, &Empty { what, next });
+    parts::empty_state(
+        frame,
+        area,
+        &Placeholder {
+            title: what,
+            hint: next,
+        },
+    );
 }
 
 struct ListingView<'a> {
     listing: &'a Listing,
-    reading: &'a Reading,
-    scroll: Scroll,
-    query: Option<&'a Query>,
+    reading: &'a SassNavigator,
+    scroll: ScrollState,
+    query: Option<&'a SearchQuery>,
     focused: bool,
 }
 
@@ -245,7 +260,7 @@ impl ListingView<'_> {
         let left = self.scroll.left;
         let width = usize::from(area.width);
         let mut spans = self.listing.spans(index, left + width);
-        self.reading.light(index, &mut spans);
+        self.reading.apply_highlight(index, &mut spans);
         let line = theme::line(spans);
         let plain = line.to_string();
         let scrolled = (0, parts::cells(left).min(u16::MAX - area.width));

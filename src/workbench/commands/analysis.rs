@@ -2,50 +2,52 @@
 
 use std::sync::Arc;
 
-use crate::engine::analysis::Insight;
+use crate::engine::analysis::CodeAnalysis;
 use crate::model::{CodeKind, Diagnostic, name};
 use crate::workbench::background::JobRunner;
-use crate::workbench::node::Part;
-use crate::workbench::viewer::{Landmark, PendingJump, SweepChoice, tabs};
-use crate::workbench::{Subject, Tab, Workbench};
+use crate::workbench::node::FilePart;
+use crate::workbench::viewer::{PendingJump, SassLandmark, SweepChoice, tabs};
+use crate::workbench::{ViewerSubject, ViewerTab, Workbench};
 
 const NO_SASS: &str = "This needs SASS: go to the SASS tab first";
 
 impl Workbench {
-    pub fn go_to_next(&mut self, landmark: Landmark, forward: bool) {
+    pub fn go_to_next(&mut self, landmark: SassLandmark, forward: bool) {
         if self.viewer.sass_cursor().is_none() {
-            return self.complain(NO_SASS);
+            return self.show_error(NO_SASS);
         }
         let Some(row) = self.viewer.go_to_landmark(landmark, forward) else {
-            return self.complain(match landmark {
-                Landmark::Loop => "This code has no loop",
-                Landmark::Spill => "No spill is recorded in this code",
-                Landmark::Finding if self.analyses.is_busy() => "The analysis is not done yet",
-                Landmark::Finding if matches!(self.viewer.subject(), Subject::Input(_)) => {
+            return self.show_error(match landmark {
+                SassLandmark::Loop => "This code has no loop",
+                SassLandmark::Spill => "No spill is recorded in this code",
+                SassLandmark::Finding if self.analyses.is_busy() => "The analysis is not done yet",
+                SassLandmark::Finding
+                    if matches!(self.viewer.subject(), ViewerSubject::Input(_)) =>
+                {
                     "Open one function from the Functions tab to see its findings"
                 }
-                Landmark::Finding => "This code has no finding",
+                SassLandmark::Finding => "This code has no finding",
             });
         };
-        if landmark == Landmark::Finding
-            && let Some(message) = self.viewer.reading().message_at(row)
+        if landmark == SassLandmark::Finding
+            && let Some(message) = self.viewer.navigator().message_at(row)
         {
-            self.inform(message.to_owned());
+            self.show_message(message.to_owned());
         }
     }
 
-    pub fn light_register(&mut self) {
+    pub fn highlight_register(&mut self) {
         let Some(cursor) = self.viewer.sass_cursor() else {
-            return self.complain(NO_SASS);
+            return self.show_error(NO_SASS);
         };
         let message = self.viewer.highlight_register(cursor);
-        self.inform(message.unwrap_or_else(|| "No register is highlighted".to_owned()));
+        self.show_message(message.unwrap_or_else(|| "No register is highlighted".to_owned()));
     }
 
     /// Shows the instructions that a finding is about. Returns false if `problem` is not a finding.
     pub(super) fn visit_finding(&mut self, problem: &Diagnostic) -> bool {
         let last = self.analyses.last_link_analysis();
-        let mut functions = last.into_iter().flat_map(|analysis| &analysis.studies);
+        let mut functions = last.into_iter().flat_map(|analysis| &analysis.functions);
         let address = functions.find_map(|analyzed| {
             let mut findings = analyzed.findings.iter();
             let found = findings.find(|finding| finding.diagnostic == *problem)?;
@@ -56,7 +58,11 @@ impl Workbench {
         };
         self.functions.choose(function.clone());
         let has_source = problem.location.is_some();
-        self.call_up(if has_source { Tab::Source } else { Tab::Sass });
+        self.show_output_tab(if has_source {
+            ViewerTab::Source
+        } else {
+            ViewerTab::Sass
+        });
         let jump = PendingJump::Address(function, offset);
         self.viewer.jump_when_ready(Some(jump));
         true
@@ -74,13 +80,13 @@ impl Workbench {
             axes,
             ..SweepChoice::default()
         };
-        self.call_up(Tab::Sweep);
+        self.show_output_tab(ViewerTab::Sweep);
         Ok(())
     }
 
     /// Returns the sweep variant under the cursor.
     pub(super) fn chosen_variant(&self) -> Option<usize> {
-        let is_sweep = self.viewer.tab() == Tab::Sweep;
+        let is_sweep = self.viewer.tab() == ViewerTab::Sweep;
         let document = self.viewer.document().filter(|_| is_sweep)?;
         document.listing()?.choice_at(document.scroll.cursor)
     }
@@ -99,22 +105,22 @@ impl Workbench {
             Some(_) if link.is_busy() => self.analyses.yield_to_link(),
             Some(output) => {
                 self.analyses
-                    .analyze_link(output, selected, shows(Tab::Analysis), runner);
+                    .analyze_link(output, selected, shows(ViewerTab::Analysis), runner);
                 // The sweep gets only the identifier, since it may vary the template arguments.
                 let symbols = output.product.iter().map(|code| &code.symbols);
                 let mut defined = symbols.flat_map(|symbols| &symbols.functions);
                 let function = selected
                     .filter(|name| defined.any(|f| f.name == *name && f.symbol_index.is_some()))
                     .map(name::identifier);
-                let target = shows(Tab::Sweep).then_some((output, &viewer.sweep().axes[..]));
+                let target = shows(ViewerTab::Sweep).then_some((output, &viewer.sweep().axes[..]));
                 self.analyses.run_sweep(target, function.as_deref(), runner);
             }
         }
         let node = viewer.subject().node();
         let indexed = node.and_then(|node| self.files.indexed(node.file));
-        let function = if let Subject::Function(node, function) = viewer.subject()
-            && let Part::Entry(entry) = node.part
-            && matches!(viewer.function_tab(), Tab::Sass | Tab::Analysis)
+        let function = if let ViewerSubject::Function(node, function) = viewer.subject()
+            && let FilePart::Entry(entry) = node.part
+            && matches!(viewer.function_tab(), ViewerTab::Sass | ViewerTab::Analysis)
             && let Some(indexed) = indexed
         {
             let found = tabs::entry_with_function(indexed, entry, function, CodeKind::Sass);
@@ -129,9 +135,9 @@ impl Workbench {
     }
 
     /// Returns the analysis of the visible code, and never that of an earlier build.
-    pub(in crate::workbench) fn visible_analysis(&self) -> Option<&Arc<Insight>> {
+    pub(in crate::workbench) fn visible_analysis(&self) -> Option<&Arc<CodeAnalysis>> {
         match self.viewer.subject() {
-            Subject::Link => self.analyses.of_output(self.link().last_good()?),
+            ViewerSubject::Link => self.analyses.of_output(self.link().last_good()?),
             _ => self.analyses.of_function().value(),
         }
     }

@@ -1,46 +1,48 @@
 //! Commands that jump from a table row, a call or a problem to its code, and back.
 
-use crate::model::{CodeKind, FileKind, Location, name};
+use crate::model::{CodeKind, DiagnosticLocation, FileKind, name};
 use crate::platform::RealPath;
 use crate::workbench::Workbench;
-use crate::workbench::node::{InputNode, Part};
-use crate::workbench::scroll::Motion;
-use crate::workbench::subject::{Subject, Tab};
+use crate::workbench::node::{FilePart, InputNode};
+use crate::workbench::scroll::CursorMotion;
+use crate::workbench::subject::{ViewerSubject, ViewerTab};
 use crate::workbench::tables::EntryLocation;
 use crate::workbench::viewer::PendingJump;
 
 impl Workbench {
-    pub fn look_at_link(&mut self) {
-        self.viewer.set_subject(Subject::Link);
+    pub fn show_output(&mut self) {
+        self.viewer.set_subject(ViewerSubject::Link);
     }
 
     /// Shows a tab of the build's output, including one that the tab bar normally hides.
-    pub fn call_up(&mut self, tab: Tab) {
-        self.look_at_link();
+    pub fn show_output_tab(&mut self, tab: ViewerTab) {
+        self.show_output();
         self.viewer.choose_tab(tab);
     }
 
-    pub fn move_in_linked(&mut self, motion: Motion) {
+    pub fn move_in_functions(&mut self, motion: CursorMotion) {
         let call = self.functions.move_cursor(motion);
         self.viewer.jump_when_ready(call.map(PendingJump::Call));
-        self.look_at_link();
+        self.show_output();
     }
 
     /// Opens the selected table row, which shows the next level of the table or the row's code.
     pub fn open_row(&mut self) {
-        if let Some(table) = self.viewer.sheet()
+        if let Some(table) = self.viewer.table()
             && let Some(change) = table.change()
         {
-            self.viewer
-                .go_to(Subject::Change(table.key.0.clone(), change), Tab::Diff);
+            self.viewer.go_to(
+                ViewerSubject::Change(table.key.0.clone(), change),
+                ViewerTab::Diff,
+            );
         } else if let Some(variant) = self.chosen_variant() {
             match variant == self.viewer.sweep().pinned {
-                true => self.complain("This row is the baseline: b pins another"),
+                true => self.show_error("This row is the baseline: b pins another"),
                 false => self.viewer.sweep_mut().compared = Some(variant),
             }
         } else if !self.viewer.follow_branch()
             && !self.follow_call()
-            && !self.viewer.sheet_mut().is_some_and(|table| table.descend())
+            && !self.viewer.table_mut().is_some_and(|table| table.descend())
         {
             self.visit_row(false);
         }
@@ -50,20 +52,22 @@ impl Workbench {
     /// code.
     pub fn visit_row(&mut self, details: bool) {
         let Some((table, EntryLocation { entry, function })) =
-            self.viewer.sheet().and_then(|s| Some((s, s.location()?)))
+            self.viewer.table().and_then(|s| Some((s, s.location()?)))
         else {
             return;
         };
-        let node = InputNode::new(table.key.0.file, Part::Entry(entry));
+        let node = InputNode::new(table.key.0.file, FilePart::Entry(entry));
         let Some(name) = function else {
-            return self.viewer.go_to(Subject::Input(node), Tab::Overview);
+            return self
+                .viewer
+                .go_to(ViewerSubject::Input(node), ViewerTab::Overview);
         };
         let tab = match table.source.indexed.file.entries[entry].kind {
-            _ if details => Tab::Overview,
-            CodeKind::Sass => Tab::Sass,
-            _ => Tab::Ptx,
+            _ if details => ViewerTab::Overview,
+            CodeKind::Sass => ViewerTab::Sass,
+            _ => ViewerTab::Ptx,
         };
-        self.viewer.go_to(Subject::Function(node, name), tab);
+        self.viewer.go_to(ViewerSubject::Function(node, name), tab);
     }
 
     /// Undoes the last search, filter, table level or jump. Returns false if there is none.
@@ -94,10 +98,10 @@ impl Workbench {
                 .follow_call(is_linked.then_some(callee), from);
             self.viewer.jump_when_ready(in_text.map(PendingJump::Line));
         } else if callee.is_empty() {
-            self.complain("This call goes through a pointer");
+            self.show_error("This call goes through a pointer");
         } else {
             let callee = name::shorten(&name::demangle(&callee), 60);
-            self.complain(format!("{callee} is not defined here"));
+            self.show_error(format!("{callee} is not defined here"));
         }
         true
     }
@@ -122,8 +126,11 @@ impl Workbench {
         {
             let catalog = self.files.catalog(node.file);
             let is_ptx = catalog.is_some_and(|catalog| catalog.kind == FileKind::Ptx);
-            self.viewer
-                .set_input_tab(Some(if is_ptx { Tab::Ptx } else { Tab::Source }));
+            self.viewer.set_input_tab(Some(if is_ptx {
+                ViewerTab::Ptx
+            } else {
+                ViewerTab::Source
+            }));
             let line = location.line.saturating_sub(1);
             self.viewer.jump_when_ready(Some(PendingJump::Line(line)));
             self.visit(node);
@@ -132,7 +139,7 @@ impl Workbench {
         } else if let Some(file) = problem.input.and_then(|path| self.files.find(&path)) {
             self.visit(InputNode::whole(file.id));
         } else {
-            self.call_up(Tab::Log);
+            self.show_output_tab(ViewerTab::Log);
             return self.session.link().latest().is_some();
         }
         true
@@ -140,12 +147,12 @@ impl Workbench {
 
     pub(super) fn visit(&mut self, node: InputNode) {
         self.tree.select(node.clone());
-        self.viewer.set_subject(Subject::Input(node));
+        self.viewer.set_subject(ViewerSubject::Input(node));
     }
 
     /// Returns the node of the open file at `location`, or else a header node under the source that
     /// includes it.
-    fn node_of(&self, location: &Location) -> Option<InputNode> {
+    fn node_of(&self, location: &DiagnosticLocation) -> Option<InputNode> {
         if let Some(file) = self.files.find(&location.path) {
             return Some(InputNode::whole(file.id));
         }
@@ -153,13 +160,13 @@ impl Workbench {
         for file in self.files.list() {
             for header in self.link().headers_of(&file.path) {
                 if header.real_path().is_ok_and(|other| other == real) {
-                    return Some(InputNode::new(file.id, Part::Header(header.clone())));
+                    return Some(InputNode::new(file.id, FilePart::Header(header.clone())));
                 }
             }
         }
         Some(InputNode::new(
             self.files.list().first()?.id,
-            Part::Header(real),
+            FilePart::Header(real),
         ))
     }
 }

@@ -4,17 +4,17 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::inspect::index::{Name, Words};
+use crate::inspect::index::{SymbolName, WordFilter};
 use crate::model::{CodeKind, name};
 use crate::project;
 use crate::workbench::files::OpenFile;
-use crate::workbench::node::{FileId, InputNode, Part};
-use crate::workbench::{Subject, Tab, Workbench};
+use crate::workbench::node::{FileId, FilePart, InputNode};
+use crate::workbench::{ViewerSubject, ViewerTab, Workbench};
 
 /// The maximum number of results. Users narrow a longer list by typing another word.
 const MAX_RESULTS: usize = 300;
 
-pub(crate) enum Destination {
+pub(crate) enum FinderTarget {
     /// A function of the build's output.
     Linked(String),
     /// A symbol that an input of the link defines or references.
@@ -22,12 +22,12 @@ pub(crate) enum Destination {
     Input(InputNode),
     /// A source of the project.
     Source(PathBuf),
-    Function(InputNode, Arc<str>, Tab),
+    Function(InputNode, Arc<str>, ViewerTab),
     Variable(FileId, String),
 }
 
 /// A result's display name, its description, and its destination.
-type SearchResult = (String, String, Destination);
+type SearchResult = (String, String, FinderTarget);
 
 impl Workbench {
     pub fn prepare_destinations(&mut self) {
@@ -36,7 +36,7 @@ impl Workbench {
 
     /// Searches for `text`. Exact matches of its first word come first, then prefix matches.
     pub fn destinations(&self, text: &str) -> Vec<SearchResult> {
-        let words = Words::new(text);
+        let words = WordFilter::new(text);
         let first = text.split_whitespace().find(|w| !w.starts_with("sm_"));
         let first_word = first.unwrap_or_default().to_ascii_lowercase();
         let mut found = self.search_link(&words);
@@ -51,14 +51,14 @@ impl Workbench {
         found
     }
 
-    fn search_link(&self, words: &Words) -> Vec<SearchResult> {
+    fn search_link(&self, words: &WordFilter) -> Vec<SearchResult> {
         let mut found = Vec::new();
         let mut seen = HashSet::new();
-        let mut add = |symbol: &str, description: &str, destination: fn(String) -> Destination| {
-            let name = Name::new(symbol.into());
-            if seen.insert(symbol.to_owned()) && words.are_in(&name) {
+        let mut add = |symbol: &str, description: &str, destination: fn(String) -> FinderTarget| {
+            let name = SymbolName::new(symbol.into());
+            if seen.insert(symbol.to_owned()) && words.matches(&name) {
                 let destination = destination(symbol.to_owned());
-                found.push((name.readable().into(), description.into(), destination));
+                found.push((name.demangled().into(), description.into(), destination));
             }
         };
         for function in self.functions.all() {
@@ -66,25 +66,25 @@ impl Workbench {
                 true => "kernel",
                 false => "function",
             };
-            add(&function.name, description, Destination::Linked);
+            add(&function.name, description, FinderTarget::Linked);
         }
         let output = self.link().latest().filter(|output| !output.is_compile());
         for module in output.iter().flat_map(|output| output.resolution.linked()) {
-            let undefined = module.needs().map(|symbol| symbol.name.as_str());
+            let undefined = module.required_symbols().map(|symbol| symbol.name.as_str());
             for symbol in module.symbols.exported().chain(undefined) {
-                add(symbol, "symbol", Destination::Symbol);
+                add(symbol, "symbol", FinderTarget::Symbol);
             }
         }
         found
     }
 
-    fn search_files(&self, words: &Words) -> Vec<SearchResult> {
+    fn search_files(&self, words: &WordFilter) -> Vec<SearchResult> {
         let mut found = Vec::new();
         let mut seen = HashSet::new();
-        let mut add = |path: &PathBuf, description: &str, destination: Destination| {
+        let mut add = |path: &PathBuf, description: &str, destination: FinderTarget| {
             let text = path.to_string_lossy();
-            if found.len() < MAX_RESULTS && words.are_in_text(&text.to_ascii_lowercase()) {
-                let shown = project::shortest(path).display().to_string();
+            if found.len() < MAX_RESULTS && words.matches_text(&text.to_ascii_lowercase()) {
+                let shown = project::shortest_path(path).display().to_string();
                 if seen.insert(shown.clone()) {
                     found.push((shown, description.to_owned(), destination));
                 }
@@ -94,14 +94,14 @@ impl Workbench {
             let kind = file.catalog().map(|catalog| catalog.kind);
             let description = kind.map_or("file".to_owned(), |kind| kind.to_string());
             let node = InputNode::whole(file.id);
-            add(&file.path, &description, Destination::Input(node));
+            add(&file.path, &description, FinderTarget::Input(node));
             for header in self.link().headers_of(&file.path) {
-                let node = InputNode::new(file.id, Part::Header(header.clone()));
-                add(header, "header", Destination::Input(node));
+                let node = InputNode::new(file.id, FilePart::Header(header.clone()));
+                add(header, "header", FinderTarget::Input(node));
             }
         }
         for unit in self.project.iter().flat_map(|p| &p.project().steps.units) {
-            let destination = Destination::Source(unit.source.clone());
+            let destination = FinderTarget::Source(unit.source.clone());
             add(&unit.source, "source to compile", destination);
         }
         found
@@ -111,7 +111,7 @@ impl Workbench {
     fn search_symbols(
         &self,
         file: &OpenFile,
-        words: &Words,
+        words: &WordFilter,
         first_word: &str,
     ) -> Vec<SearchResult> {
         let Some(indexed) = self.files.indexed(file.id) else {
@@ -128,7 +128,7 @@ impl Workbench {
         let mut best_entries: Vec<Option<(u32, Option<bool>)>> = vec![None; index.names.len()];
         let mut consider = |name: u32, entry, is_kernel| {
             let best = &mut best_entries[name as usize];
-            if words.allow(preference(entry).2)
+            if words.allows_arch(preference(entry).2)
                 && best.is_none_or(|(known, _)| preference(known) < preference(entry))
             {
                 *best = Some((entry, is_kernel));
@@ -142,7 +142,7 @@ impl Workbench {
         }
         let mut matching: Vec<_> = std::iter::zip(&index.names, best_entries)
             .filter_map(|(name, best)| Some((name, best?)))
-            .filter(|(name, _)| words.are_in(name))
+            .filter(|(name, _)| words.matches(name))
             .collect();
         matching.sort_by_cached_key(|(name, _)| distance(name.family(), first_word));
         // The file's name is left out when only one file is open, to save room.
@@ -153,42 +153,51 @@ impl Workbench {
         let mut found = Vec::new();
         for (name, (entry, is_kernel)) in matching.into_iter().take(MAX_RESULTS) {
             let (is_sass, _, arch) = preference(entry);
-            let node = InputNode::new(file.id, Part::Entry(entry as usize));
-            let tab = if is_sass { Tab::Sass } else { Tab::Ptx };
-            let function = Destination::Function(node, Arc::clone(&name.mangled), tab);
-            let variable = Destination::Variable(file.id, name.mangled.to_string());
+            let node = InputNode::new(file.id, FilePart::Entry(entry as usize));
+            let tab = if is_sass {
+                ViewerTab::Sass
+            } else {
+                ViewerTab::Ptx
+            };
+            let function = FinderTarget::Function(node, Arc::clone(&name.mangled), tab);
+            let variable = FinderTarget::Variable(file.id, name.mangled.to_string());
             let (description, destination) = match is_kernel {
                 Some(true) => (format!("kernel, {arch}{label}"), function),
                 Some(false) => (format!("function, {arch}{label}"), function),
                 None => (format!("variable{label}"), variable),
             };
-            found.push((name.readable().to_owned(), description, destination));
+            found.push((name.demangled().to_owned(), description, destination));
         }
         found
     }
 
-    pub fn go_to(&mut self, destination: Destination) {
+    pub fn go_to(&mut self, destination: FinderTarget) {
         match destination {
-            Destination::Linked(function) => {
+            FinderTarget::Linked(function) => {
                 self.functions.choose(function);
                 let tab = self.viewer.link_tab();
-                let shows_code = matches!(tab, Tab::Source | Tab::Ptx | Tab::Sass | Tab::Analysis);
-                self.call_up(if shows_code { tab } else { Tab::Sass });
+                let shows_code = matches!(
+                    tab,
+                    ViewerTab::Source | ViewerTab::Ptx | ViewerTab::Sass | ViewerTab::Analysis
+                );
+                self.show_output_tab(if shows_code { tab } else { ViewerTab::Sass });
             }
-            Destination::Symbol(symbol) => self.viewer.go_to_symbol(symbol),
-            Destination::Input(node) => {
+            FinderTarget::Symbol(symbol) => self.viewer.go_to_symbol(symbol),
+            FinderTarget::Input(node) => {
                 self.viewer.set_input_tab(None);
                 self.visit(node);
             }
-            Destination::Source(path) => _ = self.choose_file(&path),
-            Destination::Function(node, name, tab) => {
-                self.viewer.go_to(Subject::Function(node, name), tab)
+            FinderTarget::Source(path) => _ = self.choose_file(&path),
+            FinderTarget::Function(node, name, tab) => {
+                self.viewer.go_to(ViewerSubject::Function(node, name), tab)
             }
-            Destination::Variable(file, name) => {
-                self.viewer
-                    .go_to(Subject::Input(InputNode::whole(file)), Tab::Variables);
+            FinderTarget::Variable(file, name) => {
+                self.viewer.go_to(
+                    ViewerSubject::Input(InputNode::whole(file)),
+                    ViewerTab::Variables,
+                );
                 self.settle();
-                if let Some(table) = self.viewer.sheet_mut() {
+                if let Some(table) = self.viewer.table_mut() {
                     table.set_filter(&name);
                 }
             }

@@ -4,24 +4,24 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::engine::{Emit, bug_report};
+use crate::engine::{EmitFormat, bug_report};
 use crate::inspect::{CodeFile, ParallelScan, extract};
 use crate::model::text;
 use crate::store;
-use crate::toolkit::Context;
+use crate::toolkit::ToolContext;
 use crate::workbench::Workbench;
 
 /// The entries of one file that are to be extracted.
 #[derive(Clone)]
-pub(crate) struct Extraction {
+pub(crate) struct EntrySelection {
     pub file: Arc<CodeFile>,
     pub entries: Range<usize>,
 }
 
-impl Extraction {
+impl EntrySelection {
     /// Returns the first file in `folder` that the extraction would overwrite.
     pub fn existing_file(&self, folder: &Path) -> Option<PathBuf> {
-        let names = extract::Namer::default().names(&self.file);
+        let names = extract::EntryNamer::default().names(&self.file);
         let chosen = names[self.entries.clone()].iter();
         chosen.map(|name| folder.join(name)).find(|p| p.is_file())
     }
@@ -30,19 +30,19 @@ impl Extraction {
 impl Workbench {
     /// Returns the entries of the viewer's subject, or else those of the selected row of the input
     /// tree.
-    pub fn selected_entries(&self) -> Option<Extraction> {
+    pub fn selected_entries(&self) -> Option<EntrySelection> {
         let node = self.viewer.subject().node();
         let node = node.or_else(|| Some(&self.tree.current()?.node))?;
         let file = Arc::clone(self.files.catalog(node.file)?);
         let entries = node.part.entries(&file);
-        (!entries.is_empty()).then_some(Extraction { file, entries })
+        (!entries.is_empty()).then_some(EntrySelection { file, entries })
     }
 
-    pub fn extract(&mut self, Extraction { file, entries }: Extraction, folder: PathBuf) {
-        self.inform(format!("Extracting into {}…", folder.display()));
+    pub fn extract(&mut self, EntrySelection { file, entries }: EntrySelection, folder: PathBuf) {
+        self.show_message(format!("Extracting into {}…", folder.display()));
         let job = self.jobs.spawn(move |outbox| {
             let chosen: Vec<_> = entries.collect();
-            let names = extract::Namer::default().names(&file);
+            let names = extract::EntryNamer::default().names(&file);
             let scan = ParallelScan::quiet(&outbox.limits.cancel);
             let Ok(results) = extract::write(&file, &chosen, &names, &folder, scan) else {
                 return;
@@ -66,11 +66,12 @@ impl Workbench {
         let (Some(output), Some(toolchain)) = (self.link().latest().cloned(), toolchain) else {
             return;
         };
-        self.inform("Writing a bug report…");
+        self.show_message("Writing a bug report…");
         let job = self.jobs.run(move |limits| {
             let mut folders = (1..).map(|number| PathBuf::from(format!("bug-report-{number}")));
             let folder = folders.find(|folder| !folder.exists()).unwrap_or_default();
-            let result = bug_report::write(&output, &folder, Context::quiet(&toolchain, limits));
+            let result =
+                bug_report::write(&output, &folder, ToolContext::quiet(&toolchain, limits));
             match result.is_error() {
                 true => Err(result.message),
                 false => Ok(result.message),
@@ -80,7 +81,7 @@ impl Workbench {
     }
 
     /// Suggests an output file name, based on the first input.
-    pub fn suggested_output(&self, emit: Emit) -> PathBuf {
+    pub fn suggested_output(&self, emit: EmitFormat) -> PathBuf {
         let stage = match self.session.is_compile() {
             true => "compiled",
             false => "linked",
@@ -118,17 +119,17 @@ impl Workbench {
     }
 
     /// Writes the output in the background, and reports the result on the status line.
-    pub fn write_output(&mut self, emit: Emit, path: PathBuf) {
+    pub fn write_output(&mut self, emit: EmitFormat, path: PathBuf) {
         if let Err(reason) = self.check_output(&path) {
-            return self.complain(reason);
+            return self.show_error(reason);
         }
         let toolchain = self.session.toolchain().cloned();
         let (Some(output), Some(toolchain)) = (self.link().last_good().cloned(), toolchain) else {
             return;
         };
-        self.inform(format!("Writing {}…", path.display()));
+        self.show_message(format!("Writing {}…", path.display()));
         let job = self.jobs.run(move |limits| {
-            let bytes = output.emit(emit, Context::quiet(&toolchain, limits));
+            let bytes = output.emit(emit, ToolContext::quiet(&toolchain, limits));
             let bytes = bytes.map_err(|error| error.to_string())?;
             store::save(&path, &bytes).map_err(|error| error.to_string())?;
             let size = text::size(bytes.len() as u64);

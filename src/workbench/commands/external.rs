@@ -1,11 +1,11 @@
 //! Text for the clipboard, and locations for the editor.
 
-use crate::model::{FileKind, Location, text};
+use crate::model::{DiagnosticLocation, FileKind, text};
 use crate::platform;
 use crate::project::{self, LinkSet, ProjectChoice, SetInput};
 use crate::workbench::Workbench;
-use crate::workbench::node::Part;
-use crate::workbench::subject::Tab;
+use crate::workbench::node::FilePart;
+use crate::workbench::subject::ViewerTab;
 
 impl Workbench {
     /// Returns the raw PTX of the selected function, even if the screen shows it reformatted.
@@ -29,7 +29,7 @@ impl Workbench {
             .iter()
             .all(|argument| platform::can_be_pasted(argument));
         // A shell acts on a pasted control character even between quotes.
-        platform::join_words(arguments.iter().map(String::as_str))
+        platform::join_command_line(arguments.iter().map(String::as_str))
             .filter(|command| can_be_pasted && text::printable(command) == *command)
             .ok_or("A name contains shell special characters, so the command is not safe to paste")
     }
@@ -49,7 +49,7 @@ impl Workbench {
         }
         match chosen {
             ProjectChoice::Source { path, .. } => {
-                arguments.push(text::operand(&project::shortest(path)))
+                arguments.push(text::operand(&project::shortest_path(path)))
             }
             ProjectChoice::Built(_) => arguments.push("--built-objects".to_owned()),
             ProjectChoice::Link(_) => {}
@@ -80,20 +80,20 @@ impl Workbench {
     }
 
     /// Returns the file and line that the editor should open.
-    pub fn place_to_edit(&self, at_problem: bool) -> Option<Location> {
+    pub fn location_to_edit(&self, at_problem: bool) -> Option<DiagnosticLocation> {
         let problem = || self.problems.selected()?.location.clone();
         let visible = || {
             let node = self.viewer.subject().node()?;
             let file = self.files.get(node.file)?;
             let path = match &node.part {
-                Part::Header(path) => path,
+                FilePart::Header(path) => path,
                 _ => matches!(file.catalog()?.kind, FileKind::Source | FileKind::Ptx)
                     .then_some(&file.path)?,
             };
-            let shows_file = matches!(self.viewer.tab(), Tab::Source | Tab::Ptx);
+            let shows_file = matches!(self.viewer.tab(), ViewerTab::Source | ViewerTab::Ptx);
             let document = self.viewer.document().filter(|_| shows_file);
             let row = document.map_or(0, |document| document.scroll.cursor);
-            Some(Location::line(path, row + 1))
+            Some(DiagnosticLocation::line(path, row + 1))
         };
         let link = self.link();
         let function = self.functions.selected_name();

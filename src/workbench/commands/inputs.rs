@@ -5,17 +5,17 @@ use std::path::PathBuf;
 use crate::project::set_file;
 use crate::workbench::Workbench;
 use crate::workbench::node::{FileId, InputNode};
-use crate::workbench::scroll::Motion;
-use crate::workbench::subject::Subject;
+use crate::workbench::scroll::CursorMotion;
+use crate::workbench::subject::ViewerSubject;
 
 impl Workbench {
     /// Opens a file, and adds it to the link if it is linkable.
     pub fn open(&mut self, path: PathBuf) {
         if set_file::is_set_file(&path) {
             if self.has_unsaved_edits() {
-                self.complain("Save this link set first, with Ctrl-s");
+                self.show_error("Save this link set first, with Ctrl-s");
             } else if let Err(message) = self.switch_to_set(path) {
-                self.complain(message);
+                self.show_error(message);
             }
             return;
         }
@@ -23,10 +23,10 @@ impl Workbench {
             return;
         }
         if self.files.find(&path).is_some() {
-            self.inform(format!("{} is already open", path.display()));
+            self.show_message(format!("{} is already open", path.display()));
         }
         self.tree.select(InputNode::whole(self.files.open(path)));
-        self.viewer.set_subject(Subject::Link);
+        self.viewer.set_subject(ViewerSubject::Link);
         self.has_first_view = false;
         self.is_dirty = true;
     }
@@ -61,16 +61,17 @@ impl Workbench {
         self.tree.current().map(|row| row.node.file)
     }
 
-    pub fn look_at_tree(&mut self) {
+    pub fn show_selected_input(&mut self) {
         if let Some(row) = self.tree.current() {
-            self.viewer.set_subject(Subject::Input(row.node.clone()));
+            self.viewer
+                .set_subject(ViewerSubject::Input(row.node.clone()));
         }
     }
 
-    pub fn move_in_tree(&mut self, motion: Motion) {
+    pub fn move_in_tree(&mut self, motion: CursorMotion) {
         self.tree.scroll.apply(motion, self.tree.rows.len());
         self.tree.remember_cursor();
-        self.look_at_tree();
+        self.show_selected_input();
     }
 
     /// Folds or unfolds the selected row. Returns false if it has no children or is already in that
@@ -90,7 +91,7 @@ impl Workbench {
         if !self.set_unfolded(false)
             && let Some(parent) = self.tree.parent()
         {
-            self.move_in_tree(Motion::To(parent));
+            self.move_in_tree(CursorMotion::To(parent));
         }
     }
 }

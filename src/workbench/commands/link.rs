@@ -1,13 +1,13 @@
 //! Commands that change the link's settings and its baseline for comparison.
 
-use crate::engine::compare::Wish;
+use crate::engine::compare::DiffFilter;
 use crate::explain;
-use crate::model::{Arch, Backend, FileKind, Fix};
-use crate::toolkit::Choice;
+use crate::model::{Arch, Backend, FileKind, SuggestedFix};
+use crate::toolkit::ToolkitChoice;
 use crate::workbench::Workbench;
 use crate::workbench::functions::DiffBaseline;
 use crate::workbench::node::FileId;
-use crate::workbench::subject::{Tab, build_noun};
+use crate::workbench::subject::{ViewerTab, build_noun};
 
 const NEVER_LINKS: &str = "The build compiles this source with no link, so there is no LTO";
 
@@ -15,23 +15,24 @@ impl Workbench {
     /// Sets the architecture for the link and for the GPU coverage table.
     pub fn choose_arch(&mut self, arch: Option<Arch>) {
         self.session.set_mut().arch = arch;
-        if self.viewer.tab() == Tab::Gpu {
+        if self.viewer.tab() == ViewerTab::Gpu {
             return;
         }
         self.show_edit_result();
         if !self.files.has_link() && self.project.is_none() {
-            self.viewer.set_input_tab(Some(Tab::Gpu));
+            self.viewer.set_input_tab(Some(ViewerTab::Gpu));
         }
     }
 
     /// Toggles LTO, starting from the default if the user has not set it.
     pub fn toggle_lto(&mut self) {
         if self.session.never_links() {
-            return self.complain(NEVER_LINKS);
+            return self.show_error(NEVER_LINKS);
         }
         if !self.files.has_link() {
-            return self
-                .complain("Nothing is linked, so there is no LTO. Space links the selected file");
+            return self.show_error(
+                "Nothing is linked, so there is no LTO. Space links the selected file",
+            );
         }
         let latest = self.link().latest();
         let by_default =
@@ -45,14 +46,14 @@ impl Workbench {
     pub fn show_edit_result(&mut self) {
         self.is_dirty = true;
         if self.files.has_link() || self.project.is_some() {
-            self.look_at_link();
+            self.show_output();
         } else {
-            self.look_at_tree();
+            self.show_selected_input();
         }
     }
 
     /// Selects the nvJitLink of `toolkit`, or the driver's linker if that is `None`.
-    pub fn choose_linker(&mut self, toolkit: Option<Choice>) {
+    pub fn choose_linker(&mut self, toolkit: Option<ToolkitChoice>) {
         if let Some(choice) = toolkit {
             self.session.set_mut().backend = Backend::NvJitLink;
             self.session.use_toolkit(choice);
@@ -64,35 +65,35 @@ impl Workbench {
 
     /// Returns the selected problem's fix, or else the first available fix, unless a build is
     /// pending.
-    pub fn offered_fix(&self) -> Option<(usize, &Fix)> {
+    pub fn available_fix(&self) -> Option<(usize, &SuggestedFix)> {
         self.problems
             .fix()
             .filter(|_| !self.session.link().is_busy())
     }
 
     pub fn apply_fix(&mut self) {
-        let Some(fix) = self.offered_fix().map(|(_, fix)| fix.clone()) else {
-            return self.complain("None of these problems has an automatic fix");
+        let Some(fix) = self.available_fix().map(|(_, fix)| fix.clone()) else {
+            return self.show_error("None of these problems has an automatic fix");
         };
-        self.inform(format!("Applied: {fix}"));
+        self.show_message(format!("Applied: {fix}"));
         match fix {
-            Fix::Link(path) => {
+            SuggestedFix::Link(path) => {
                 let id = self.files.open(path);
                 self.files.set_enabled(id, true);
             }
-            Fix::Unlink(path) => {
+            SuggestedFix::Unlink(path) => {
                 let mut enabled = self.files.list().iter().filter(|file| file.is_enabled());
                 if let Some(file) = enabled.rfind(|file| file.path == path) {
                     self.files.set_enabled(file.id, false);
                 }
             }
-            Fix::Instantiate(instance) => self.instantiate(&instance),
-            Fix::Report(_) => return self.write_bug_report(),
-            Fix::Lto(on) => self.session.set_mut().lto = Some(on),
-            Fix::Linker(backend) => self.session.set_mut().backend = backend,
-            Fix::Arch(arch) => self.session.set_mut().arch = Some(arch),
-            Fix::Toolkit(root) => self.session.use_toolkit(Choice::Folder(root)),
-            Fix::Options(options) => {
+            SuggestedFix::Instantiate(instance) => self.instantiate(&instance),
+            SuggestedFix::Report(_) => return self.write_bug_report(),
+            SuggestedFix::Lto(on) => self.session.set_mut().lto = Some(on),
+            SuggestedFix::Linker(backend) => self.session.set_mut().backend = backend,
+            SuggestedFix::Arch(arch) => self.session.set_mut().arch = Some(arch),
+            SuggestedFix::Toolkit(root) => self.session.use_toolkit(ToolkitChoice::Folder(root)),
+            SuggestedFix::Options(options) => {
                 for (name, values) in options {
                     self.session.set_mut().options.set(name, values);
                 }
@@ -137,42 +138,42 @@ impl Workbench {
         match (self.functions.baseline(), self.link().last_good().cloned()) {
             (DiffBaseline::Pinned(_), _) | (_, None) => {
                 self.functions.set_baseline(DiffBaseline::Previous);
-                self.inform(format!("Comparing with the previous {noun}"));
+                self.show_message(format!("Comparing with the previous {noun}"));
             }
             (_, Some(output)) if output.preview.is_some() => {
-                self.complain("A preview cannot be pinned")
+                self.show_error("A preview cannot be pinned")
             }
             (_, Some(output)) => {
                 self.functions.set_baseline(DiffBaseline::Pinned(output));
-                self.inform(format!("Pinned: later {noun}s are compared with this one"));
+                self.show_message(format!("Pinned: later {noun}s are compared with this one"));
             }
         }
     }
 
     pub fn toggle_lto_comparison(&mut self) {
         if self.session.never_links() {
-            return self.complain(NEVER_LINKS);
+            return self.show_error(NEVER_LINKS);
         }
-        let is_visible = self.viewer.shows_link() && self.viewer.tab() == Tab::Diff;
+        let is_visible = self.viewer.shows_link() && self.viewer.tab() == ViewerTab::Diff;
         let baseline = match self.functions.baseline() {
             DiffBaseline::WithoutLto if is_visible => DiffBaseline::Previous,
             _ => DiffBaseline::WithoutLto,
         };
         self.functions.set_baseline(baseline);
-        self.call_up(Tab::Diff);
+        self.show_output_tab(ViewerTab::Diff);
     }
 
     /// Pins or unpins a file. The pinned file is the old side in the Diff tab of every other file.
     fn toggle_pinned_file(&mut self, id: FileId) {
         let catalog = self.files.catalog(id);
         if catalog.is_none_or(|file| file.kind == FileKind::Source) {
-            return self.complain("Only a binary or a PTX file can be pinned");
+            return self.show_error("Only a binary or a PTX file can be pinned");
         }
         let pins = self.files.pinned().is_none_or(|pinned| pinned.file() != id);
-        self.files.pin(pins.then_some(id), Wish::default());
-        self.viewer.set_input_tab(pins.then_some(Tab::Diff));
+        self.files.pin(pins.then_some(id), DiffFilter::default());
+        self.viewer.set_input_tab(pins.then_some(ViewerTab::Diff));
         self.is_dirty = true;
-        self.inform(match pins {
+        self.show_message(match pins {
             true => "Pinned: other files are compared with this one",
             false => "Unpinned",
         });

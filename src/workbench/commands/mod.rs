@@ -9,5 +9,5 @@ mod inputs;
 mod link;
 mod origin;
 
-pub(crate) use destinations::Destination;
-pub(crate) use export::Extraction;
+pub(crate) use destinations::FinderTarget;
+pub(crate) use export::EntrySelection;

@@ -4,24 +4,24 @@ use std::path::{Path, PathBuf};
 
 use crate::engine::inputs::{ChosenProject, OpenedSet};
 use crate::platform::RealPath;
-use crate::project::{Mode, ProjectChoice, Selection, SetInput, set_file};
+use crate::project::{CompileMode, ProjectChoice, ProjectSelection, SetInput, set_file};
 use crate::workbench::Workbench;
 use crate::workbench::project::{DeclineOutcome, OpenProject};
-use crate::workbench::subject::Tab;
+use crate::workbench::subject::ViewerTab;
 
 impl Workbench {
     pub fn save_set(&mut self, path: PathBuf) -> Result<(), String> {
         set_file::save(self.session.set(), &path).map_err(|error| error.to_string())?;
         // The set is reloaded as the file spells it, so that the next reload finds no change.
         self.switch_to_set(path.clone())?;
-        self.inform(format!("Saved {}", path.display()));
+        self.show_message(format!("Saved {}", path.display()));
         Ok(())
     }
 
     /// Replaces the open files and settings with those of a set file, and drops what the command
     /// line added.
     pub(super) fn switch_to_set(&mut self, path: PathBuf) -> Result<(), String> {
-        let opened = OpenedSet::open(path).map_err(|error| error.placed_message())?;
+        let opened = OpenedSet::open(path).map_err(|error| error.message_with_location())?;
         self.session.drop_overrides();
         self.files.additional_mut().clear();
         self.take_set_file(opened);
@@ -71,9 +71,9 @@ impl Workbench {
     pub(in crate::workbench) fn open_project(&mut self, start: ChosenProject) {
         if start.was_found {
             let path = start.project.path.display();
-            self.inform(format!("Using the build in {path}"));
+            self.show_message(format!("Using the build in {path}"));
         }
-        self.viewer.set_link_tab(Tab::Source);
+        self.viewer.set_link_tab(ViewerTab::Source);
         self.functions.await_kernel_of(start.file.clone());
         self.project = Some(OpenProject::new(start));
         self.apply_project();
@@ -84,7 +84,7 @@ impl Workbench {
     pub(in crate::workbench) fn apply_project(&mut self) {
         let projects = self.project.iter().map(OpenProject::project);
         let read = projects.flat_map(|project| &project.steps.read);
-        self.session.follow_origin(read.cloned());
+        self.session.watch_origin(read.cloned());
         let subject = self.viewer.subject().clone();
         self.apply_choice();
         self.viewer.set_subject(subject);
@@ -115,7 +115,7 @@ impl Workbench {
 
     fn choose(&mut self, chosen: ProjectChoice, file: Option<PathBuf>) {
         if !self.project_mut().is_some_and(|open| open.choose(chosen)) {
-            return self.look_at_link();
+            return self.show_output();
         }
         self.functions.await_kernel_of(file);
         let options = &mut self.session.set_mut().options;
@@ -126,11 +126,12 @@ impl Workbench {
 
     /// Replaces the link set with what is chosen in the project.
     pub(in crate::workbench) fn apply_choice(&mut self) {
-        let Some(Selection { set, read, .. }) = self.project.as_mut().map(OpenProject::select)
+        let Some(ProjectSelection { set, read, .. }) =
+            self.project.as_mut().map(OpenProject::select)
         else {
             return;
         };
-        self.session.follow_origin_also(read);
+        self.session.watch_origin_also(read);
         let earlier = self.session.set().inputs.iter().map(|input| &input.path);
         let paths = set.inputs.iter().map(|input| &input.path);
         let is_same_code = earlier.take(set.inputs.len()).eq(paths);
@@ -139,25 +140,30 @@ impl Workbench {
             self.functions.forget();
         }
         // Showing source lines for LTO-IR would need a second compile of every source.
-        if self.viewer.link_tab() == Tab::Source
-            && set.commands().any(|command| command.mode == Mode::Lto)
+        if self.viewer.link_tab() == ViewerTab::Source
+            && set
+                .commands()
+                .any(|command| command.mode == CompileMode::Lto)
         {
-            self.viewer.set_link_tab(Tab::Ptx);
+            self.viewer.set_link_tab(ViewerTab::Ptx);
         }
         self.session.use_toolkit_of(&set);
         self.files.replace_all(&set.inputs);
         self.session.set_mut().device_link = set.device_link;
         self.is_dirty = true;
-        self.look_at_link();
+        self.show_output();
     }
 
     pub fn answer_trust(&mut self, agrees: bool) {
-        let Some(open) = self.project_mut().filter(|open| open.question().is_some()) else {
+        let Some(open) = self
+            .project_mut()
+            .filter(|open| open.pending_review().is_some())
+        else {
             return;
         };
         if agrees {
             if let Err(error) = open.agree() {
-                self.complain(format!("You will be asked again, as fatscope {error}"));
+                self.show_error(format!("You will be asked again, as fatscope {error}"));
             }
             return self.apply_choice();
         }
@@ -167,11 +173,13 @@ impl Workbench {
                 let input = SetInput::new(source);
                 self.files.additional_mut().insert(0, (input, None));
                 self.files.replace_all(&[]);
-                self.viewer.set_link_tab(Tab::Ptx);
-                self.inform("Opened standalone, without its build's flags");
+                self.viewer.set_link_tab(ViewerTab::Ptx);
+                self.show_message("Opened standalone, without its build's flags");
             }
             DeclineOutcome::BuiltObjects => {}
-            DeclineOutcome::Nothing => self.inform("Nothing was run. Enter on a source asks again"),
+            DeclineOutcome::Nothing => {
+                self.show_message("Nothing was run. Enter on a source asks again")
+            }
         }
         self.apply_choice();
     }

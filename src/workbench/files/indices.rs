@@ -4,33 +4,33 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::inspect::coverage::Hosts;
-use crate::inspect::index::{Index, Name, Request};
-use crate::inspect::repeats::{self, Twins};
-use crate::inspect::{CodeFile, Depth, ParallelScan};
-use crate::live::{Job, Jobs};
-use crate::model::{Cancel, Cancelled};
+use crate::inspect::coverage::HostSymbolTables;
+use crate::inspect::duplicates::{self, DuplicateEntries};
+use crate::inspect::index::{FunctionIndex, IndexRequest, SymbolName};
+use crate::inspect::{CodeFile, ParallelScan, SymbolDepth};
+use crate::live::{JobHandle, JobSpawner};
+use crate::model::{CancelToken, Cancelled};
 use crate::workbench::node::FileId;
 
 /// Files below this size are indexed without a request, so that their entries have labels.
 const SMALL_FILE: u64 = 4 << 20;
 
 enum IndexEvent {
-    Rows(Index),
-    Twins(Vec<Twins>),
+    Rows(FunctionIndex),
+    Twins(Vec<DuplicateEntries>),
 }
 
 /// A file with its function index, which may still be incomplete.
 #[derive(Clone)]
 pub(crate) struct IndexedFile {
     pub file: Arc<CodeFile>,
-    pub index: Arc<Index>,
-    pub twins: Arc<Vec<Twins>>,
-    pub hosts: Arc<Hosts>,
+    pub index: Arc<FunctionIndex>,
+    pub twins: Arc<Vec<DuplicateEntries>>,
+    pub hosts: Arc<HostSymbolTables>,
 }
 
 impl IndexedFile {
-    fn new(file: &Arc<CodeFile>, index: Index, twins: Vec<Twins>) -> Self {
+    fn new(file: &Arc<CodeFile>, index: FunctionIndex, twins: Vec<DuplicateEntries>) -> Self {
         Self {
             file: Arc::clone(file),
             index: Arc::new(index),
@@ -42,9 +42,9 @@ impl IndexedFile {
 
 #[derive(Default)]
 pub(super) struct FileIndexer {
-    known: HashMap<FileId, (IndexedFile, Option<Job<IndexEvent>>)>,
+    known: HashMap<FileId, (IndexedFile, Option<JobHandle<IndexEvent>>)>,
     /// The one job that indexes the files that are not visible, and returns them together.
-    others: Option<Job<Vec<(FileId, IndexedFile)>>>,
+    others: Option<JobHandle<Vec<(FileId, IndexedFile)>>>,
     /// Whether large files are also indexed without a request.
     pub wants_all: bool,
 }
@@ -63,7 +63,7 @@ impl FileIndexer {
         &mut self,
         catalogs: impl Iterator<Item = (FileId, &'a Arc<CodeFile>)> + Clone,
         visible: Option<FileId>,
-        jobs: &Jobs,
+        jobs: &JobSpawner,
     ) {
         let current: HashMap<FileId, _> = catalogs.clone().collect();
         self.known.retain(|id, (indexed, _)| {
@@ -74,7 +74,7 @@ impl FileIndexer {
             .filter(|(id, _)| !self.known.contains_key(id))
             .collect();
         if let Some(&(id, file)) = unread.iter().find(|(id, _)| visible == Some(*id)) {
-            let indexed = IndexedFile::new(file, Index::pending(), Vec::new());
+            let indexed = IndexedFile::new(file, FunctionIndex::pending(), Vec::new());
             let job = start(Arc::clone(file), jobs);
             self.known.insert(id, (indexed, Some(job)));
         } else if !self.is_busy() {
@@ -90,11 +90,11 @@ impl FileIndexer {
     }
 
     pub fn receive(&mut self) {
-        for (id, indexed) in Job::finished(&mut self.others).unwrap_or_default() {
+        for (id, indexed) in JobHandle::finished(&mut self.others).unwrap_or_default() {
             self.known.entry(id).or_insert((indexed, None));
         }
         for (indexed, job) in self.known.values_mut() {
-            while let Some(event) = job.as_ref().and_then(Job::take) {
+            while let Some(event) = job.as_ref().and_then(JobHandle::take) {
                 match event {
                     // Snapshots arrive from the workers in any order, so an older one is ignored.
                     IndexEvent::Rows(index) if index.progress.0 < indexed.index.progress.0 => {}
@@ -106,20 +106,23 @@ impl FileIndexer {
     }
 }
 
-fn start(file: Arc<CodeFile>, jobs: &Jobs) -> Job<IndexEvent> {
+fn start(file: Arc<CodeFile>, jobs: &JobSpawner) -> JobHandle<IndexEvent> {
     jobs.spawn(move |outbox| {
         let send = |index| outbox.send(IndexEvent::Rows(index));
         if let Ok(index) = read(&file, Some(&send), &outbox.limits.cancel) {
             send(index);
-            outbox.send(IndexEvent::Twins(repeats::identical_entries(&file)));
+            outbox.send(IndexEvent::Twins(duplicates::identical_entries(&file)));
         }
     })
 }
 
-fn read_all(files: Vec<(FileId, Arc<CodeFile>)>, cancel: &Cancel) -> Vec<(FileId, IndexedFile)> {
+fn read_all(
+    files: Vec<(FileId, Arc<CodeFile>)>,
+    cancel: &CancelToken,
+) -> Vec<(FileId, IndexedFile)> {
     let indexed = files.into_iter().map_while(|(id, file)| {
         let index = read(&file, None, cancel).ok()?;
-        let twins = repeats::identical_entries(&file);
+        let twins = duplicates::identical_entries(&file);
         Some((id, IndexedFile::new(&file, index, twins)))
     });
     indexed.collect()
@@ -127,14 +130,14 @@ fn read_all(files: Vec<(FileId, Arc<CodeFile>)>, cancel: &Cancel) -> Vec<(FileId
 
 fn read(
     file: &CodeFile,
-    snapshots: Option<&(dyn Fn(Index) + Sync)>,
-    cancel: &Cancel,
-) -> Result<Index, Cancelled> {
-    let request = Request {
+    snapshots: Option<&(dyn Fn(FunctionIndex) + Sync)>,
+    cancel: &CancelToken,
+) -> Result<FunctionIndex, Cancelled> {
+    let request = IndexRequest {
         entries: (0..file.entries.len()).collect(),
-        depth: Depth::Everything,
-        prepare: |name: &Name| _ = (name.family(), name.searchable()),
+        depth: SymbolDepth::Everything,
+        prepare: |name: &SymbolName| _ = (name.family(), name.searchable()),
         snapshots,
     };
-    Index::build(file, request, ParallelScan::quiet(cancel))
+    FunctionIndex::build(file, request, ParallelScan::quiet(cancel))
 }

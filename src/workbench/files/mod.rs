@@ -15,19 +15,19 @@ pub(crate) use pinned::PinnedFile;
 
 use super::background::JobRunner;
 use super::node::FileId;
-use crate::engine::compare::Wish;
+use crate::engine::compare::DiffFilter;
 use crate::explain;
-use crate::inspect::{self, CodeFile, Fault};
-use crate::live::{Job, Jobs, Watcher};
+use crate::inspect::{self, CodeFile, ReadError};
+use crate::live::{FileWatcher, JobHandle, JobSpawner};
 use crate::model::Diagnostic;
 use crate::platform::RealPath;
 use crate::project::SetInput;
-use crate::store::Stamp;
+use crate::store::FileStamp;
 use indices::FileIndexer;
 
 struct FileRead {
-    stamp: Stamp,
-    content: Result<CodeFile, Fault>,
+    stamp: FileStamp,
+    content: Result<CodeFile, ReadError>,
     linkable: bool,
 }
 
@@ -37,13 +37,13 @@ pub(crate) struct OpenFile {
     /// The file's settings in the link set.
     settings: SetInput,
     /// The parsed file or its read error. It is `None` until the first read ends.
-    pub content: Option<Result<Arc<CodeFile>, Fault>>,
+    pub content: Option<Result<Arc<CodeFile>, ReadError>>,
     pub linkable: bool,
     /// Whether the file is in the link. It is `None` until the user or the file's content decides.
     enabled: Option<bool>,
     /// The stamps of the file and of a thin archive's members at the last read. Empty forces a
     /// read.
-    stamps: Vec<(PathBuf, Stamp)>,
+    stamps: Vec<(PathBuf, FileStamp)>,
 }
 
 impl OpenFile {
@@ -51,14 +51,17 @@ impl OpenFile {
         self.content.as_ref()?.as_ref().ok()
     }
 
-    pub fn fault(&self) -> Option<&Fault> {
+    pub fn read_error(&self) -> Option<&ReadError> {
         self.content.as_ref()?.as_ref().err()
     }
 
     /// Returns whether the file is in the link. A missing or half-written file counts, so that the
     /// link waits for it.
     pub fn is_enabled(&self) -> bool {
-        let is_expected = || self.fault().is_some_and(|fault| !fault.is_foreign_file());
+        let is_expected = || {
+            self.read_error()
+                .is_some_and(|fault| !fault.is_foreign_file())
+        };
         self.enabled.unwrap_or_else(is_expected)
     }
 
@@ -69,7 +72,7 @@ impl OpenFile {
 
     fn needs_reading(&self) -> bool {
         let mut stamps = self.stamps.iter();
-        self.stamps.is_empty() || stamps.any(|(path, stamp)| Stamp::of(path) != *stamp)
+        self.stamps.is_empty() || stamps.any(|(path, stamp)| FileStamp::of(path) != *stamp)
     }
 }
 
@@ -78,22 +81,22 @@ pub(crate) struct OpenFiles {
     /// The inputs that the command line adds each time the set file or project is read.
     additional: Vec<(SetInput, Option<bool>)>,
     next_id: u32,
-    watcher: Watcher,
-    reading: Option<Job<Vec<(FileId, FileRead)>>>,
+    watcher: FileWatcher,
+    reading: Option<JobHandle<Vec<(FileId, FileRead)>>>,
     indices: FileIndexer,
     pinned: Option<PinnedFile>,
-    jobs: Jobs,
+    jobs: JobSpawner,
 }
 
 impl OpenFiles {
     /// Creates an empty list. Each additional file says whether it is in the link, or `None` to let
     /// its content decide.
-    pub(super) fn new(jobs: &Jobs, additional: Vec<(SetInput, Option<bool>)>) -> Self {
+    pub(super) fn new(jobs: &JobSpawner, additional: Vec<(SetInput, Option<bool>)>) -> Self {
         Self {
             list: Vec::new(),
             additional,
             next_id: 0,
-            watcher: Watcher::new(jobs),
+            watcher: FileWatcher::new(jobs),
             reading: None,
             indices: FileIndexer::default(),
             pinned: None,
@@ -229,7 +232,7 @@ impl OpenFiles {
         if let Some(pinned) = &mut self.pinned {
             pinned.receive();
         }
-        let Some(reads) = Job::finished(&mut self.reading) else {
+        let Some(reads) = JobHandle::finished(&mut self.reading) else {
             return;
         };
         let mut reads: HashMap<_, _> = reads.into_iter().collect();
@@ -288,7 +291,7 @@ impl OpenFiles {
         self.pinned.as_mut()
     }
 
-    pub(super) fn pin(&mut self, file: Option<FileId>, filter: Wish) {
+    pub(super) fn pin(&mut self, file: Option<FileId>, filter: DiffFilter) {
         self.pinned = file.map(|file| PinnedFile::new(file, filter));
     }
 
@@ -313,13 +316,13 @@ impl OpenFiles {
                 continue;
             }
             let catalog = file.catalog();
-            let damage = catalog.into_iter().flat_map(|catalog| &catalog.faults);
-            problems.extend(file.fault().map(Fault::to_diagnostic));
-            problems.extend(damage.map(Fault::to_diagnostic));
+            let damage = catalog.into_iter().flat_map(|catalog| &catalog.read_errors);
+            problems.extend(file.read_error().map(ReadError::to_diagnostic));
+            problems.extend(damage.map(ReadError::to_diagnostic));
             if let Some(indexed) = self.indexed(file.id) {
-                problems.extend(indexed.index.faults.iter().map(|f| f.to_diagnostic()));
+                problems.extend(indexed.index.read_errors.iter().map(|f| f.to_diagnostic()));
             }
-            problems.extend(catalog.and_then(|catalog| explain::misleading_name(catalog)));
+            problems.extend(catalog.and_then(|catalog| explain::extension_warning(catalog)));
         }
         problems.extend(self.pinned.iter().flat_map(PinnedFile::notes).cloned());
         problems
@@ -335,7 +338,7 @@ impl OpenFiles {
 }
 
 fn read(path: &Path) -> FileRead {
-    let stamp = Stamp::of(path);
+    let stamp = FileStamp::of(path);
     let content = inspect::open(path);
     FileRead {
         stamp,

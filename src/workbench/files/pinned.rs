@@ -2,23 +2,23 @@
 
 use std::sync::Arc;
 
-use crate::engine::compare::{Comparison, Wish};
+use crate::engine::compare::{CodeComparison, DiffFilter};
 use crate::inspect::CodeFile;
 use crate::model::{CodeKind, Diagnostic};
 use crate::workbench::background::{BackgroundValue, JobRunner, ObjectId};
 use crate::workbench::node::FileId;
 
 /// A comparison, keyed by the old file, the new file and the filter.
-type FileComparison = BackgroundValue<([ObjectId; 2], Wish), Comparison>;
+type FileComparison = BackgroundValue<([ObjectId; 2], DiffFilter), CodeComparison>;
 
 pub(crate) struct PinnedFile {
     file: FileId,
-    filter: Wish,
+    filter: DiffFilter,
     comparison: FileComparison,
 }
 
 impl PinnedFile {
-    pub(super) fn new(file: FileId, filter: Wish) -> Self {
+    pub(super) fn new(file: FileId, filter: DiffFilter) -> Self {
         Self {
             file,
             filter,
@@ -58,7 +58,7 @@ impl PinnedFile {
         let filter = self.filter;
         let key = (files.each_ref().map(ObjectId::of), filter);
         self.comparison.request(key, runner, move |context| {
-            Comparison::new(files, filter, context)
+            CodeComparison::new(files, filter, context)
         });
     }
 }

@@ -7,13 +7,13 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub(crate) use rows::LinkedRow;
+pub(crate) use rows::FunctionListRow;
 
-use super::scroll::{Motion, Scroll};
+use super::scroll::{CursorMotion, ScrollState};
 use crate::engine::BuildOutput;
 use crate::explain::KeptCall;
 use crate::live::LiveLink;
-use crate::model::{Function, name};
+use crate::model::{FunctionSymbol, name};
 
 #[derive(Clone, Default)]
 pub(crate) enum DiffBaseline {
@@ -27,8 +27,8 @@ pub(crate) enum DiffBaseline {
 
 #[derive(Default)]
 pub(crate) struct FunctionList {
-    rows: Vec<LinkedRow>,
-    scroll: Scroll,
+    rows: Vec<FunctionListRow>,
+    scroll: ScrollState,
     /// The selected function. It is stored by name, so that it survives a build that adds or
     /// removes others.
     chosen: Option<String>,
@@ -36,7 +36,7 @@ pub(crate) struct FunctionList {
     /// The output and the baseline that `rows` were made from.
     listed: [Option<Arc<BuildOutput>>; 2],
     /// The caller and its scroll position for each call that the user has followed.
-    call_history: Vec<(Option<String>, Scroll)>,
+    call_history: Vec<(Option<String>, ScrollState)>,
     /// The file whose first kernel is selected when the next output arrives.
     wanted_file: Option<PathBuf>,
     /// Whether to select the function that the next output adds.
@@ -44,7 +44,7 @@ pub(crate) struct FunctionList {
 }
 
 impl FunctionList {
-    pub fn rows(&self) -> &[LinkedRow] {
+    pub fn rows(&self) -> &[FunctionListRow] {
         &self.rows
     }
 
@@ -55,20 +55,20 @@ impl FunctionList {
     /// Returns the rows to draw. The selected function's row of changes stays visible with it.
     pub fn window(&mut self, height: usize) -> std::ops::Range<usize> {
         let len = self.rows.len();
-        if let Some(LinkedRow::Change(..)) = self.rows.get(self.scroll.cursor + 1) {
+        if let Some(FunctionListRow::Change(..)) = self.rows.get(self.scroll.cursor + 1) {
             self.scroll.window(len, height);
             self.scroll.reveal_next(len);
         }
         self.scroll.window(len, height)
     }
 
-    pub fn all(&self) -> &[Function] {
+    pub fn all(&self) -> &[FunctionSymbol] {
         self.listed[0]
             .as_deref()
             .map_or(&[], BuildOutput::functions)
     }
 
-    pub fn selected(&self) -> Option<&Function> {
+    pub fn selected(&self) -> Option<&FunctionSymbol> {
         self.all()
             .get(self.rows.get(self.scroll.cursor)?.function())
     }
@@ -109,26 +109,30 @@ impl FunctionList {
     }
 
     /// Moves the cursor, and returns the call on its new row, if any.
-    pub(super) fn move_cursor(&mut self, motion: Motion) -> Option<KeptCall> {
+    pub(super) fn move_cursor(&mut self, motion: CursorMotion) -> Option<KeptCall> {
         let before = self.scroll.cursor;
         self.scroll.apply(motion, self.rows.len());
         // A template's heading row cannot be selected.
-        if let Some(LinkedRow::Family(..)) = self.rows.get(self.scroll.cursor) {
-            let goes_up =
-                matches!(motion, Motion::Rows(_)) && (1..before).contains(&self.scroll.cursor);
-            self.scroll
-                .apply(Motion::Rows(if goes_up { -1 } else { 1 }), self.rows.len());
+        if let Some(FunctionListRow::TemplateHeading(..)) = self.rows.get(self.scroll.cursor) {
+            let goes_up = matches!(motion, CursorMotion::Rows(_))
+                && (1..before).contains(&self.scroll.cursor);
+            self.scroll.apply(
+                CursorMotion::Rows(if goes_up { -1 } else { 1 }),
+                self.rows.len(),
+            );
         }
         self.call_history.clear();
         self.choose_selected();
         match self.rows.get(self.scroll.cursor)? {
-            &LinkedRow::Call(_, call) => self.listed[0].as_ref()?.kept_calls.get(call).cloned(),
+            &FunctionListRow::Call(_, call) => {
+                self.listed[0].as_ref()?.kept_calls.get(call).cloned()
+            }
             _ => None,
         }
     }
 
     /// Remembers the current function and selects `callee`. With `None`, the selection stays.
-    pub(super) fn follow_call(&mut self, callee: Option<String>, from: Scroll) {
+    pub(super) fn follow_call(&mut self, callee: Option<String>, from: ScrollState) {
         self.call_history.push((self.chosen.clone(), from));
         self.chosen = callee.or(self.chosen.take());
     }
@@ -138,7 +142,7 @@ impl FunctionList {
     }
 
     /// Selects the last caller again, and returns the scroll position of its call.
-    pub(super) fn return_from_call(&mut self) -> Option<Scroll> {
+    pub(super) fn return_from_call(&mut self) -> Option<ScrollState> {
         let (function, scroll) = self.call_history.pop()?;
         self.chosen = function;
         Some(scroll)
@@ -147,7 +151,7 @@ impl FunctionList {
     /// Lists the latest successful output if it has changed, and keeps the cursor on the same
     /// function.
     pub(super) fn update(&mut self, link: &mut LiveLink) {
-        link.aim_at(self.chosen.as_deref());
+        link.set_displayed_kernel(self.chosen.as_deref());
         let is_new = self.list(link);
         if let Some(output) = link.last_good()
             && let Some(file) = self.wanted_file.take()
@@ -157,7 +161,7 @@ impl FunctionList {
         if is_new || self.chosen.is_none() || self.selected_name() != self.chosen.as_deref() {
             self.place_cursor();
         }
-        link.aim_at(self.chosen.as_deref());
+        link.set_displayed_kernel(self.chosen.as_deref());
         link.prepare_preview();
     }
 
@@ -195,9 +199,15 @@ impl FunctionList {
             let readable = name::demangle(chosen);
             names().position(|symbol| name::demangle(symbol) == readable)
         });
-        if index.is_none() || self.rows.get(self.scroll.cursor).map(LinkedRow::function) != index {
+        if index.is_none()
+            || self
+                .rows
+                .get(self.scroll.cursor)
+                .map(FunctionListRow::function)
+                != index
+        {
             let row = self.rows.iter().position(|row| {
-                !matches!(row, LinkedRow::Family(..))
+                !matches!(row, FunctionListRow::TemplateHeading(..))
                     && index.is_none_or(|index| row.function() == index)
             });
             self.scroll.cursor = row.unwrap_or(0);
@@ -213,7 +223,7 @@ impl FunctionList {
 }
 
 fn first_added(old: &BuildOutput, new: &BuildOutput) -> Option<String> {
-    let readable = |function: &Function| name::demangle(&function.name);
+    let readable = |function: &FunctionSymbol| name::demangle(&function.name);
     let old = old.product.as_ref()?;
     let known: HashSet<_> = old.functions.iter().map(readable).collect();
     let mut functions = new.product.as_ref()?.functions.iter();

@@ -6,28 +6,28 @@ use std::collections::HashMap;
 use super::instances;
 use crate::engine::BuildOutput;
 use crate::engine::compare::changed_ptx_lines;
-use crate::listing::{Role, Span, diff};
-use crate::model::{Delta, Function, name};
+use crate::listing::{TextRole, TextSpan, diff};
+use crate::model::{FunctionSymbol, MetricDelta, name};
 
 /// Instances with names up to this length need no shortened labels.
 const SHORT_NAME: usize = 16;
 
 /// A row of the function list. The first field of each variant is the function's index.
-pub(crate) enum LinkedRow {
+pub(crate) enum FunctionListRow {
     Function(usize),
     /// The heading above a template's instances, with the common part of their names.
-    Family(usize, String),
+    TemplateHeading(usize, String),
     /// An instance of a template, with its number and its distinct arguments.
     Instance(usize, usize, String),
-    Change(usize, Vec<Span>),
+    Change(usize, Vec<TextSpan>),
     /// A call that was not inlined, with its index among the output's calls.
     Call(usize, usize),
 }
 
-impl LinkedRow {
+impl FunctionListRow {
     pub fn function(&self) -> usize {
         let (Self::Function(function)
-        | Self::Family(function, _)
+        | Self::TemplateHeading(function, _)
         | Self::Instance(function, ..)
         | Self::Change(function, _)
         | Self::Call(function, _)) = *self;
@@ -35,7 +35,10 @@ impl LinkedRow {
     }
 }
 
-pub(super) fn rows_of(output: &BuildOutput, baseline: Option<&BuildOutput>) -> Vec<LinkedRow> {
+pub(super) fn rows_of(
+    output: &BuildOutput,
+    baseline: Option<&BuildOutput>,
+) -> Vec<FunctionListRow> {
     let functions = output.functions();
     let mut changes = baseline.map(|old| changes(old, output)).unwrap_or_default();
     let mut calls_of: HashMap<&str, Vec<usize>> = HashMap::new();
@@ -49,27 +52,32 @@ pub(super) fn rows_of(output: &BuildOutput, baseline: Option<&BuildOutput>) -> V
         let labels =
             (members.len() > 1 && symbols.iter().any(is_long)).then(|| instances::labels(&symbols));
         if let Some(labels) = &labels {
-            rows.push(LinkedRow::Family(members[0], labels.shared.clone()));
+            rows.push(FunctionListRow::TemplateHeading(
+                members[0],
+                labels.shared.clone(),
+            ));
         }
         for (position, index) in members.into_iter().enumerate() {
             rows.push(match &labels {
-                Some(labels) => {
-                    LinkedRow::Instance(index, position + 1, labels.distinct[position].clone())
-                }
-                None => LinkedRow::Function(index),
+                Some(labels) => FunctionListRow::Instance(
+                    index,
+                    position + 1,
+                    labels.distinct[position].clone(),
+                ),
+                None => FunctionListRow::Function(index),
             });
             if let Some(change) = changes.remove(&index) {
-                rows.push(LinkedRow::Change(index, change));
+                rows.push(FunctionListRow::Change(index, change));
             }
             let calls = calls_of.get(symbols[position]).into_iter().flatten();
-            rows.extend(calls.map(|&call| LinkedRow::Call(index, call)));
+            rows.extend(calls.map(|&call| FunctionListRow::Call(index, call)));
         }
     }
     rows
 }
 
 /// Groups the function indices by template, in order of first appearance.
-fn families(functions: &[Function]) -> Vec<Vec<usize>> {
+fn families(functions: &[FunctionSymbol]) -> Vec<Vec<usize>> {
     let mut positions = HashMap::new();
     let mut families: Vec<Vec<usize>> = Vec::new();
     for (index, function) in functions.iter().enumerate() {
@@ -83,13 +91,13 @@ fn families(functions: &[Function]) -> Vec<Vec<usize>> {
 }
 
 /// Returns a summary of the changes to each changed function, by its index.
-fn changes(old: &BuildOutput, new: &BuildOutput) -> HashMap<usize, Vec<Span>> {
+fn changes(old: &BuildOutput, new: &BuildOutput) -> HashMap<usize, Vec<TextSpan>> {
     let (Some(before), Some(after)) = (&old.product, &new.product) else {
         return HashMap::new();
     };
-    let readable = |function: &Function| name::demangle(&function.name);
+    let readable = |function: &FunctionSymbol| name::demangle(&function.name);
     let earlier: HashMap<_, _> = before.functions.iter().map(|f| (readable(f), f)).collect();
-    let has_new_code = |function: &Function| {
+    let has_new_code = |function: &FunctionSymbol| {
         let [old, new] =
             [before, after].map(|product| product.fingerprint.of_function(&function.name));
         old.zip(new).is_some_and(|(old, new)| old != new)
@@ -99,16 +107,21 @@ fn changes(old: &BuildOutput, new: &BuildOutput) -> HashMap<usize, Vec<Span>> {
     for (index, function) in after.functions.iter().enumerate() {
         let old = earlier.get(&readable(function));
         let mut change = old
-            .map(|old| diff::deltas(&Delta::between(&old.resources, &function.resources), true))
+            .map(|old| {
+                diff::deltas(
+                    &MetricDelta::between(&old.resources, &function.resources),
+                    true,
+                )
+            })
             .unwrap_or_default();
         match edits.get(&function.name) {
             Some((added, removed)) => {
-                change.push(Role::Type.span(format!("+{added} -{removed} lines")))
+                change.push(TextRole::Type.span(format!("+{added} -{removed} lines")))
             }
             // Only a compile reports this, since a link also moves addresses in unchanged
             // functions.
             None if change.is_empty() && new.is_compile() && has_new_code(function) => {
-                change.push(Role::Type.span("other code"))
+                change.push(TextRole::Type.span("other code"))
             }
             None => {}
         }

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 pub(crate) use tree::{ProjectRow, ProjectTree};
 
 use crate::engine::inputs::ChosenProject;
-use crate::live::{Job, Jobs};
-use crate::model::{Code, Diagnostic, Severity};
-use crate::project::{Project, ProjectChoice, Review, Selection, Wish};
+use crate::live::{JobHandle, JobSpawner};
+use crate::model::{Diagnostic, DiagnosticCode, Severity};
+use crate::project::{CommandFilter, Project, ProjectChoice, ProjectSelection, TrustReview};
 
 pub(crate) struct OpenProject {
     project: Project,
@@ -19,7 +19,7 @@ pub(crate) struct OpenProject {
     /// The index of the chosen source.
     chosen_unit: Option<usize>,
     /// The commands that the user must trust before the choice is compiled.
-    pending_review: Option<Review>,
+    pending_review: Option<TrustReview>,
     configuration: Option<String>,
     is_trusted: bool,
     /// The source to open standalone if the user declines the project that was found for it.
@@ -30,7 +30,7 @@ pub(crate) struct OpenProject {
     obstacle: Option<Diagnostic>,
     /// The error from rereading the build files. The last valid version stays in use meanwhile.
     read_error: Option<Diagnostic>,
-    reading: Option<Job<Result<Project, Diagnostic>>>,
+    reading: Option<JobHandle<Result<Project, Diagnostic>>>,
 }
 
 /// What to show after the user has declined to run the build's commands.
@@ -89,11 +89,11 @@ impl OpenProject {
         self.chosen()?.index_in(&self.project)
     }
 
-    pub fn question(&self) -> Option<&Review> {
+    pub fn pending_review(&self) -> Option<&TrustReview> {
         self.pending_review.as_ref()
     }
 
-    pub fn obstacle(&self) -> Option<&Diagnostic> {
+    pub fn choice_error(&self) -> Option<&Diagnostic> {
         self.obstacle.as_ref()
     }
 
@@ -123,7 +123,7 @@ impl OpenProject {
     /// Moves the cursor to the source that is `path` or includes it, and returns that choice.
     pub(super) fn reveal_file(&mut self, path: &Path) -> Option<ProjectChoice> {
         let exact = self.project.units_of(path).first().copied();
-        let unit = exact.or_else(|| self.project.unit_for(path, Wish::default()).ok())?;
+        let unit = exact.or_else(|| self.project.unit_for(path, CommandFilter::default()).ok())?;
         self.tree.reveal(unit);
         Some(ProjectChoice::unit(&self.project, unit))
     }
@@ -140,18 +140,18 @@ impl OpenProject {
     }
 
     /// Returns the link set for the choice. The set is empty until the user trusts its commands.
-    pub(super) fn select(&mut self) -> Selection {
+    pub(super) fn select(&mut self) -> ProjectSelection {
         self.obstacle = None;
         self.pending_review = None;
         self.chosen_unit = self.find_chosen_unit();
         let selection = self.project.select_all(&self.choices);
         let mut selection = selection.unwrap_or_else(|error| {
             self.obstacle = Some(error.into());
-            Selection::default()
+            ProjectSelection::default()
         });
         self.selection_notes = std::mem::take(&mut selection.notes);
         if !self.is_trusted {
-            self.pending_review = self.project.question(selection.set.commands());
+            self.pending_review = self.project.pending_review(selection.set.commands());
         }
         if self.pending_review.is_some() {
             selection.set = Default::default();
@@ -178,7 +178,7 @@ impl OpenProject {
         DeclineOutcome::BuiltObjects
     }
 
-    pub(super) fn reread(&mut self, jobs: &Jobs) {
+    pub(super) fn reread(&mut self, jobs: &JobSpawner) {
         let path = self.project.path.clone();
         let configuration = self.configuration.clone();
         // The current configuration is tried first, so that building another one does not change
@@ -196,7 +196,7 @@ impl OpenProject {
 
     /// Returns whether the build files have been reread successfully.
     pub(super) fn receive(&mut self) -> bool {
-        match Job::finished(&mut self.reading) {
+        match JobHandle::finished(&mut self.reading) {
             None => return false,
             Some(Ok(project)) => (self.project, self.read_error) = (project, None),
             Some(Err(error)) => {
@@ -214,7 +214,7 @@ impl OpenProject {
         }
         // The note about an ambiguous name counted the commands of the old build.
         self.remarks
-            .retain(|remark| remark.code != Code::AmbiguousName);
+            .retain(|remark| remark.code != DiagnosticCode::AmbiguousName);
         true
     }
 }

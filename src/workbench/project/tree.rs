@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::project::Project;
-use crate::workbench::scroll::{Motion, Scroll};
+use crate::workbench::scroll::{CursorMotion, ScrollState};
 
 /// A project with more sources than this starts out folded.
 const MANY_SOURCES: usize = 2000;
@@ -29,7 +29,7 @@ pub(crate) enum ProjectRow {
 pub(crate) struct ProjectTree {
     pub groups: Vec<SourceGroup>,
     pub rows: Vec<ProjectRow>,
-    pub scroll: Scroll,
+    pub scroll: ScrollState,
     pub filter: String,
     /// The groups that the user has toggled from their initial fold state.
     toggled: HashSet<String>,
@@ -121,7 +121,7 @@ impl ProjectTree {
         (self.groups[group].name.clone(), source)
     }
 
-    pub fn move_cursor(&mut self, motion: Motion) {
+    pub fn move_cursor(&mut self, motion: CursorMotion) {
         self.scroll.apply(motion, self.rows.len());
     }
 

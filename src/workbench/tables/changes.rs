@@ -4,19 +4,19 @@ use std::sync::Arc;
 
 use super::filter::tally;
 use super::table::{EntryLocation, TableModel, TableSource};
-use crate::engine::compare::{Change, Comparison, Status};
-use crate::inspect::index::Words;
-use crate::listing::{Role, Table, TableColumn, diff};
-use crate::model::{Metric, Reach, name};
+use crate::engine::compare::{ChangeStatus, CodeComparison, SymbolChange};
+use crate::inspect::index::WordFilter;
+use crate::listing::{TableBuilder, TableColumn, TextRole, diff};
+use crate::model::{Metric, TableWidth, name};
 
 #[derive(Default)]
 pub(super) struct ChangeTable {
-    comparison: Option<Arc<Comparison>>,
+    comparison: Option<Arc<CodeComparison>>,
     /// Each function's index in the comparison, with its searchable text in lower case.
     differing: Vec<(usize, String)>,
 }
 
-fn changes(source: &TableSource) -> &[Change] {
+fn changes(source: &TableSource) -> &[SymbolChange] {
     let comparison = source.comparison.as_ref();
     comparison.map_or(&[], |comparison| &comparison.functions)
 }
@@ -33,10 +33,12 @@ impl TableModel for ChangeTable {
                 .collect();
             self.comparison = Some(Arc::clone(comparison));
         }
-        let words = Words::new(filter);
+        let words = WordFilter::new(filter);
         let mut shown = Vec::new();
         for (position, text) in &self.differing {
-            if words.are_in_text(text) && words.allow(comparison.functions[*position].item().arch) {
+            if words.matches_text(text)
+                && words.allows_arch(comparison.functions[*position].item().arch)
+            {
                 shown.push(*position as u32);
             }
         }
@@ -44,18 +46,18 @@ impl TableModel for ChangeTable {
     }
 
     fn columns<'a>(&'a self, source: &'a TableSource, shown: &'a [u32]) -> Vec<TableColumn<'a>> {
-        let mut table = Table::of_selection(changes(source), shown)
+        let mut table = TableBuilder::of_selection(changes(source), shown)
             .text("arch", |change| change.item().arch)
-            .on_screen(7, 0, |_| Role::Type)
+            .on_screen(7, 0, |_| TextRole::Type)
             .text("status", |change| change.status.slug())
             .on_screen(7, 0, |change| match change.status {
-                Status::Changed => Role::Warning,
-                Status::Added => Role::Good,
-                Status::Removed => Role::Removed,
-                Status::Same => Role::Faint,
+                ChangeStatus::Changed => TextRole::Warning,
+                ChangeStatus::Added => TextRole::Good,
+                ChangeStatus::Removed => TextRole::Removed,
+                ChangeStatus::Same => TextRole::Faint,
             });
-        for metric in Metric::within(Reach::Wide) {
-            let delta = move |change: &Change| {
+        for metric in Metric::within(TableWidth::Wide) {
+            let delta = move |change: &SymbolChange| {
                 let mut deltas = change.deltas().into_iter();
                 deltas.find(|delta| delta.metric.key == metric.key)
             };
@@ -64,17 +66,21 @@ impl TableModel for ChangeTable {
                 .number(metric.heading, move |change| {
                     delta(change).map_or("·".to_owned(), |delta| format!("{:+}", delta.growth()))
                 })
-                .on_screen(width, metric.reach as u8 + 1, move |change| {
-                    delta(change).as_ref().map_or(Role::Faint, diff::role_of)
+                .on_screen(width, metric.min_width as u8 + 1, move |change| {
+                    delta(change)
+                        .as_ref()
+                        .map_or(TextRole::Faint, diff::role_of)
                 });
         }
         let table = table.name("name", diff::title);
-        table.on_screen(0, 0, |_| Role::Plain).into_screen_columns()
+        table
+            .on_screen(0, 0, |_| TextRole::Plain)
+            .into_screen_columns()
     }
 
     fn summary(&self, _: &TableSource, shown: usize) -> String {
         match &self.comparison {
-            Some(comparison) if shown == self.differing.len() => diff::tally(comparison),
+            Some(comparison) if shown == self.differing.len() => diff::status_counts(comparison),
             _ => tally(shown, self.differing.len(), "difference"),
         }
     }
@@ -93,7 +99,7 @@ impl TableModel for ChangeTable {
     }
 }
 
-fn searchable(change: &Change) -> String {
+fn searchable(change: &SymbolChange) -> String {
     let item = change.item();
     let member = item.member.as_deref().unwrap_or_default();
     let name = name::demangle(&item.name);

@@ -2,7 +2,7 @@
 
 use super::filter::NameFilter;
 use super::table::{EntryLocation, TableModel, TableSource};
-use crate::inspect::coverage::Coverage;
+use crate::inspect::coverage::GpuCoverage;
 use crate::listing::{TableColumn, table};
 use crate::model::text;
 use crate::workbench::files::IndexedFile;
@@ -10,7 +10,7 @@ use crate::workbench::files::IndexedFile;
 #[derive(Default)]
 pub(super) struct CoverageTable {
     made_from: Option<TableSource>,
-    coverage: Coverage,
+    coverage: GpuCoverage,
     filter: NameFilter,
 }
 
@@ -22,8 +22,8 @@ impl TableModel for CoverageTable {
             let hosts = &source.indexed.hosts;
             // An incomplete index would report the unread entries as damaged.
             self.coverage = match index.is_complete() {
-                true => Coverage::of(file, index, hosts, source.entries(), source.gpu),
-                false => Coverage::default(),
+                true => GpuCoverage::of(file, index, hosts, source.entries(), source.gpu),
+                false => GpuCoverage::default(),
             };
             self.made_from = Some(source.clone());
         }
@@ -45,12 +45,12 @@ impl TableModel for CoverageTable {
             0 => String::new(),
             count => format!("; {} unchecked", text::count(count, "opaque entry")),
         };
-        let tally = self.coverage.tally().summary();
+        let tally = self.coverage.counts().summary();
         format!("On {}, {tally}{opaque}", source.gpu)
     }
 
     fn name_prefix(&self, source: &TableSource, position: usize) -> String {
-        self.coverage.kernels[position].how(&source.indexed.file) + ": "
+        self.coverage.kernels[position].description(&source.indexed.file) + ": "
     }
 
     fn location(&self, source: &TableSource, position: usize) -> Option<EntryLocation> {

@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 
 use super::table::TableSource;
 use crate::inspect::CodeFile;
-use crate::inspect::index::Words;
+use crate::inspect::index::WordFilter;
 use crate::model::text;
 use crate::workbench::files::IndexedFile;
 
@@ -13,7 +13,7 @@ use crate::workbench::files::IndexedFile;
 #[derive(Default)]
 pub(super) struct NameFilter {
     text: String,
-    words: Words,
+    words: WordFilter,
     results: Vec<Option<bool>>,
     /// The file whose names the cached results are for.
     file: Weak<CodeFile>,
@@ -21,9 +21,9 @@ pub(super) struct NameFilter {
 
 impl NameFilter {
     pub fn set(&mut self, source: &TableSource, text: &str) {
-        let words = Words::new(text);
+        let words = WordFilter::new(text);
         let file = Arc::downgrade(&source.indexed.file);
-        if !file.ptr_eq(&self.file) || !words.narrow(&self.words) {
+        if !file.ptr_eq(&self.file) || !words.is_narrower_than(&self.words) {
             self.results.clear();
         } else if text != self.text {
             for result in &mut self.results {
@@ -38,8 +38,8 @@ impl NameFilter {
 
     pub fn passes(&mut self, source: &TableSource, entry: u32, name: u32) -> bool {
         let IndexedFile { file, index, .. } = &source.indexed;
-        *self.results[name as usize].get_or_insert_with(|| self.words.are_in(index.name(name)))
-            && self.words.allow(file.entries[entry as usize].arch)
+        *self.results[name as usize].get_or_insert_with(|| self.words.matches(index.name(name)))
+            && self.words.allows_arch(file.entries[entry as usize].arch)
     }
 }
 

@@ -4,16 +4,16 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::filter::{NameFilter, tally};
-use super::opcode_query::{self, Answer};
+use super::opcode_query::{self, OpcodeMatches};
 use super::table::{EntryLocation, TableModel, TableSource};
-use crate::inspect::index::{Index, Row};
-use crate::inspect::order::Column;
-use crate::listing::{Role, TableColumn, table};
-use crate::model::Reach;
+use crate::inspect::index::{FunctionIndex, FunctionRow};
+use crate::inspect::sort::SortColumn;
+use crate::listing::{TableColumn, TextRole, table};
+use crate::model::TableWidth;
 
 #[derive(Default)]
-pub(super) struct FunctionTable {
-    index: Arc<Index>,
+pub(super) struct ResourceTable {
+    index: Arc<FunctionIndex>,
     /// The column to sort by. `None` means file order.
     column: Option<usize>,
     reversed: bool,
@@ -24,12 +24,12 @@ pub(super) struct FunctionTable {
 
 /// Returns how many of the function's instructions match the filter's `op:` pattern, if there is
 /// one.
-fn matches(source: &TableSource, row: &Row) -> Option<usize> {
+fn matches(source: &TableSource, row: &FunctionRow) -> Option<usize> {
     let name = source.indexed.index.name(row.name);
-    source.answer.count(row.entry, &name.mangled)
+    source.opcode_matches.count(row.entry, &name.mangled)
 }
 
-impl TableModel for FunctionTable {
+impl TableModel for ResourceTable {
     fn select(&mut self, source: &TableSource, filter: &str) -> Vec<u32> {
         if !Arc::ptr_eq(&self.index, &source.indexed.index) {
             self.index = Arc::clone(&source.indexed.index);
@@ -38,7 +38,7 @@ impl TableModel for FunctionTable {
         let sorted = self.sorted.get_or_insert_with(|| {
             let rows = self.index.rows_of(source.entries());
             let mut positions: Vec<u32> = rows.map(|position| position as u32).collect();
-            let mut columns = Column::within(Reach::Wide);
+            let mut columns = SortColumn::within(TableWidth::Wide);
             if let Some(column) = self.column.and_then(|position| columns.nth(position)) {
                 column.sort(&mut positions, &source.indexed.file, &self.index);
             }
@@ -53,7 +53,7 @@ impl TableModel for FunctionTable {
             let row = &self.index.rows[position as usize];
             self.filter.passes(source, row.entry, row.name) && matches(source, row) != Some(0)
         });
-        if source.answer != Answer::NotRequested && self.column.is_none() {
+        if source.opcode_matches != OpcodeMatches::NotRequested && self.column.is_none() {
             let rows = &self.index.rows;
             shown
                 .sort_by_cached_key(|&position| Reverse(matches(source, &rows[position as usize])));
@@ -64,10 +64,10 @@ impl TableModel for FunctionTable {
     fn columns<'a>(&'a self, source: &'a TableSource, shown: &'a [u32]) -> Vec<TableColumn<'a>> {
         let name = |name, width| source.short_name(name, width);
         let mut table = table::functions(&source.indexed.file, &self.index, shown, name);
-        if source.answer != Answer::NotRequested {
+        if source.opcode_matches != OpcodeMatches::NotRequested {
             table = table
                 .number("found", |row| matches(source, row).unwrap_or(0))
-                .on_screen(6, 0, |_| Role::Warning);
+                .on_screen(6, 0, |_| TextRole::Warning);
         }
         let mut columns = table.into_screen_columns();
         if let Some(sorted) = self.column {
@@ -96,7 +96,7 @@ impl TableModel for FunctionTable {
     /// Sets the sort column. Cycling starts at the registers, which users sort by most often.
     fn order_by(&mut self, heading: Option<usize>) {
         self.reversed = heading.is_some() && heading == self.column && !self.reversed;
-        let count = Column::within(Reach::Wide).count();
+        let count = SortColumn::within(TableWidth::Wide).count();
         self.column = heading.or(match self.column {
             None => Some(3),
             Some(2) => None,

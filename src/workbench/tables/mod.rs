@@ -9,41 +9,41 @@ mod sizes;
 mod table;
 mod variables;
 
-pub(crate) use opcode_query::{Answer, OpcodeCounts, OpcodeQuery};
+pub(crate) use opcode_query::{OpcodeCounts, OpcodeMatches, OpcodeQuery};
 pub(crate) use table::{EntryLocation, TableSource};
 
 use super::node::InputNode;
-use super::scroll::{Motion, Scroll};
-use super::subject::{ChangeKey, Tab};
-use crate::inspect::index::Words;
+use super::scroll::{CursorMotion, ScrollState};
+use super::subject::{ChangeKey, ViewerTab};
+use crate::inspect::index::WordFilter;
 use crate::listing::TableColumn;
 use table::TableModel;
 
 /// A table with its cursor and its filter.
-pub(crate) struct Sheet {
-    pub(super) key: (InputNode, Tab),
+pub(crate) struct TableState {
+    pub(super) key: (InputNode, ViewerTab),
     pub source: TableSource,
     rows: Box<dyn TableModel>,
     shown: Vec<u32>,
-    pub scroll: Scroll,
+    pub scroll: ScrollState,
     pub filter: String,
 }
 
-impl Sheet {
-    pub(super) fn new(key: (InputNode, Tab), source: TableSource) -> Self {
+impl TableState {
+    pub(super) fn new(key: (InputNode, ViewerTab), source: TableSource) -> Self {
         let mut rows: Box<dyn TableModel> = match key.1 {
-            Tab::Diff => Box::<changes::ChangeTable>::default(),
-            Tab::Size => Box::<sizes::SizeTable>::default(),
-            Tab::Gpu => Box::<coverage::CoverageTable>::default(),
-            Tab::Variables => Box::<variables::VariableTable>::default(),
-            _ => Box::<functions::FunctionTable>::default(),
+            ViewerTab::Diff => Box::<changes::ChangeTable>::default(),
+            ViewerTab::Size => Box::<sizes::SizeTable>::default(),
+            ViewerTab::Gpu => Box::<coverage::CoverageTable>::default(),
+            ViewerTab::Variables => Box::<variables::VariableTable>::default(),
+            _ => Box::<functions::ResourceTable>::default(),
         };
         Self {
             key,
             shown: rows.select(&source, ""),
             rows,
             source,
-            scroll: Scroll::default(),
+            scroll: ScrollState::default(),
             filter: String::new(),
         }
     }
@@ -83,7 +83,7 @@ impl Sheet {
         self.rows.summary(&self.source, self.len())
     }
 
-    pub fn whole_name(&self, row: usize) -> String {
+    pub fn full_name(&self, row: usize) -> String {
         let position = self.shown[row] as usize;
         self.rows.name_prefix(&self.source, position) + &self.columns()[0].cell(row, usize::MAX)
     }
@@ -103,7 +103,7 @@ impl Sheet {
         self.restart_at(0);
     }
 
-    pub fn move_cursor(&mut self, motion: Motion) {
+    pub fn move_cursor(&mut self, motion: CursorMotion) {
         self.scroll.apply(motion, self.len());
     }
 
@@ -114,9 +114,10 @@ impl Sheet {
     /// Returns the opcode search that the filter's `op:` words request.
     pub(super) fn opcode_query(&self) -> Option<OpcodeQuery> {
         let (words, pattern) = opcode_query::split(&self.filter);
-        let pattern = pattern.filter(|_| self.key.1 == Tab::Functions)?;
-        let words = Words::new(&words);
-        let is_allowed = |&entry: &usize| words.allow(self.source.indexed.file.entries[entry].arch);
+        let pattern = pattern.filter(|_| self.key.1 == ViewerTab::Functions)?;
+        let words = WordFilter::new(&words);
+        let is_allowed =
+            |&entry: &usize| words.allows_arch(self.source.indexed.file.entries[entry].arch);
         let entries = self.source.entries().filter(is_allowed).collect();
         Some(OpcodeQuery { pattern, entries })
     }

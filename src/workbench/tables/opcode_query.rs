@@ -15,7 +15,7 @@ pub(crate) struct OpcodeQuery {
 }
 
 #[derive(Clone)]
-pub(crate) enum Answer {
+pub(crate) enum OpcodeMatches {
     NotRequested,
     /// The search is still running or has failed, as the text says.
     Missing(String),
@@ -32,7 +32,7 @@ pub(super) fn split(filter: &str) -> (String, Option<String>) {
     (words.join(" "), pattern)
 }
 
-impl Answer {
+impl OpcodeMatches {
     /// Returns the function's number of matches, or `None` if the filter has no opcode pattern.
     pub(super) fn count(&self, entry: u32, name: &str) -> Option<usize> {
         match self {
@@ -48,7 +48,7 @@ impl Answer {
     }
 }
 
-impl PartialEq for Answer {
+impl PartialEq for OpcodeMatches {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::NotRequested, Self::NotRequested) => true,

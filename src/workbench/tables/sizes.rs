@@ -3,29 +3,29 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use super::table::{EntryLocation, TableModel, TableSource};
-use crate::inspect::index::Words;
-use crate::inspect::size::{self, Axis, Group, Piece};
+use crate::inspect::index::WordFilter;
+use crate::inspect::size::{self, SizeAxis, SizeGroup, SizePiece};
 use crate::listing::{TableColumn, table};
 use crate::model::{name, text};
 use crate::workbench::files::IndexedFile;
-use crate::workbench::node::Part;
+use crate::workbench::node::FilePart;
 
 const BAR_WIDTH: usize = 14;
 
 /// A group that the user has opened. Its label finds it again while the index grows.
 struct OpenedGroup {
-    axis: Axis,
+    axis: SizeAxis,
     label: String,
     row: usize,
 }
 
 pub(super) struct SizeTable {
     path: Vec<OpenedGroup>,
-    axis: Axis,
+    axis: SizeAxis,
     /// The source of `pieces` and `groups`. It is `None` after the path or the axis changes.
     made_from: Option<TableSource>,
-    pieces: Vec<Piece>,
-    groups: Vec<Group>,
+    pieces: Vec<SizePiece>,
+    groups: Vec<SizeGroup>,
     /// Each group's label in lower case.
     searchable: Vec<String>,
 }
@@ -34,7 +34,7 @@ impl Default for SizeTable {
     fn default() -> Self {
         Self {
             path: Vec::new(),
-            axis: Axis::Arch,
+            axis: SizeAxis::Arch,
             made_from: None,
             pieces: Vec::new(),
             groups: Vec::new(),
@@ -44,7 +44,7 @@ impl Default for SizeTable {
 }
 
 impl SizeTable {
-    fn group(&self, source: &TableSource, chosen: &[u32], axis: Axis) -> Vec<Group> {
+    fn group(&self, source: &TableSource, chosen: &[u32], axis: SizeAxis) -> Vec<SizeGroup> {
         let IndexedFile { file, index, .. } = &source.indexed;
         size::group(file, index, &self.pieces, chosen, axis)
     }
@@ -52,8 +52,8 @@ impl SizeTable {
     fn regroup(&mut self, source: &TableSource) {
         self.pieces = size::pieces(&source.indexed.file, &source.indexed.index);
         let mut chosen = match source.part {
-            Part::Member(member) => size::select(&self.pieces, None, Some(member)),
-            Part::Entry(_) => size::select(&self.pieces, Some(source.entries()), None),
+            FilePart::Member(member) => size::select(&self.pieces, None, Some(member)),
+            FilePart::Entry(_) => size::select(&self.pieces, Some(source.entries()), None),
             _ => size::select(&self.pieces, None, None),
         };
         for step in &self.path {
@@ -68,8 +68,8 @@ impl SizeTable {
     }
 
     /// Returns the first entry that is identical to this group's entry, if that is a copy.
-    fn original(&self, source: &TableSource, group: &Group) -> Option<usize> {
-        if self.axis != Axis::Entry {
+    fn original(&self, source: &TableSource, group: &SizeGroup) -> Option<usize> {
+        if self.axis != SizeAxis::Entry {
             return None;
         }
         let (entry, _) = self.code_of(group).next()?;
@@ -79,7 +79,7 @@ impl SizeTable {
     }
 
     /// Returns the entry of each piece of code in the group, with its function if it has one.
-    fn code_of(&self, group: &Group) -> impl Iterator<Item = (usize, Option<u32>)> {
+    fn code_of(&self, group: &SizeGroup) -> impl Iterator<Item = (usize, Option<u32>)> {
         let pieces = group.pieces.iter();
         pieces.filter_map(|&piece| self.pieces[piece as usize].code())
     }
@@ -91,15 +91,15 @@ impl TableModel for SizeTable {
         if made_from.is_none_or(|old| !old.is_same(source)) {
             self.regroup(source);
         }
-        let words = Words::literal(filter);
+        let words = WordFilter::literal(filter);
         (0..self.groups.len() as u32)
-            .filter(|&group| words.are_in_text(&self.searchable[group as usize]))
+            .filter(|&group| words.matches_text(&self.searchable[group as usize]))
             .collect()
     }
 
     fn columns<'a>(&'a self, source: &'a TableSource, shown: &'a [u32]) -> Vec<TableColumn<'a>> {
         let title = format!("by {}", self.axis.slug());
-        let original = |group: &Group| self.original(source, group);
+        let original = |group: &SizeGroup| self.original(source, group);
         table::sizes(&self.groups, shown, title, BAR_WIDTH, original).into_screen_columns()
     }
 
@@ -110,7 +110,7 @@ impl TableModel for SizeTable {
         let unpacked = text::size(self.groups.iter().map(|group| group.unpacked).sum());
         let mut summary = format!("{breadcrumbs}{stored}, or {unpacked} unpacked");
         let twins = &source.indexed.twins;
-        if self.path.is_empty() && source.part == Part::Whole && !twins.is_empty() {
+        if self.path.is_empty() && source.part == FilePart::Whole && !twins.is_empty() {
             let repeats = twins.iter().map(|twins| twins.entries.len() - 1).sum();
             let wasted = text::size(twins.iter().map(|twins| twins.wasted).sum());
             let repeats = text::count(repeats, "identical entry");
@@ -134,16 +134,16 @@ impl TableModel for SizeTable {
     fn order_by(&mut self, _: Option<usize>) {
         let file = self.made_from.take().map(|source| source.indexed.file);
         let has_members = file.is_some_and(|file| file.members.iter().any(|m| m.name.is_some()));
-        let axes = Axis::ALL.into_iter().cycle();
+        let axes = SizeAxis::ALL.into_iter().cycle();
         let mut later = axes.skip_while(|&axis| axis != self.axis).skip(1);
-        let next = later.find(|&axis| has_members || axis != Axis::Member);
+        let next = later.find(|&axis| has_members || axis != SizeAxis::Member);
         self.axis = next.unwrap_or(self.axis);
     }
 
     /// Opens the row by the first axis that splits it.
     fn descend(&mut self, source: &TableSource, position: usize) -> bool {
         let group = &self.groups[position];
-        let mut axes = Axis::ALL.into_iter();
+        let mut axes = SizeAxis::ALL.into_iter();
         let Some(next) = axes.find(|&axis| self.group(source, &group.pieces, axis).len() > 1)
         else {
             return false;

@@ -2,23 +2,23 @@
 
 use std::sync::Arc;
 
-use super::opcode_query::Answer;
-use crate::engine::compare::Comparison;
+use super::opcode_query::OpcodeMatches;
+use crate::engine::compare::CodeComparison;
 use crate::listing::TableColumn;
 use crate::model::{Arch, name};
 use crate::workbench::files::IndexedFile;
-use crate::workbench::node::Part;
+use crate::workbench::node::FilePart;
 
 /// The data that a table is built from.
 #[derive(Clone)]
 pub(crate) struct TableSource {
     pub indexed: IndexedFile,
-    pub part: Part,
+    pub part: FilePart,
     pub gpu: Arch,
     /// The comparison with the pinned file, for the Diff tab.
-    pub comparison: Option<Arc<Comparison>>,
+    pub comparison: Option<Arc<CodeComparison>>,
     /// The result of the filter's opcode search.
-    pub answer: Answer,
+    pub opcode_matches: OpcodeMatches,
 }
 
 impl TableSource {
@@ -30,13 +30,13 @@ impl TableSource {
         Arc::ptr_eq(&self.indexed.index, &other.indexed.index)
             && Arc::ptr_eq(&self.indexed.twins, &other.indexed.twins)
             && self.gpu == other.gpu
-            && self.answer == other.answer
+            && self.opcode_matches == other.opcode_matches
             && self.comparison.as_ref().map(Arc::as_ptr)
                 == other.comparison.as_ref().map(Arc::as_ptr)
     }
 
     pub(super) fn short_name(&self, name: u32, width: usize) -> String {
-        name::shorten(self.indexed.index.name(name).readable(), width)
+        name::shorten(self.indexed.index.name(name).demangled(), width)
     }
 
     pub(super) fn location(&self, entry: u32, name: Option<u32>) -> EntryLocation {

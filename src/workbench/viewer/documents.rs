@@ -5,15 +5,15 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
-use crate::listing::{Listing, Page};
-use crate::live::Jobs;
+use crate::listing::{Listing, TextPage};
+use crate::live::JobSpawner;
 use crate::model::Diagnostic;
-use crate::store::Stamp;
-use crate::toolkit::{Context, Toolchain};
+use crate::store::FileStamp;
+use crate::toolkit::{ToolContext, Toolchain};
 use crate::workbench::background::{BackgroundValue, JobRunner, ObjectId};
 use crate::workbench::node::InputNode;
-use crate::workbench::scroll::Scroll;
-use crate::workbench::subject::Tab;
+use crate::workbench::scroll::ScrollState;
+use crate::workbench::subject::ViewerTab;
 
 /// This is enough to switch between tabs and functions without waiting, and it bounds memory use.
 const CACHED_DOCUMENTS: usize = 12;
@@ -30,7 +30,7 @@ static NO_TOOLS: LazyLock<Arc<Toolchain>> = LazyLock::new(|| Arc::new(Toolchain:
 pub(super) struct DocumentPlace {
     /// The input that is shown. `None` means the build's output.
     pub node: Option<InputNode>,
-    pub tab: Tab,
+    pub tab: ViewerTab,
     pub is_raw_ptx: bool,
 }
 
@@ -57,7 +57,7 @@ pub(super) enum DocumentTopic {
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct DocumentInputs {
     pub objects: Vec<ObjectId>,
-    pub stamp: Option<Stamp>,
+    pub stamp: Option<FileStamp>,
     pub width: usize,
     /// A number for any other input, such as the pinned row of a sweep.
     pub setting: usize,
@@ -72,12 +72,12 @@ pub(in crate::workbench) struct DocumentRequest {
     pub(super) scroll_target: Option<String>,
     /// The number of bytes that `make` reads. `None` means that it runs a tool.
     input_size: Option<u64>,
-    make: Box<dyn FnOnce(Context) -> ListingResult + Send>,
+    make: Box<dyn FnOnce(ToolContext) -> ListingResult + Send>,
 }
 
 impl DocumentRequest {
     /// Creates a request with no inputs. The caller adds them.
-    pub(super) fn new(make: impl FnOnce(Context) -> ListingResult + Send + 'static) -> Self {
+    pub(super) fn new(make: impl FnOnce(ToolContext) -> ListingResult + Send + 'static) -> Self {
         Self {
             topic: DocumentTopic::Whole,
             inputs: DocumentInputs::default(),
@@ -90,7 +90,7 @@ impl DocumentRequest {
     /// Requests a listing that is built from `source`.
     pub(super) fn of<T: Send + Sync + 'static>(
         source: &Arc<T>,
-        make: impl FnOnce(&T, Context) -> ListingResult + Send + 'static,
+        make: impl FnOnce(&T, ToolContext) -> ListingResult + Send + 'static,
     ) -> Self {
         let shared = Arc::clone(source);
         Self::new(move |context| make(&shared, context)).depends_on(Some(source))
@@ -100,10 +100,10 @@ impl DocumentRequest {
     pub(super) fn page<T: Send + Sync + 'static>(
         source: &Arc<T>,
         width: usize,
-        fill: impl FnOnce(&mut Page, &T, Context) -> Result<(), Diagnostic> + Send + 'static,
+        fill: impl FnOnce(&mut TextPage, &T, ToolContext) -> Result<(), Diagnostic> + Send + 'static,
     ) -> Self {
         let mut request = Self::of(source, move |source, context| {
-            let mut page = Page::new(width);
+            let mut page = TextPage::new(width);
             fill(&mut page, source, context)?;
             Ok(page.finish())
         });
@@ -139,7 +139,7 @@ pub(crate) struct ViewerDocument {
     /// The document's cache key, which stays the same when its inputs change.
     id: (DocumentPlace, DocumentTopic),
     content: BackgroundValue<DocumentInputs, Listing>,
-    pub scroll: Scroll,
+    pub scroll: ScrollState,
     /// The function that the document was last scrolled to.
     pub(super) scrolled_to: Option<String>,
 }
@@ -194,7 +194,7 @@ impl DocumentCache {
         place: DocumentPlace,
         request: DocumentRequest,
         toolchain: Option<&Arc<Toolchain>>,
-        jobs: &Jobs,
+        jobs: &JobSpawner,
     ) {
         let id = (place, request.topic);
         let index = self.0.iter().position(|document| document.id == id);
@@ -205,7 +205,7 @@ impl DocumentCache {
         let mut document = cached.unwrap_or_else(|| ViewerDocument {
             id,
             content: BackgroundValue::default(),
-            scroll: Scroll::default(),
+            scroll: ScrollState::default(),
             scrolled_to: None,
         });
         let runner = JobRunner {

@@ -10,17 +10,17 @@ mod view;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-pub(crate) use columns::Columns;
+pub(crate) use columns::SideBySideState;
 pub(super) use navigation::PendingJump;
-pub(crate) use sass_navigator::{Landmark, Reading};
-pub(crate) use view::Empty;
+pub(crate) use sass_navigator::{SassLandmark, SassNavigator};
+pub(crate) use view::Placeholder;
 
-use super::node::{FileId, Part};
-use super::subject::{Subject, Tab};
-use super::tables::{OpcodeQuery, Sheet, TableSource};
+use super::node::{FileId, FilePart};
+use super::subject::{ViewerSubject, ViewerTab};
+use super::tables::{OpcodeQuery, TableSource, TableState};
 use crate::engine::sweep::SweepAxis;
 use crate::listing::Listing;
-use crate::live::Jobs;
+use crate::live::JobSpawner;
 use crate::model::Arch;
 use crate::toolkit::Toolchain;
 use documents::{DocumentCache, DocumentPlace, ViewerDocument};
@@ -30,26 +30,26 @@ use view::{TabView, ViewContent};
 const CACHED_TABLES: usize = 8;
 
 pub(crate) struct ViewerState {
-    subject: Subject,
+    subject: ViewerSubject,
     title: String,
-    tabs: Vec<Tab>,
-    tab: Tab,
+    tabs: Vec<ViewerTab>,
+    tab: ViewerTab,
     banner: Option<String>,
     content: Content,
     search: Option<TextSearch>,
     /// The width in columns that reports are wrapped to.
     width: usize,
     /// The tabs that the user last chose for each kind of subject.
-    link_tab: Tab,
-    input_tab: Option<Tab>,
-    function_tab: Tab,
+    link_tab: ViewerTab,
+    input_tab: Option<ViewerTab>,
+    function_tab: ViewerTab,
     /// The subject and tab that each jump came from, oldest first.
-    history: Vec<(Subject, Tab)>,
+    history: Vec<(ViewerSubject, ViewerTab)>,
     /// The recently shown tables, the most recent first.
-    tables: VecDeque<Sheet>,
+    tables: VecDeque<TableState>,
     pending_jump: Option<PendingJump>,
     /// The side-by-side view, with the title of its function.
-    columns: Option<(Columns, String)>,
+    columns: Option<(SideBySideState, String)>,
     documents: DocumentCache,
     shows_raw_ptx: bool,
     diffs_sass: bool,
@@ -57,13 +57,13 @@ pub(crate) struct ViewerState {
     chosen_symbol: Option<String>,
     /// The architectures that the user named, for the Archs tab.
     architectures: Vec<Arch>,
-    reading: Reading,
+    navigator: SassNavigator,
     sweep: SweepChoice,
 }
 
 #[derive(PartialEq)]
 enum Content {
-    Empty(Empty),
+    Empty(Placeholder),
     /// The first of `tables` is visible.
     Table,
     /// The current one of `documents` is visible.
@@ -82,17 +82,17 @@ pub(crate) struct SweepChoice {
 impl ViewerState {
     pub(super) fn new(architectures: Vec<Arch>) -> Self {
         Self {
-            subject: Subject::Link,
+            subject: ViewerSubject::Link,
             title: String::new(),
             tabs: Vec::new(),
-            tab: Tab::Ptx,
+            tab: ViewerTab::Ptx,
             banner: None,
             content: Content::Document,
             search: None,
             width: 80,
-            link_tab: Tab::Ptx,
+            link_tab: ViewerTab::Ptx,
             input_tab: None,
-            function_tab: Tab::Sass,
+            function_tab: ViewerTab::Sass,
             history: Vec::new(),
             tables: VecDeque::new(),
             pending_jump: None,
@@ -101,29 +101,29 @@ impl ViewerState {
             shows_raw_ptx: false,
             diffs_sass: false,
             chosen_symbol: None,
-            reading: Reading::default(),
+            navigator: SassNavigator::default(),
             sweep: SweepChoice::default(),
             architectures,
         }
     }
 
-    pub fn subject(&self) -> &Subject {
+    pub fn subject(&self) -> &ViewerSubject {
         &self.subject
     }
 
     pub fn shows_link(&self) -> bool {
-        self.subject == Subject::Link
+        self.subject == ViewerSubject::Link
     }
 
     pub fn title(&self) -> &str {
         &self.title
     }
 
-    pub fn tabs(&self) -> &[Tab] {
+    pub fn tabs(&self) -> &[ViewerTab] {
         &self.tabs
     }
 
-    pub fn tab(&self) -> Tab {
+    pub fn tab(&self) -> ViewerTab {
         self.tab
     }
 
@@ -131,8 +131,8 @@ impl ViewerState {
         self.banner.as_deref()
     }
 
-    pub fn reading(&self) -> &Reading {
-        &self.reading
+    pub fn navigator(&self) -> &SassNavigator {
+        &self.navigator
     }
 
     pub fn sweep(&self) -> &SweepChoice {
@@ -156,7 +156,7 @@ impl ViewerState {
         self.diffs_sass ^= true;
     }
 
-    pub fn empty(&self) -> Option<&Empty> {
+    pub fn placeholder(&self) -> Option<&Placeholder> {
         match &self.content {
             Content::Empty(empty) => Some(empty),
             _ => None,
@@ -177,44 +177,54 @@ impl ViewerState {
         self.document()?.listing()
     }
 
-    pub fn sheet(&self) -> Option<&Sheet> {
+    pub fn table(&self) -> Option<&TableState> {
         let current = self.tables.front();
         current.filter(|_| self.content == Content::Table)
     }
 
-    pub fn sheet_mut(&mut self) -> Option<&mut Sheet> {
+    pub fn table_mut(&mut self) -> Option<&mut TableState> {
         let current = self.tables.front_mut();
         current.filter(|_| self.content == Content::Table)
     }
 
-    pub fn columns(&self) -> Option<&Columns> {
+    pub fn columns(&self) -> Option<&SideBySideState> {
         self.listing()?.columns.as_ref()?;
         Some(&self.columns.as_ref()?.0)
     }
 
-    pub fn columns_mut(&mut self) -> Option<&mut Columns> {
+    pub fn columns_mut(&mut self) -> Option<&mut SideBySideState> {
         self.columns()?;
         Some(&mut self.columns.as_mut()?.0)
     }
 
     /// Returns the state that the visible code is drawn from. It is mutable because drawing updates
     /// the scroll windows.
-    pub fn for_drawing(&mut self) -> (Option<&mut ViewerDocument>, Option<&mut Columns>, &Reading) {
+    pub fn for_drawing(
+        &mut self,
+    ) -> (
+        Option<&mut ViewerDocument>,
+        Option<&mut SideBySideState>,
+        &SassNavigator,
+    ) {
         let has_document = self.document().is_some();
         let has_columns = self.columns().is_some();
         let columns = self.columns.as_mut().filter(|_| has_columns);
         let document = self.documents.current_mut().filter(|_| has_document);
-        (document, columns.map(|(columns, _)| columns), &self.reading)
+        (
+            document,
+            columns.map(|(columns, _)| columns),
+            &self.navigator,
+        )
     }
 
     /// Changes the subject, and clears the jump history.
-    pub(super) fn set_subject(&mut self, subject: Subject) {
+    pub(super) fn set_subject(&mut self, subject: ViewerSubject) {
         self.subject = subject;
         self.history.clear();
     }
 
     /// Changes the subject, so that [`Self::pop_history`] returns to the current one.
-    pub(super) fn go_to(&mut self, subject: Subject, tab: Tab) {
+    pub(super) fn go_to(&mut self, subject: ViewerSubject, tab: ViewerTab) {
         self.history
             .push((std::mem::replace(&mut self.subject, subject), self.tab));
         self.choose_tab(tab);
@@ -231,16 +241,18 @@ impl ViewerState {
 
     pub(super) fn go_to_symbol(&mut self, symbol: String) {
         self.chosen_symbol = Some(symbol);
-        self.set_subject(Subject::Link);
-        self.choose_tab(Tab::Symbols);
+        self.set_subject(ViewerSubject::Link);
+        self.choose_tab(ViewerTab::Symbols);
     }
 
     /// Returns the file that must be compared with the pinned file.
     pub(super) fn compared_file(&self) -> Option<FileId> {
-        let shows_diff = self.input_tab == Some(Tab::Diff);
+        let shows_diff = self.input_tab == Some(ViewerTab::Diff);
         match &self.subject {
-            Subject::Change(node, _) => Some(node.file),
-            Subject::Input(node) if shows_diff && node.part == Part::Whole => Some(node.file),
+            ViewerSubject::Change(node, _) => Some(node.file),
+            ViewerSubject::Input(node) if shows_diff && node.part == FilePart::Whole => {
+                Some(node.file)
+            }
             _ => None,
         }
     }
@@ -257,8 +269,8 @@ impl ViewerState {
     }
 
     /// Returns the table from which the visible function was opened.
-    pub fn table_behind(&self) -> Option<&Sheet> {
-        let Subject::Function(_, shown) = &self.subject else {
+    pub fn parent_table(&self) -> Option<&TableState> {
+        let ViewerSubject::Function(_, shown) = &self.subject else {
             return None;
         };
         let table = self.tables.front()?;
@@ -273,30 +285,30 @@ impl ViewerState {
         self.documents.is_loading()
     }
 
-    pub(super) fn link_tab(&self) -> Tab {
+    pub(super) fn link_tab(&self) -> ViewerTab {
         self.link_tab
     }
 
-    pub(super) fn function_tab(&self) -> Tab {
+    pub(super) fn function_tab(&self) -> ViewerTab {
         self.function_tab
     }
 
-    pub(super) fn set_link_tab(&mut self, tab: Tab) {
+    pub(super) fn set_link_tab(&mut self, tab: ViewerTab) {
         self.link_tab = tab;
     }
 
     /// Sets the tab for inputs. With `None`, each input opens on its default tab.
-    pub(super) fn set_input_tab(&mut self, tab: Option<Tab>) {
+    pub(super) fn set_input_tab(&mut self, tab: Option<ViewerTab>) {
         self.input_tab = tab;
     }
 
-    pub fn choose_tab(&mut self, tab: Tab) {
+    pub fn choose_tab(&mut self, tab: ViewerTab) {
         self.tab = tab;
         match self.subject {
-            Subject::Link => self.link_tab = tab,
-            Subject::Input(_) => self.input_tab = Some(tab),
-            Subject::Function(..) => self.function_tab = tab,
-            Subject::Change(..) => {}
+            ViewerSubject::Link => self.link_tab = tab,
+            ViewerSubject::Input(_) => self.input_tab = Some(tab),
+            ViewerSubject::Function(..) => self.function_tab = tab,
+            ViewerSubject::Change(..) => {}
         }
     }
 
@@ -311,7 +323,7 @@ impl ViewerState {
         &mut self,
         view: TabView,
         toolchain: Option<&Arc<Toolchain>>,
-        jobs: &Jobs,
+        jobs: &JobSpawner,
     ) {
         self.title = view.title;
         self.tabs = view.tabs;
@@ -327,7 +339,7 @@ impl ViewerState {
                 let place = DocumentPlace {
                     node: self.subject.node().cloned(),
                     tab: self.tab,
-                    is_raw_ptx: self.shows_raw_ptx && self.tab == Tab::Ptx,
+                    is_raw_ptx: self.shows_raw_ptx && self.tab == ViewerTab::Ptx,
                 };
                 let function = request.scroll_target.take();
                 self.content = Content::Document;
@@ -346,7 +358,7 @@ impl ViewerState {
         let cached = self.tables.iter().position(|table| table.key == key);
         let mut table = cached
             .and_then(|index| self.tables.remove(index))
-            .unwrap_or_else(|| Sheet::new(key, source.clone()));
+            .unwrap_or_else(|| TableState::new(key, source.clone()));
         table.update(source);
         self.tables.push_front(table);
         self.tables.truncate(CACHED_TABLES);
@@ -363,6 +375,6 @@ impl ViewerState {
             Some((columns, title)) if *title == self.title => Some(columns),
             _ => None,
         };
-        self.columns = Some((Columns::new(texts, earlier), self.title.clone()));
+        self.columns = Some((SideBySideState::new(texts, earlier), self.title.clone()));
     }
 }

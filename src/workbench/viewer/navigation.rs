@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
-use super::{Landmark, ViewerState};
-use crate::engine::analysis::Insight;
+use super::{SassLandmark, ViewerState};
+use crate::engine::analysis::CodeAnalysis;
 use crate::explain::KeptCall;
-use crate::listing::Query;
+use crate::listing::SearchQuery;
 use crate::listing::side_by_side::SASS;
 use crate::workbench::background::ObjectId;
-use crate::workbench::node::{InputNode, Part};
-use crate::workbench::scroll::{Motion, Scroll};
-use crate::workbench::subject::{Subject, Tab};
+use crate::workbench::node::{FilePart, InputNode};
+use crate::workbench::scroll::{CursorMotion, ScrollState};
+use crate::workbench::subject::{ViewerSubject, ViewerTab};
 
 pub(crate) struct TextSearch {
-    pub query: Query,
+    pub query: SearchQuery,
     /// The lines of `listing` that match.
     pub lines: Vec<usize>,
     listing: Option<ObjectId>,
@@ -23,7 +23,7 @@ pub(crate) struct TextSearch {
 pub(in crate::workbench) enum PendingJump {
     Line(usize),
     Call(KeptCall),
-    Scroll(Scroll),
+    Scroll(ScrollState),
     /// A function, and an offset in its SASS.
     Address(String, u32),
 }
@@ -69,13 +69,13 @@ impl ViewerState {
     }
 
     /// Updates the SASS navigation state. `analysis` must be of the visible code.
-    pub(in crate::workbench) fn update_sass(&mut self, analysis: Option<Arc<Insight>>) {
+    pub(in crate::workbench) fn update_sass(&mut self, analysis: Option<Arc<CodeAnalysis>>) {
         let beside_source = self.columns().map(|columns| &columns.texts.sass);
         let sass = beside_source.or(self.listing()).cloned();
         let is_ready = !self.is_loading();
-        self.reading.update(sass, analysis.filter(|_| is_ready));
+        self.navigator.update(sass, analysis.filter(|_| is_ready));
         if is_ready && let Some(PendingJump::Address(function, offset)) = &self.pending_jump {
-            let code = self.reading.code();
+            let code = self.navigator.code();
             self.show_in_sass(code.and_then(|code| code.row_of(function, *offset)));
             self.pending_jump = None;
         }
@@ -92,8 +92,8 @@ impl ViewerState {
 
     /// Searches for `text`, and goes to its first match from `line` on.
     pub fn search_from(&mut self, text: &str, line: usize) {
-        self.reading.clear_highlight();
-        self.search = Query::new(text).map(|query| TextSearch {
+        self.navigator.clear_highlight();
+        self.search = SearchQuery::new(text).map(|query| TextSearch {
             query,
             lines: Vec::new(),
             listing: None,
@@ -117,33 +117,33 @@ impl ViewerState {
     /// Goes to the next use of the highlighted register, the next search match, or else the table's
     /// next function.
     pub fn next_match(&mut self, forward: bool) {
-        if let Some((rows, cursor)) = self.reading.highlighted_rows().zip(self.sass_cursor()) {
+        if let Some((rows, cursor)) = self.navigator.highlighted_rows().zip(self.sass_cursor()) {
             self.show_in_sass(next_row(&rows, cursor, forward));
         } else if let (Some(search), Some(document)) = (&self.search, self.document()) {
             self.show_line(next_row(&search.lines, document.scroll.cursor, forward));
         } else {
-            self.next_function(Motion::Rows(if forward { 1 } else { -1 }));
+            self.next_function(CursorMotion::Rows(if forward { 1 } else { -1 }));
         }
     }
 
     /// Moves the cursor in the table from which the subject was opened, and shows that row's
     /// function.
-    fn next_function(&mut self, motion: Motion) {
+    fn next_function(&mut self, motion: CursorMotion) {
         let mut tables = self.tables.iter_mut();
-        if let Subject::Change(node, shown) = &mut self.subject
-            && let Some(table) = tables.find(|table| table.key == (node.clone(), Tab::Diff))
+        if let ViewerSubject::Change(node, shown) = &mut self.subject
+            && let Some(table) = tables.find(|table| table.key == (node.clone(), ViewerTab::Diff))
         {
             table.move_cursor(motion);
             *shown = table.change().unwrap_or_else(|| shown.clone());
-        } else if self.table_behind().is_some()
+        } else if self.parent_table().is_some()
             && let Some(table) = self.tables.front_mut()
         {
             table.move_cursor(motion);
             if let Some(location) = table.location()
                 && let Some(name) = location.function
             {
-                let node = InputNode::new(table.key.0.file, Part::Entry(location.entry));
-                self.subject = Subject::Function(node, name);
+                let node = InputNode::new(table.key.0.file, FilePart::Entry(location.entry));
+                self.subject = ViewerSubject::Function(node, name);
             }
         }
     }
@@ -163,7 +163,7 @@ impl ViewerState {
 
     /// Returns the SASS row under the cursor, if SASS is visible.
     pub fn sass_cursor(&self) -> Option<usize> {
-        self.reading.code()?;
+        self.navigator.code()?;
         match self.columns() {
             Some(columns) => Some(columns.scrolls[SASS].cursor),
             None => Some(self.document()?.scroll.cursor),
@@ -179,10 +179,10 @@ impl ViewerState {
     /// Goes to the next or previous landmark, and returns its row.
     pub(in crate::workbench) fn go_to_landmark(
         &mut self,
-        landmark: Landmark,
+        landmark: SassLandmark,
         forward: bool,
     ) -> Option<usize> {
-        let rows = self.reading.rows_of(landmark);
+        let rows = self.navigator.rows_of(landmark);
         let row = next_row(&rows, self.sass_cursor()?, forward);
         self.show_in_sass(row);
         row
@@ -192,13 +192,13 @@ impl ViewerState {
     pub(in crate::workbench) fn highlight_register(&mut self, row: usize) -> Option<String> {
         self.search = None;
         self.show_in_sass(Some(row));
-        self.reading.highlight_next(row)
+        self.navigator.highlight_next(row)
     }
 
     /// Jumps to the target of the branch under the cursor. Returns false if there is no branch.
     pub(in crate::workbench) fn follow_branch(&mut self) -> bool {
         let row = self.focused_sass_row();
-        let Some(target) = row.and_then(|row| self.reading.follow_branch(row)) else {
+        let Some(target) = row.and_then(|row| self.navigator.follow_branch(row)) else {
             return false;
         };
         // Otherwise the first Esc would end the search that led here.
@@ -211,24 +211,24 @@ impl ViewerState {
     /// Returns false if there is none.
     pub(in crate::workbench) fn undo_step(&mut self) -> bool {
         if (self.listing().is_some() && self.end_search())
-            || self.sheet_mut().is_some_and(|table| table.back())
-            || self.reading.clear_highlight()
+            || self.table_mut().is_some_and(|table| table.back())
+            || self.navigator.clear_highlight()
         {
             return true;
         }
-        let branch = self.reading.return_from_branch();
+        let branch = self.navigator.return_from_branch();
         self.show_in_sass(branch);
-        branch.is_some() || (self.tab == Tab::Sweep && self.sweep.compared.take().is_some())
+        branch.is_some() || (self.tab == ViewerTab::Sweep && self.sweep.compared.take().is_some())
     }
 
     pub fn has_history(&self) -> bool {
         !self.history.is_empty()
-            || self.reading.can_go_back()
-            || (self.tab == Tab::Sweep && self.sweep.compared.is_some())
+            || self.navigator.can_go_back()
+            || (self.tab == ViewerTab::Sweep && self.sweep.compared.is_some())
     }
 
-    pub fn scroll(&mut self, motion: Motion) {
-        if let Some(table) = self.sheet_mut() {
+    pub fn scroll(&mut self, motion: CursorMotion) {
+        if let Some(table) = self.table_mut() {
             return table.move_cursor(motion);
         }
         if let Some(columns) = self.columns_mut() {

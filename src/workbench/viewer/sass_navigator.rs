@@ -2,31 +2,35 @@
 
 use std::sync::Arc;
 
-use crate::code::Access;
-use crate::engine::analysis::Insight;
-use crate::listing::{Life, Listing, MachineCode, Role, Span};
+use crate::code::RegisterAccess;
+use crate::engine::analysis::CodeAnalysis;
+use crate::listing::{Listing, RegisterUses, SassRows, TextRole, TextSpan};
 use crate::model::text;
 
 /// A kind of place in SASS that the user can jump to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Landmark {
+pub(crate) enum SassLandmark {
     Loop,
     Spill,
     Finding,
 }
 
 #[derive(Default)]
-pub(crate) struct Reading {
+pub(crate) struct SassNavigator {
     listing: Option<Arc<Listing>>,
-    analysis: Option<Arc<Insight>>,
+    analysis: Option<Arc<CodeAnalysis>>,
     /// The highlighted register's uses, with the row where it was chosen and its index in that row.
-    highlight: Option<(Life, (usize, usize))>,
+    highlight: Option<(RegisterUses, (usize, usize))>,
     /// The rows of the branches that the user has followed.
     history: Vec<usize>,
 }
 
-impl Reading {
-    pub(super) fn update(&mut self, listing: Option<Arc<Listing>>, analysis: Option<Arc<Insight>>) {
+impl SassNavigator {
+    pub(super) fn update(
+        &mut self,
+        listing: Option<Arc<Listing>>,
+        analysis: Option<Arc<CodeAnalysis>>,
+    ) {
         if self.listing.as_ref().map(Arc::as_ptr) != listing.as_ref().map(Arc::as_ptr) {
             self.listing = listing;
             self.highlight = None;
@@ -35,44 +39,48 @@ impl Reading {
         self.analysis = analysis;
     }
 
-    pub fn code(&self) -> Option<&MachineCode> {
-        self.listing.as_ref()?.machine.as_ref()
+    pub fn code(&self) -> Option<&SassRows> {
+        self.listing.as_ref()?.sass_rows.as_ref()
     }
 
     pub fn can_go_back(&self) -> bool {
         self.highlight.is_some() || !self.history.is_empty()
     }
 
-    pub fn light(&self, row: usize, spans: &mut [Span]) {
+    pub fn apply_highlight(&self, row: usize, spans: &mut [TextSpan]) {
         if let Some((life, _)) = &self.highlight {
-            life.light(row, spans);
+            life.highlight(row, spans);
         }
     }
 
-    pub fn finding_at(&self, row: usize) -> Option<Span> {
+    pub fn finding_at(&self, row: usize) -> Option<TextSpan> {
         let (function, offset) = self.code()?.address(row)?;
-        let code = self.analysis.as_ref()?.mark(function, offset)?;
-        Some(Role::Error.span(format!("◂ {}", code.slug())))
+        let code = self.analysis.as_ref()?.finding_at(function, offset)?;
+        Some(TextRole::Error.span(format!("◂ {}", code.slug())))
     }
 
     /// Returns the message of the finding on this row.
     pub(in crate::workbench) fn message_at(&self, row: usize) -> Option<&str> {
         let (function, offset) = self.code()?.address(row)?;
-        let mut findings = self.analysis.as_ref()?.study(function)?.findings.iter();
+        let mut findings = self.analysis.as_ref()?.function(function)?.findings.iter();
         let finding = findings.find(|finding| finding.offsets.contains(&offset))?;
         Some(&finding.diagnostic.message)
     }
 
-    pub fn rows_of(&self, landmark: Landmark) -> Vec<usize> {
+    pub fn rows_of(&self, landmark: SassLandmark) -> Vec<usize> {
         let Some(code) = self.code() else {
             return Vec::new();
         };
         match landmark {
-            Landmark::Loop => code.loop_rows(),
-            Landmark::Spill => code.spill_rows(),
-            Landmark::Finding => {
+            SassLandmark::Loop => code.loop_rows(),
+            SassLandmark::Spill => code.spill_rows(),
+            SassLandmark::Finding => {
                 let mut rows = Vec::new();
-                for analyzed in self.analysis.iter().flat_map(|analysis| &analysis.studies) {
+                for analyzed in self
+                    .analysis
+                    .iter()
+                    .flat_map(|analysis| &analysis.functions)
+                {
                     let offsets = analyzed.findings.iter().filter_map(|f| f.offsets.first());
                     rows.extend(offsets.filter_map(|&at| code.row_of(&analyzed.function.name, at)));
                 }
@@ -93,9 +101,12 @@ impl Reading {
             Some((_, (same, nth))) if same == row => nth + 1,
             _ => 0,
         };
-        self.highlight = self.code()?.life(row, nth).map(|life| (life, (row, nth)));
+        self.highlight = self
+            .code()?
+            .register_uses(row, nth)
+            .map(|life| (life, (row, nth)));
         let (life, _) = self.highlight.as_ref()?;
-        let [writes, reads] = [Access::Write, Access::Read].map(|wanted| {
+        let [writes, reads] = [RegisterAccess::Write, RegisterAccess::Read].map(|wanted| {
             let rows = life.uses.values();
             let rows = rows.filter(|uses| uses.iter().any(|(_, access)| *access == wanted));
             text::count(rows.count(), "place")

@@ -1,15 +1,15 @@
 //! Finds definitions that exist, but are not visible to other inputs.
 
 use super::{MissingSymbol, NearMissSearch, instantiation_help};
-use crate::link::resolve::Definition;
-use crate::model::{Code, CodeKind, Diagnostic, Linkage, name};
-use crate::source::{Mention, MentionKind, is_macro_name, words};
+use crate::link::resolve::SymbolDefinition;
+use crate::model::{CodeKind, Diagnostic, DiagnosticCode, Linkage, name};
+use crate::source::{MentionKind, SourceMention, is_macro_name, words};
 
 impl NearMissSearch<'_> {
     pub(super) fn not_exported(&self, missing: &MissingSymbol) -> Option<Diagnostic> {
         let plain = |symbol: &str| name::demangle(symbol).replace("(anonymous namespace)::", "");
         let wanted = plain(&missing.need.name);
-        let is_it = |definition: &Definition| {
+        let is_it = |definition: &SymbolDefinition| {
             definition.linkage() == Linkage::Local && plain(definition.name()) == wanted
         };
         let definer = self.same_named(missing).find(is_it)?.module;
@@ -19,7 +19,7 @@ impl NearMissSearch<'_> {
             let usage = missing.describe_use(facts);
             let label = facts.label(definer);
             let message = format!("{usage}, which {label} defines but does not export");
-            let mut diagnostic = Diagnostic::error(Code::DefinitionNotExported, message)
+            let mut diagnostic = Diagnostic::error(DiagnosticCode::DefinitionNotExported, message)
                 .note("it is static there, or in an unnamed namespace");
             if facts.input(definer).picked_kind() == Some(CodeKind::Ptx) {
                 diagnostic = diagnostic
@@ -38,7 +38,7 @@ impl NearMissSearch<'_> {
         let label = file.label_of(member);
         let usage = missing.describe_use(self.facts);
         let message = format!("{usage}, which {label} defines only for the host");
-        let mut diagnostic = Diagnostic::error(Code::HostOnlyDefinition, message);
+        let mut diagnostic = Diagnostic::error(DiagnosticCode::HostOnlyDefinition, message);
         if member.entries.is_empty() {
             let note = format!("{label} has no device code at all: it was compiled as plain C++");
             diagnostic.notes.push(note);
@@ -52,14 +52,14 @@ impl NearMissSearch<'_> {
     pub(super) fn hidden_in_source(&self, missing: &MissingSymbol) -> Option<Diagnostic> {
         let facts = self.facts;
         let symbol = &missing.need.name;
-        let is_definition = |mention: &Mention| {
+        let is_definition = |mention: &SourceMention| {
             mention.role == MentionKind::Definition
                 && mention.parameters.is_some() == missing.need.variable.is_none()
                 && mention.may_be(&name::demangle(symbol))
         };
-        for definer in &facts.resolution.holders {
+        for definer in &facts.resolution.modules {
             // A module that both needs it and seems to define it has disabled that with an `#if`.
-            if missing.referrers.iter().any(|m| m.module == definer.module) {
+            if missing.referrers.iter().any(|m| m.index == definer.index) {
                 continue;
             }
             for mention in facts.mentions(definer, symbol) {
@@ -82,10 +82,11 @@ impl NearMissSearch<'_> {
 /// Returns why a definition exports no symbol: the diagnostic code, the reason and the help.
 fn hiding_reason(
     missing: &MissingSymbol,
-    mention: &Mention,
-) -> Option<(Code, &'static str, String)> {
+    mention: &SourceMention,
+) -> Option<(DiagnosticCode, &'static str, String)> {
     let instance = name::without_parameters(&missing.need.name);
-    let unexported = |how, help: &str| (Code::DefinitionNotExported, how, help.to_owned());
+    let unexported =
+        |how, help: &str| (DiagnosticCode::DefinitionNotExported, how, help.to_owned());
     let is_for_device = mention.has(&[
         "__device__",
         "__global__",
@@ -99,7 +100,11 @@ fn hiding_reason(
     Some(match () {
         () if !is_for_device && !has_macro => {
             let help = format!("mark this definition {}", device_specifiers(missing));
-            (Code::HostOnlyDefinition, "only for the host", help)
+            (
+                DiagnosticCode::HostOnlyDefinition,
+                "only for the host",
+                help,
+            )
         }
         () if mention.has(&["static"]) && !mention.in_class => {
             unexported("as static", "remove static from this definition")
@@ -109,7 +114,7 @@ fn hiding_reason(
             "move it out of the unnamed namespace",
         ),
         () if mention.has(&["template"]) && instance.contains('<') => (
-            Code::TemplateNotInstantiated,
+            DiagnosticCode::TemplateNotInstantiated,
             "as a template but never instantiates with these arguments",
             instantiation_help(&instance),
         ),

@@ -8,7 +8,7 @@ use super::NearMissSearch;
 use crate::explain::facts::short_name;
 use crate::explain::inputs::clang_offload;
 use crate::explain::symbols::missing::MissingSymbol;
-use crate::model::{Code, Diagnostic, Severity, name};
+use crate::model::{Diagnostic, DiagnosticCode, Severity, name};
 use crate::source::MentionKind;
 
 /// Matches Thrust's and CUB's inline namespace, like `_V_300403_SM_800_900` or
@@ -60,7 +60,7 @@ impl NearMissSearch<'_> {
         let message = format!(
             "{referrer} needs {function}, which {definer} defines, but the two were built {how}"
         );
-        let diagnostic = Diagnostic::error(Code::ArchNamespaceMismatch, message)
+        let diagnostic = Diagnostic::error(DiagnosticCode::ArchNamespaceMismatch, message)
             .note(format!(
                 "Thrust and CUB encode the version and the architectures in a namespace name: {} in {referrer}, and {} in {definer}",
                 &ours[0], &theirs[0]

@@ -9,25 +9,25 @@ use std::collections::{HashMap, HashSet};
 
 use super::libraries;
 use super::missing::MissingSymbol;
-use crate::explain::facts::{Facts, readable};
+use crate::explain::facts::{LinkFacts, readable};
 use crate::format::host::HostSymbol;
-use crate::inspect::{CodeFile, Member};
-use crate::link::Pick;
-use crate::link::resolve::{Definition, ModuleSymbols, Symbol};
-use crate::model::{Code, CodeKind, Diagnostic, Fix, Linkage, name};
+use crate::inspect::{CodeFile, FileMember};
+use crate::link::EntryChoice;
+use crate::link::resolve::{ResolvedModule, SymbolDefinition, SymbolRef};
+use crate::model::{CodeKind, Diagnostic, DiagnosticCode, Linkage, SuggestedFix, name};
 use crate::source::MentionKind;
 
 /// A search of the inputs for near misses. Its indexes are built only if a symbol is missing.
 pub(super) struct NearMissSearch<'a> {
-    facts: &'a Facts<'a>,
-    by_identifier: OnceCell<HashMap<String, Vec<Definition<'a>>>>,
-    host_names: OnceCell<Vec<(&'a CodeFile, &'a Member, HashSet<String>)>>,
+    facts: &'a LinkFacts<'a>,
+    by_identifier: OnceCell<HashMap<String, Vec<SymbolDefinition<'a>>>>,
+    host_names: OnceCell<Vec<(&'a CodeFile, &'a FileMember, HashSet<String>)>>,
 }
 
 type Rule<'a> = fn(&NearMissSearch<'a>, &MissingSymbol) -> Option<Diagnostic>;
 
 impl<'a> NearMissSearch<'a> {
-    pub fn new(facts: &'a Facts<'a>) -> Self {
+    pub fn new(facts: &'a LinkFacts<'a>) -> Self {
         Self {
             facts,
             by_identifier: OnceCell::new(),
@@ -52,11 +52,11 @@ impl<'a> NearMissSearch<'a> {
     }
 
     /// Returns the definitions with the same unqualified name, whether or not they are linked.
-    fn same_named(&self, missing: &MissingSymbol) -> impl Iterator<Item = Definition<'a>> {
+    fn same_named(&self, missing: &MissingSymbol) -> impl Iterator<Item = SymbolDefinition<'a>> {
         let index = self.by_identifier.get_or_init(|| {
             let mut index: HashMap<_, Vec<_>> = HashMap::new();
-            let modules = self.facts.resolution.holders.iter();
-            for definition in modules.flat_map(ModuleSymbols::definitions) {
+            let modules = self.facts.resolution.modules.iter();
+            for definition in modules.flat_map(ResolvedModule::definitions) {
                 let identifier = name::identifier(definition.name());
                 index.entry(identifier).or_default().push(definition);
             }
@@ -65,22 +65,25 @@ impl<'a> NearMissSearch<'a> {
         let wants_variable = missing.need.variable.is_some();
         let same_named = index.get(&name::identifier(&missing.need.name));
         let same_named = same_named.into_iter().flatten().copied();
-        same_named.filter(move |d| matches!(d.symbol, Symbol::Variable(_)) == wants_variable)
+        same_named.filter(move |d| matches!(d.symbol, SymbolRef::Variable(_)) == wants_variable)
     }
 
-    fn usable_same_named(&self, missing: &MissingSymbol) -> impl Iterator<Item = Definition<'a>> {
+    fn usable_same_named(
+        &self,
+        missing: &MissingSymbol,
+    ) -> impl Iterator<Item = SymbolDefinition<'a>> {
         self.same_named(missing)
             .filter(|d| d.module.unit.is_some() && d.linkage() != Linkage::Local)
     }
 
-    fn members(&self) -> impl Iterator<Item = (&'a CodeFile, &'a Member)> {
+    fn members(&self) -> impl Iterator<Item = (&'a CodeFile, &'a FileMember)> {
         let files = self.facts.plan.files.iter().map(|file| &**file);
         files.flat_map(|file| file.members.iter().map(move |member| (file, member)))
     }
 
     /// Returns the object whose host symbol table has the symbol. nvcc leaves a host stub for each
     /// device function, even one that it drops from the device code.
-    fn host_definer(&self, missing: &MissingSymbol) -> Option<(&'a CodeFile, &'a Member)> {
+    fn host_definer(&self, missing: &MissingSymbol) -> Option<(&'a CodeFile, &'a FileMember)> {
         let tables = self.host_names.get_or_init(|| {
             let tables = self.members().map(|(file, member)| {
                 let symbols = self.facts.lookup.host_symbols(member);
@@ -98,9 +101,9 @@ impl<'a> NearMissSearch<'a> {
         Some((file, member))
     }
 
-    fn left_out(&self) -> impl Iterator<Item = &'a ModuleSymbols> {
-        let modules = self.facts.resolution.holders.iter();
-        modules.filter(|module| self.facts.input(module).pick == Pick::NotRelocatable)
+    fn left_out(&self) -> impl Iterator<Item = &'a ResolvedModule> {
+        let modules = self.facts.resolution.modules.iter();
+        modules.filter(|module| self.facts.input(module).pick == EntryChoice::NotRelocatable)
     }
 
     fn deleted_by_lto(&self, missing: &MissingSymbol) -> Option<Diagnostic> {
@@ -122,16 +125,16 @@ impl<'a> NearMissSearch<'a> {
                 ("keep-functions", vec![String::new()]),
             ),
         };
-        let diagnostic = Diagnostic::error(Code::SymbolOptimizedAway, message)
+        let diagnostic = Diagnostic::error(DiagnosticCode::SymbolOptimizedAway, message)
             .note(note)
             .help(help)
-            .fix(Fix::Options(vec![change]));
+            .fix(SuggestedFix::Options(vec![change]));
         Some(missing.point_at(facts, diagnostic, MentionKind::Use))
     }
 
     fn in_non_relocatable_code(&self, missing: &MissingSymbol) -> Option<Diagnostic> {
         let name = missing.need.name.as_str();
-        let has_it = |module: &&ModuleSymbols| {
+        let has_it = |module: &&ResolvedModule| {
             let mut functions = module.symbols.functions.iter();
             module.definitions().any(|d| d.name() == name)
                 || functions.any(|f| f.callees.iter().any(|c| c == name))
@@ -164,7 +167,7 @@ impl<'a> NearMissSearch<'a> {
     fn not_relocatable(
         &self,
         missing: &MissingSymbol,
-        definer: &ModuleSymbols,
+        definer: &ResolvedModule,
         verb: &str,
     ) -> Diagnostic {
         let facts = self.facts;
@@ -176,7 +179,7 @@ impl<'a> NearMissSearch<'a> {
         let label = facts.label(definer);
         let message = format!("{usage}, which {verb} {label}, but that was compiled without -rdc");
         let help = format!("rebuild {label} with -rdc=true (nvcc -dc instead of -c)");
-        let diagnostic = Diagnostic::error(Code::NotRelocatable, message)
+        let diagnostic = Diagnostic::error(DiagnosticCode::NotRelocatable, message)
             .note("whole-program code exports nothing, and drops what its own kernels do not call")
             .help(help);
         missing
@@ -209,7 +212,7 @@ impl<'a> NearMissSearch<'a> {
         let rebuild = facts.and_rebuild(culprit);
         let note =
             format!("the referenced symbol is {needed}, and the defined symbol is {defined}");
-        let mut diagnostic = Diagnostic::error(Code::ExternCMismatch, message)
+        let mut diagnostic = Diagnostic::error(DiagnosticCode::ExternCMismatch, message)
             .help(format!("put extern \"C\" on its {what}{rebuild}"));
         if wants_c {
             diagnostic.location = facts.line_of(other.module, defined, MentionKind::Definition);
@@ -222,7 +225,7 @@ impl<'a> NearMissSearch<'a> {
         let symbol = &missing.need.name;
         let usage = missing.describe_use(facts);
         let instance = name::without_parameters(symbol);
-        let likeness = |other: &Definition| {
+        let likeness = |other: &SymbolDefinition| {
             let pairs = other.name().bytes().zip(symbol.bytes());
             let common_start = pairs.take_while(|(a, b)| a == b).count();
             let same_instance = name::without_parameters(other.name()) == instance;
@@ -239,7 +242,8 @@ impl<'a> NearMissSearch<'a> {
             nearest.is_none() && super::providers::of(symbol, facts.plan.arch).is_none();
         if instance.contains('<') && !same_instance && (is_other_template || is_nowhere) {
             let message = format!("{usage}, but no input instantiates {instance}");
-            let mut diagnostic = Diagnostic::error(Code::TemplateNotInstantiated, message);
+            let mut diagnostic =
+                Diagnostic::error(DiagnosticCode::TemplateNotInstantiated, message);
             let mut help = instantiation_help(&instance);
             if let Some(other) = nearest {
                 let label = facts.label(other.module);
@@ -279,7 +283,7 @@ impl<'a> NearMissSearch<'a> {
             () => "their parameters differ, so they are different overloads",
         };
         let rebuild = facts.and_rebuild(missing.first());
-        let diagnostic = Diagnostic::error(Code::SignatureMismatch, message)
+        let diagnostic = Diagnostic::error(DiagnosticCode::SignatureMismatch, message)
             .note(difference)
             .help(format!("make the declaration match {found}{rebuild}"));
         Some(missing.point_at(facts, diagnostic, MentionKind::Declaration))
@@ -287,7 +291,12 @@ impl<'a> NearMissSearch<'a> {
 
     /// Returns true if `other` is unrelated, such as another class's method or an overload that is
     /// in use.
-    fn is_unrelated(&self, missing: &MissingSymbol, other: &Definition, same_scope: bool) -> bool {
+    fn is_unrelated(
+        &self,
+        missing: &MissingSymbol,
+        other: &SymbolDefinition,
+        same_scope: bool,
+    ) -> bool {
         let symbol = missing.need.name.as_str();
         let innermost = |symbol: &str| family(symbol).rsplit("::").nth(1).map(str::to_owned);
         let is_method = |symbol: &str| symbol.starts_with("_ZNK");
@@ -298,7 +307,7 @@ impl<'a> NearMissSearch<'a> {
         let mut needs = missing
             .referrers
             .iter()
-            .flat_map(|referrer| referrer.needs());
+            .flat_map(|referrer| referrer.required_symbols());
         let uses_both = needs.any(|need| need.name == other.name());
         let is_nearby = || self.facts.lookup.providers(self.facts.plan, &[symbol])[0].is_some();
         is_sibling || uses_both || (!same_scope && is_nearby())

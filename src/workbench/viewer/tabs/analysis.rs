@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::context::{ViewContext, outcome};
-use crate::engine::analysis::{Insight, Launch};
+use crate::engine::analysis::{AssumedLaunch, CodeAnalysis};
 use crate::engine::sweep;
-use crate::listing::{self, Role};
+use crate::listing::{self, TextRole};
 use crate::model::Diagnostic;
 use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
 use crate::workbench::viewer::view::{TabView, ViewContent};
@@ -15,7 +15,7 @@ pub(super) fn of_link(context: &ViewContext) -> ViewContent {
         return ViewContent::empty("There is no function to analyze", "Add a kernel.");
     };
     let last = context.analyses.last_link_analysis();
-    let last = last.filter(|last| last.study(&function.name).is_some());
+    let last = last.filter(|last| last.function(&function.name).is_some());
     match last.map_or_else(|| outcome(context.analyses.of_link(), "Analyzing…"), Ok) {
         Ok(analysis) => function_page(analysis, &function.name, context.viewer.width),
         Err(empty) => ViewContent::Empty(empty),
@@ -29,19 +29,21 @@ pub(super) fn of_function(context: &ViewContext, function: &str) -> ViewContent 
     }
 }
 
-fn function_page(analysis: &Arc<Insight>, function: &str, width: usize) -> ViewContent {
-    if analysis.study(function).is_none() {
+fn function_page(analysis: &Arc<CodeAnalysis>, function: &str, width: usize) -> ViewContent {
+    if analysis.function(function).is_none() {
         let hint = "It is part of the kernels that call it, or is unused. Select a kernel.";
         return ViewContent::empty("This function has no machine code of its own", hint);
     }
     let name = function.to_owned();
     let request = DocumentRequest::page(analysis, width, move |page, analysis, _| {
-        if let Some(analyzed) = analysis.study(&name) {
-            listing::analysis::report(page, analyzed, Launch::default(), &|at| analysis.line(at));
+        if let Some(analyzed) = analysis.function(&name) {
+            listing::analysis::report(page, analyzed, AssumedLaunch::default(), &|at| {
+                analysis.line(at)
+            });
             listing::analysis::findings(page, analyzed);
         }
-        page.gap();
-        page.paragraph(Role::Faint, listing::analysis::STATIC_COUNTS);
+        page.blank_line();
+        page.paragraph(TextRole::Faint, listing::analysis::STATIC_COUNTS);
         Ok(())
     });
     let topic = DocumentTopic::Function(function.to_owned());
@@ -60,7 +62,7 @@ pub(super) fn sweep(context: &ViewContext, view: &mut TabView) {
         // Two columns are left for the cursor.
         let width = width.saturating_sub(2);
         let mut request = DocumentRequest::page(variants, width, move |page, variants, _| {
-            listing::analysis::sweep(page, variants, Launch::default(), Some(pinned));
+            listing::analysis::sweep(page, variants, AssumedLaunch::default(), Some(pinned));
             Ok(())
         });
         request.inputs.setting = pinned;
@@ -72,7 +74,7 @@ pub(super) fn sweep(context: &ViewContext, view: &mut TabView) {
         let [old, new] =
             [pinned, compared].map(|at| variants[at].outcome.as_ref().map_err(Diagnostic::clone));
         let (comparison, shown) = sweep::compare([old?, new?], tools)?;
-        listing::diff::of_link(page, &comparison, &shown);
+        listing::diff::link_changes(page, &comparison, &shown);
         Ok(())
     });
     view.content = ViewContent::Document(request.about(DocumentTopic::Variants(pinned, compared)));

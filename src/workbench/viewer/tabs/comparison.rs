@@ -3,34 +3,41 @@
 use std::sync::Arc;
 
 use super::context::{ViewContext, outcome};
-use crate::engine::compare::Comparison;
+use crate::engine::compare::CodeComparison;
 use crate::listing::diff;
 use crate::model::name;
-use crate::workbench::node::{InputNode, Part};
-use crate::workbench::subject::{ChangeKey, Tab};
-use crate::workbench::tables::{Answer, TableSource};
+use crate::workbench::node::{FilePart, InputNode};
+use crate::workbench::subject::{ChangeKey, ViewerTab};
+use crate::workbench::tables::{OpcodeMatches, TableSource};
 use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
-use crate::workbench::viewer::view::{Empty, TabView, ViewContent};
+use crate::workbench::viewer::view::{Placeholder, TabView, ViewContent};
 
 /// Returns the comparison, or the placeholder to show instead.
 fn comparison<'a>(
     context: &ViewContext<'a>,
     node: &InputNode,
-) -> Result<&'a Arc<Comparison>, Empty> {
+) -> Result<&'a Arc<CodeComparison>, Placeholder> {
     let Some(pinned) = context.files.pinned() else {
-        return Err(Empty::new("No file is pinned", "Press b on the old one."));
+        return Err(Placeholder::new(
+            "No file is pinned",
+            "Press b on the old one.",
+        ));
     };
     if pinned.file() == node.file {
         let hint = "Select another file, or open one with o, to compare it with this one.";
-        return Err(Empty::new("This is the pinned file", hint));
+        return Err(Placeholder::new("This is the pinned file", hint));
     }
-    if let Some(fault) = context.files.get(pinned.file()).and_then(|old| old.fault()) {
-        return Err(Empty::new(fault.to_diagnostic().message, ""));
+    if let Some(fault) = context
+        .files
+        .get(pinned.file())
+        .and_then(|old| old.read_error())
+    {
+        return Err(Placeholder::new(fault.to_diagnostic().message, ""));
     }
     let catalog = context.files.catalog(node.file);
     match catalog.and_then(|new| pinned.compared_with(new)) {
         Some(comparison) => outcome(comparison, "Comparing…"),
-        None => Err(Empty::new("Comparing…", "")),
+        None => Err(Placeholder::new("Comparing…", "")),
     }
 }
 
@@ -40,8 +47,15 @@ pub(super) fn of_files(context: &ViewContext, node: &InputNode, view: &mut TabVi
         Err(empty) => return view.content = ViewContent::Empty(empty),
     };
     let old = comparison.files[0].path.display();
-    view.banner = Some(format!("Against {old}. {}", diff::reach(comparison)));
-    if comparison.functions.iter().all(|change| change.is_quiet()) {
+    view.banner = Some(format!(
+        "Against {old}. {}",
+        diff::scope_summary(comparison)
+    ));
+    if comparison
+        .functions
+        .iter()
+        .all(|change| change.is_unchanged())
+    {
         let width = context.viewer.width;
         let request = DocumentRequest::page(comparison, width, |page, comparison, _| {
             diff::summary(page, comparison, &[], 0);
@@ -51,10 +65,10 @@ pub(super) fn of_files(context: &ViewContext, node: &InputNode, view: &mut TabVi
     } else if let Some(indexed) = context.files.indexed(node.file).cloned() {
         view.content = ViewContent::Table(TableSource {
             indexed,
-            part: Part::Whole,
+            part: FilePart::Whole,
             gpu: context.session.gpu(),
             comparison: Some(Arc::clone(comparison)),
-            answer: Answer::NotRequested,
+            opcode_matches: OpcodeMatches::NotRequested,
         });
     }
 }
@@ -62,8 +76,8 @@ pub(super) fn of_files(context: &ViewContext, node: &InputNode, view: &mut TabVi
 pub(super) fn of_function(context: &ViewContext, node: &InputNode, key: &ChangeKey) -> TabView {
     TabView {
         title: name::demangle(&key.name),
-        tabs: vec![Tab::Diff],
-        tab: Tab::Diff,
+        tabs: vec![ViewerTab::Diff],
+        tab: ViewerTab::Diff,
         banner: None,
         content: comparison(context, node).map_or_else(ViewContent::Empty, |comparison| {
             function_diff(comparison, key, context.viewer.width)
@@ -71,7 +85,7 @@ pub(super) fn of_function(context: &ViewContext, node: &InputNode, key: &ChangeK
     }
 }
 
-fn function_diff(comparison: &Arc<Comparison>, key: &ChangeKey, width: usize) -> ViewContent {
+fn function_diff(comparison: &Arc<CodeComparison>, key: &ChangeKey, width: usize) -> ViewContent {
     let mut positions = std::iter::once(key.position).chain(0..comparison.functions.len());
     let position = positions.find(|&position| {
         let item = comparison.functions.get(position).map(|c| c.item());
@@ -82,7 +96,7 @@ fn function_diff(comparison: &Arc<Comparison>, key: &ChangeKey, width: usize) ->
         return ViewContent::empty(message, "Press Esc to go back.");
     };
     let request = DocumentRequest::page(comparison, width, move |page, comparison, tools| {
-        diff::function(page, &comparison.drawn(position, tools)?);
+        diff::function(page, &comparison.change_with_diff(position, tools)?);
         Ok(())
     });
     ViewContent::Document(request.about(DocumentTopic::Change(position)))

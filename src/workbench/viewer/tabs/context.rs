@@ -4,9 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::listing;
-use crate::live::Session;
-use crate::model::{Code, Diagnostic};
-use crate::store::{self, Stamp};
+use crate::live::LinkSession;
+use crate::model::{Diagnostic, DiagnosticCode};
+use crate::store::{self, FileStamp};
 use crate::workbench::analyses::BackgroundAnalyses;
 use crate::workbench::background::BackgroundValue;
 use crate::workbench::files::OpenFiles;
@@ -14,11 +14,11 @@ use crate::workbench::functions::FunctionList;
 use crate::workbench::project::OpenProject;
 use crate::workbench::viewer::ViewerState;
 use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
-use crate::workbench::viewer::view::{Empty, ViewContent};
+use crate::workbench::viewer::view::{Placeholder, ViewContent};
 
 /// A read-only view of the workbench's parts.
 pub(in crate::workbench) struct ViewContext<'a> {
-    pub session: &'a Session,
+    pub session: &'a LinkSession,
     pub files: &'a OpenFiles,
     pub functions: &'a FunctionList,
     pub project: Option<&'a OpenProject>,
@@ -35,10 +35,10 @@ pub(super) fn source_file(path: &Path) -> ViewContent {
         Ok(text) => Ok(listing::source(&text)),
         Err(error) => {
             let message = format!("cannot read {}: {error}", owned.display());
-            Err(Diagnostic::error(Code::UnreadableFile, message))
+            Err(Diagnostic::error(DiagnosticCode::UnreadableFile, message))
         }
     });
-    request.inputs.stamp = Some(Stamp::of(path));
+    request.inputs.stamp = Some(FileStamp::of(path));
     let topic = DocumentTopic::File(path.to_owned());
     ViewContent::Document(request.without_tools(size).about(topic))
 }
@@ -47,13 +47,13 @@ pub(super) fn source_file(path: &Path) -> ViewContent {
 pub(super) fn outcome<'a, K: Clone + PartialEq, T: Send + Sync + 'static>(
     value: &'a BackgroundValue<K, T>,
     busy: &str,
-) -> Result<&'a Arc<T>, Empty> {
+) -> Result<&'a Arc<T>, Placeholder> {
     match value.outcome() {
         Some(Ok(result)) => Ok(result),
         Some(Err(problem)) => {
             let help = problem.help.clone().unwrap_or_default();
-            Err(Empty::new(problem.placed_message(), help))
+            Err(Placeholder::new(problem.message_with_location(), help))
         }
-        None => Err(Empty::new(busy, value.stage())),
+        None => Err(Placeholder::new(busy, value.stage())),
     }
 }

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use super::analysis;
 use super::context::ViewContext;
 use super::input::entry_code;
-use crate::inspect::index::Row;
-use crate::inspect::{EntryRef, Purpose, choose};
+use crate::inspect::index::FunctionRow;
+use crate::inspect::{EntryPurpose, EntryRef, choose};
 use crate::listing::build_overview::describe_function;
-use crate::listing::{Page, Role, Table};
-use crate::model::{CodeKind, Diagnostic, Reach, name};
+use crate::listing::{TableBuilder, TextPage, TextRole};
+use crate::model::{CodeKind, Diagnostic, TableWidth, name};
 use crate::workbench::files::IndexedFile;
-use crate::workbench::node::{InputNode, Part};
-use crate::workbench::subject::Tab;
+use crate::workbench::node::{FilePart, InputNode};
+use crate::workbench::subject::ViewerTab;
 use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
 use crate::workbench::viewer::view::{TabView, ViewContent};
 
@@ -21,19 +21,24 @@ pub(super) fn view(context: &ViewContext, node: &InputNode, function: &Arc<str>)
     let missing = "The file no longer has this function";
     let mut view = TabView {
         title: name::demangle(function),
-        tabs: vec![Tab::Overview, Tab::Ptx, Tab::Sass, Tab::Analysis],
+        tabs: vec![
+            ViewerTab::Overview,
+            ViewerTab::Ptx,
+            ViewerTab::Sass,
+            ViewerTab::Analysis,
+        ],
         tab: context.viewer.function_tab,
         banner: None,
         content: ViewContent::empty(missing, "Press Esc to go back."),
     };
     let indexed = context.files.indexed(node.file);
-    let (Some(indexed), &Part::Entry(entry)) = (indexed, &node.part) else {
+    let (Some(indexed), &FilePart::Entry(entry)) = (indexed, &node.part) else {
         return view;
     };
     let Some(header) = indexed.file.entries.get(entry) else {
         return view;
     };
-    if view.tab == Tab::Overview {
+    if view.tab == ViewerTab::Overview {
         let shown = indexed.clone();
         let name = Arc::clone(function);
         let width = context.viewer.width;
@@ -46,11 +51,11 @@ pub(super) fn view(context: &ViewContext, node: &InputNode, function: &Arc<str>)
     }
 
     let kind = match view.tab {
-        Tab::Ptx => CodeKind::Ptx,
+        ViewerTab::Ptx => CodeKind::Ptx,
         _ => CodeKind::Sass,
     };
     view.content = match entry_with_function(indexed, entry, function, kind) {
-        Some(_) if view.tab == Tab::Analysis => analysis::of_function(context, function),
+        Some(_) if view.tab == ViewerTab::Analysis => analysis::of_function(context, function),
         Some(found) => {
             view.banner = Some(found.label());
             let is_raw = context.viewer.shows_raw_ptx;
@@ -77,12 +82,12 @@ pub(in crate::workbench) fn entry_with_function<'a>(
     candidates.sort_by_key(|found| found.index.abs_diff(entry));
     match candidates.first() {
         Some(&found) if found.index == entry && found.kind == kind => Some(found),
-        _ => choose(candidates, Purpose::Show(kind, Some(arch))),
+        _ => choose(candidates, EntryPurpose::Show(kind, Some(arch))),
     }
 }
 
 /// Returns the function's index row in every entry that contains it.
-fn rows_of<'a>(indexed: &'a IndexedFile, function: &str) -> impl Iterator<Item = &'a Row> {
+fn rows_of<'a>(indexed: &'a IndexedFile, function: &str) -> impl Iterator<Item = &'a FunctionRow> {
     let names = &indexed.index.names;
     let id = names.iter().position(|name| &*name.mangled == function);
     let rows = indexed.index.rows.iter();
@@ -90,7 +95,7 @@ fn rows_of<'a>(indexed: &'a IndexedFile, function: &str) -> impl Iterator<Item =
 }
 
 fn details(
-    page: &mut Page,
+    page: &mut TextPage,
     indexed: &IndexedFile,
     entry: usize,
     symbol: &str,
@@ -100,15 +105,19 @@ fn details(
     let mut rows: Vec<_> = rows_of(indexed, symbol).collect();
     rows.sort_by_key(|row| indexed.file.entries[row.entry as usize].arch);
     page.heading("On each architecture");
-    let table = Table::new(&rows)
+    let table = TableBuilder::new(&rows)
         .text("  entry", |row| {
             let found = indexed.file.entry(row.entry as usize);
             let is_selected = found.index == entry.index;
             let mark = if is_selected { '●' } else { ' ' };
-            let copy = if found.is_spare_copy() { ", copy" } else { "" };
+            let copy = if found.is_relocatable_copy() {
+                ", copy"
+            } else {
+                ""
+            };
             format!("{mark} {}{copy}", found.label())
         })
-        .metrics(Reach::Wide, |row, metric| (metric.of)(&row.resources));
+        .metrics(TableWidth::Wide, |row, metric| (metric.of)(&row.resources));
     page.table(table);
 
     if let Some(function) = functions.iter().find(|function| function.name == symbol) {
@@ -120,7 +129,7 @@ fn details(
     let callers: BTreeSet<String> = callers.map(|caller| name::demangle(&caller.name)).collect();
     for (index, caller) in callers.iter().enumerate() {
         let label = if index == 0 { "called by" } else { "" };
-        page.field_as(Role::Plain, label, caller);
+        page.field_as(TextRole::Plain, label, caller);
     }
     Ok(())
 }

@@ -5,23 +5,23 @@ use std::sync::Arc;
 use super::context::{ViewContext, source_file};
 use super::{comparison, input_overview};
 use crate::engine::{CodeUsage, DeviceCode};
-use crate::inspect::{CodeFile, Purpose, choose};
+use crate::inspect::{CodeFile, EntryPurpose, choose};
 use crate::listing;
 use crate::model::{CodeKind, FileKind, text};
-use crate::workbench::node::{InputNode, Part};
-use crate::workbench::subject::Tab;
-use crate::workbench::tables::{Answer, TableSource};
+use crate::workbench::node::{FilePart, InputNode};
+use crate::workbench::subject::ViewerTab;
+use crate::workbench::tables::{OpcodeMatches, TableSource};
 use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
 use crate::workbench::viewer::view::{TabView, ViewContent};
 
-const BINARY_TABS: [Tab; 7] = [
-    Tab::Overview,
-    Tab::Functions,
-    Tab::Ptx,
-    Tab::Sass,
-    Tab::Size,
-    Tab::Gpu,
-    Tab::Variables,
+const BINARY_TABS: [ViewerTab; 7] = [
+    ViewerTab::Overview,
+    ViewerTab::Functions,
+    ViewerTab::Ptx,
+    ViewerTab::Sass,
+    ViewerTab::Size,
+    ViewerTab::Gpu,
+    ViewerTab::Variables,
 ];
 
 /// nvdisasm takes about a second and a half per megabyte.
@@ -31,19 +31,19 @@ pub(super) fn view(context: &ViewContext, node: &InputNode) -> TabView {
     let file = context.files.get(node.file);
     let mut view = TabView {
         title: file.map(|file| file.name()).unwrap_or_default(),
-        tabs: vec![Tab::Overview],
-        tab: Tab::Overview,
+        tabs: vec![ViewerTab::Overview],
+        tab: ViewerTab::Overview,
         banner: None,
         content: ViewContent::empty("Reading…", ""),
     };
-    if let Part::Header(path) = &node.part {
+    if let FilePart::Header(path) = &node.part {
         view.title = path.display().to_string();
-        view.tabs = vec![Tab::Source];
-        view.tab = Tab::Source;
+        view.tabs = vec![ViewerTab::Source];
+        view.tab = ViewerTab::Source;
         view.content = source_file(path);
     } else if let Some(catalog) = file.and_then(|file| file.catalog()) {
         fill_view(context, catalog, node, &mut view);
-    } else if let Some(fault) = file.and_then(|file| file.fault()) {
+    } else if let Some(fault) = file.and_then(|file| file.read_error()) {
         let diagnostic = fault.to_diagnostic();
         let help = diagnostic.help.unwrap_or_default();
         view.content =
@@ -58,48 +58,49 @@ fn fill_view(context: &ViewContext, file: &Arc<CodeFile>, node: &InputNode, view
     let only_entry = (scope.len() == 1).then(|| file.entry(scope.start));
     if let Some(name) = part.member(file).and_then(|member| member.name.as_ref()) {
         view.title += &format!("({name})");
-    } else if let (Part::Entry(_), Some(entry)) = (part, only_entry) {
+    } else if let (FilePart::Entry(_), Some(entry)) = (part, only_entry) {
         view.title += &format!(" · {} {}", entry.kind, entry.arch);
     }
     let default_tab = match (file.kind, only_entry.map(|entry| entry.kind)) {
-        (FileKind::Source, _) => Tab::Source,
-        (_, Some(CodeKind::Ptx)) => Tab::Ptx,
+        (FileKind::Source, _) => ViewerTab::Source,
+        (_, Some(CodeKind::Ptx)) => ViewerTab::Ptx,
         // When nothing is linked, a whole file opens on its functions.
-        _ if !context.files.has_link() && !scope.is_empty() && *part == Part::Whole => {
-            Tab::Functions
+        _ if !context.files.has_link() && !scope.is_empty() && *part == FilePart::Whole => {
+            ViewerTab::Functions
         }
-        _ => Tab::Overview,
+        _ => ViewerTab::Overview,
     };
     view.tabs = match file.kind {
-        FileKind::Source => vec![Tab::Overview, Tab::Source],
+        FileKind::Source => vec![ViewerTab::Overview, ViewerTab::Source],
         _ => BINARY_TABS.to_vec(),
     };
-    if context.files.pinned().is_some() && *part == Part::Whole && file.kind != FileKind::Source {
-        view.tabs.push(Tab::Diff);
+    if context.files.pinned().is_some() && *part == FilePart::Whole && file.kind != FileKind::Source
+    {
+        view.tabs.push(ViewerTab::Diff);
     }
     let chosen = context.viewer.input_tab;
     let available = chosen.filter(|tab| view.tabs.contains(tab));
     view.tab = available.unwrap_or(default_tab);
 
     match view.tab {
-        Tab::Source => view.content = source_file(&file.path),
-        Tab::Functions | Tab::Variables | Tab::Size | Tab::Gpu => {
+        ViewerTab::Source => view.content = source_file(&file.path),
+        ViewerTab::Functions | ViewerTab::Variables | ViewerTab::Size | ViewerTab::Gpu => {
             if let Some(indexed) = context.files.indexed(node.file).cloned() {
                 view.content = ViewContent::Table(TableSource {
                     indexed,
                     part: part.clone(),
                     gpu: context.session.gpu(),
                     comparison: None,
-                    answer: match context.viewer.opcode_query() {
+                    opcode_matches: match context.viewer.opcode_query() {
                         Some(_) => context.analyses.opcode_matches(),
-                        None => Answer::NotRequested,
+                        None => OpcodeMatches::NotRequested,
                     },
                 });
             }
         }
-        Tab::Diff => comparison::of_files(context, node, view),
-        Tab::Ptx => code(context, file, part, CodeKind::Ptx, view),
-        Tab::Sass => code(context, file, part, CodeKind::Sass, view),
+        ViewerTab::Diff => comparison::of_files(context, node, view),
+        ViewerTab::Ptx => code(context, file, part, CodeKind::Ptx, view),
+        ViewerTab::Sass => code(context, file, part, CodeKind::Sass, view),
         _ => {
             let part = part.clone();
             let headers = context.session.link().headers_of(&file.path).to_vec();
@@ -120,7 +121,7 @@ fn fill_view(context: &ViewContext, file: &Arc<CodeFile>, node: &InputNode, view
 fn code(
     context: &ViewContext,
     file: &Arc<CodeFile>,
-    part: &Part,
+    part: &FilePart,
     kind: CodeKind,
     view: &mut TabView,
 ) {
@@ -128,13 +129,13 @@ fn code(
     let selected = (scope.len() == 1).then(|| file.entry(scope.start));
     let link_arch = context.session.link().latest().map(|output| output.arch);
     let near = selected.map(|entry| entry.arch).or(link_arch);
-    let candidates = file.entries_in(selected.map_or(scope, |entry| entry.bundle.entries.clone()));
+    let candidates = file.entries_in(selected.map_or(scope, |entry| entry.fatbin.entries.clone()));
 
     // An LTO-IR entry has PTX too, once the linker has optimized it.
     let exact = selected.filter(|entry| {
         entry.kind == kind || (entry.kind, kind) == (CodeKind::LtoIr, CodeKind::Ptx)
     });
-    let of_kind = |kind| choose(candidates.clone(), Purpose::Show(kind, near));
+    let of_kind = |kind| choose(candidates.clone(), EntryPurpose::Show(kind, near));
     let optimized =
         || of_kind(CodeKind::LtoIr).filter(|_| kind == CodeKind::Ptx && selected.is_some());
     let Some(entry) = exact.or_else(|| of_kind(kind)).or_else(optimized) else {

@@ -6,23 +6,25 @@ use std::path::PathBuf;
 
 use crate::engine::DeviceCode;
 use crate::inspect::{CodeFile, EntryRef};
-use crate::listing::{Page, Role, Table};
-use crate::model::{CodeKind, Compression, Diagnostic, FileKind, Reach, Symbols, name, text};
-use crate::workbench::node::Part;
+use crate::listing::{TableBuilder, TextPage, TextRole};
+use crate::model::{
+    CodeKind, CodeSymbols, Compression, Diagnostic, FileKind, TableWidth, name, text,
+};
+use crate::workbench::node::FilePart;
 
 pub(super) fn fill(
-    page: &mut Page,
+    page: &mut TextPage,
     file: &CodeFile,
-    part: &Part,
+    part: &FilePart,
     headers: &[PathBuf],
 ) -> Result<(), Diagnostic> {
     let scope = part.entries(file);
     if let Some(member) = part.member(file) {
         page.heading("Member");
         page.field("name", file.label_of(member));
-        page.field("kind", text::figure(member.kind));
+        page.field("kind", text::or_dash(member.kind));
         page.field("size", text::size(member.region.len()));
-    } else if !matches!(part, Part::Entry(_)) {
+    } else if !matches!(part, FilePart::Entry(_)) {
         page.heading("File");
         page.field("path", file.path.display());
         page.field("kind", file.kind);
@@ -40,7 +42,7 @@ pub(super) fn fill(
     Ok(())
 }
 
-fn summarize(page: &mut Page, file: &CodeFile, scope: Range<usize>) {
+fn summarize(page: &mut TextPage, file: &CodeFile, scope: Range<usize>) {
     page.heading(&text::count(scope.len(), "entry"));
     let mut groups = BTreeMap::new();
     for entry in &file.entries[scope] {
@@ -50,7 +52,7 @@ fn summarize(page: &mut Page, file: &CodeFile, scope: Range<usize>) {
         *unpacked += entry.size();
     }
     let rows: Vec<_> = groups.into_iter().collect();
-    let table = Table::new(&rows)
+    let table = TableBuilder::new(&rows)
         .text("kind", |((kind, _), _)| kind)
         .text("arch", |((_, arch), _)| arch)
         .text("", |((_, arch), _)| arch.products())
@@ -60,10 +62,10 @@ fn summarize(page: &mut Page, file: &CodeFile, scope: Range<usize>) {
     page.table(table);
 }
 
-fn describe_entry(page: &mut Page, entry: EntryRef) -> Result<(), Diagnostic> {
+fn describe_entry(page: &mut TextPage, entry: EntryRef) -> Result<(), Diagnostic> {
     page.heading(&format!("{} for {}", entry.kind, entry.arch));
     page.field("GPUs", entry.arch.products());
-    page.field("stage", entry.stage(entry.is_relocatable()));
+    page.field("stage", entry.relocation_label(entry.is_relocatable()));
     page.field("size", text::size(entry.size()));
     if entry.payload.compression != Compression::None {
         let codec = entry.payload.compression.slug();
@@ -90,24 +92,24 @@ fn describe_entry(page: &mut Page, entry: EntryRef) -> Result<(), Diagnostic> {
     } else {
         page.heading("Contents");
         let note = "Opaque. For LTO-IR, the PTX tab shows the PTX from nvJitLink.";
-        page.paragraph(Role::Faint, note);
+        page.paragraph(TextRole::Faint, note);
     }
     Ok(())
 }
 
-fn list_symbols(page: &mut Page, symbols: &Symbols) {
-    let functions = Table::new(&symbols.functions)
+fn list_symbols(page: &mut TextPage, symbols: &CodeSymbols) {
+    let functions = TableBuilder::new(&symbols.functions)
         .text("name", |function| name::demangle(&function.name))
         .text("", |f| if f.kernel { "kernel" } else { "device" })
-        .metrics(Reach::Brief, |f, metric| (metric.of)(&f.resources));
+        .metrics(TableWidth::Brief, |f, metric| (metric.of)(&f.resources));
     section(page, "function", functions);
-    let variables = Table::new(&symbols.variables)
+    let variables = TableBuilder::new(&symbols.variables)
         .text("name", |variable| name::demangle(&variable.name))
         .text("space", |variable| variable.space.slug())
         .text("linkage", |variable| variable.linkage.slug())
         .number("size", |variable| text::size(variable.size));
     section(page, "variable", variables);
-    let undefined = Table::new(&symbols.undefined)
+    let undefined = TableBuilder::new(&symbols.undefined)
         .text("name", |symbol| name::demangle(&symbol.name))
         .text("declared as", |symbol| {
             let weak = if symbol.weak { "weak " } else { "" };
@@ -122,7 +124,7 @@ fn list_symbols(page: &mut Page, symbols: &Symbols) {
     section(page, "undefined symbol", undefined);
 }
 
-fn section<R: Sync>(page: &mut Page, noun: &str, table: Table<R>) {
+fn section<R: Sync>(page: &mut TextPage, noun: &str, table: TableBuilder<R>) {
     if table.len() > 0 {
         page.heading(&text::count(table.len(), noun));
         page.table(table);

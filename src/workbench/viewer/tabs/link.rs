@@ -5,22 +5,22 @@ use std::sync::Arc;
 use super::context::{ViewContext, source_file};
 use super::{analysis, targets, variants};
 use crate::engine::{BuildOutput, DeviceCode, SMALL_CUBIN};
-use crate::listing::{self, Role, build_overview, link_symbols};
-use crate::model::{Fix, Function, name};
+use crate::listing::{self, TextRole, build_overview, link_symbols};
+use crate::model::{FunctionSymbol, SuggestedFix, name};
 use crate::toolkit::ToolError;
-use crate::workbench::subject::{Tab, build_noun};
+use crate::workbench::subject::{ViewerTab, build_noun};
 use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
 use crate::workbench::viewer::view::{TabView, ViewContent};
 
-const TABS: [Tab; 8] = [
-    Tab::Overview,
-    Tab::Source,
-    Tab::Ptx,
-    Tab::Sass,
-    Tab::Log,
-    Tab::Symbols,
-    Tab::Diff,
-    Tab::Analysis,
+const TABS: [ViewerTab; 8] = [
+    ViewerTab::Overview,
+    ViewerTab::Source,
+    ViewerTab::Ptx,
+    ViewerTab::Sass,
+    ViewerTab::Log,
+    ViewerTab::Symbols,
+    ViewerTab::Diff,
+    ViewerTab::Analysis,
 ];
 
 pub(super) fn view(context: &ViewContext) -> TabView {
@@ -43,14 +43,14 @@ pub(super) fn view(context: &ViewContext) -> TabView {
     let latest = context.session.link().latest();
     let last_good = context.session.link().last_good();
     match (view.tab, latest, last_good) {
-        (Tab::Source | Tab::Ptx | Tab::Sass, _, Some(output))
+        (ViewerTab::Source | ViewerTab::Ptx | ViewerTab::Sass, _, Some(output))
             if output.functions().is_empty() && !output.sources().is_empty() =>
         {
             without_code(output, &mut view);
         }
-        (Tab::Log, Some(output), _) => view.content = log(output, width),
-        (Tab::Symbols, Some(output), _) => {
-            let modules = output.resolution.holders.iter();
+        (ViewerTab::Log, Some(output), _) => view.content = log(output, width),
+        (ViewerTab::Symbols, Some(output), _) => {
+            let modules = output.resolution.modules.iter();
             let functions: usize = modules.map(|m| m.symbols.functions.len()).sum();
             let size = functions as u64 * 1000;
             let request = DocumentRequest::page(output, width, |page, output, _| {
@@ -60,7 +60,7 @@ pub(super) fn view(context: &ViewContext) -> TabView {
             let symbol = context.viewer.chosen_symbol.as_deref();
             view.content = ViewContent::Document(request.without_tools(size).scrolled_to(symbol));
         }
-        (Tab::Overview, Some(latest), _) => {
+        (ViewerTab::Overview, Some(latest), _) => {
             let output = last_good.unwrap_or(latest);
             let topic = function.map_or(DocumentTopic::Whole, |function| {
                 DocumentTopic::Function(function.name.clone())
@@ -72,24 +72,24 @@ pub(super) fn view(context: &ViewContext) -> TabView {
             });
             view.content = ViewContent::Document(request.about(topic).without_tools(0));
         }
-        (Tab::Source, Some(latest), last_good) => {
+        (ViewerTab::Source, Some(latest), last_good) => {
             view.content = source(context, last_good.unwrap_or(latest), function)
         }
-        (Tab::Architectures, Some(output), _) => {
+        (ViewerTab::Architectures, Some(output), _) => {
             view.title = "Architectures".to_owned();
             view.content = targets::architectures(context, output);
         }
-        (Tab::Loaded, _, Some(output)) => {
+        (ViewerTab::Loaded, _, Some(output)) => {
             view.title = "On the GPU".to_owned();
             view.content = targets::on_gpu(output, width);
         }
-        (Tab::Analysis, _, Some(_)) => view.content = analysis::of_link(context),
-        (Tab::Sweep, _, Some(_)) => analysis::sweep(context, &mut view),
-        (Tab::Diff, _, Some(output)) => variants::diff(context, output, &mut view),
-        (Tab::Ptx, _, Some(output)) => {
+        (ViewerTab::Analysis, _, Some(_)) => view.content = analysis::of_link(context),
+        (ViewerTab::Sweep, _, Some(_)) => analysis::sweep(context, &mut view),
+        (ViewerTab::Diff, _, Some(output)) => variants::diff(context, output, &mut view),
+        (ViewerTab::Ptx, _, Some(output)) => {
             ptx(output, function, context.viewer.shows_raw_ptx, &mut view)
         }
-        (Tab::Sass, _, Some(output)) => view.content = sass(output, function),
+        (ViewerTab::Sass, _, Some(output)) => view.content = sass(output, function),
         _ => {}
     }
     view
@@ -98,7 +98,8 @@ pub(super) fn view(context: &ViewContext) -> TabView {
 /// Shows the text of a source that compiles to no device code, with the reason as a banner.
 fn without_code(output: &BuildOutput, view: &mut TabView) {
     let mut problems = output.diagnostics.iter();
-    let template = problems.find(|problem| matches!(problem.fix, Some(Fix::Instantiate(_))));
+    let template =
+        problems.find(|problem| matches!(problem.fix, Some(SuggestedFix::Instantiate(_))));
     view.banner = Some(match template {
         Some(_) => "No code yet: press I to instantiate one of its kernels".into(),
         None => "This source compiles to no device code".into(),
@@ -113,7 +114,7 @@ fn without_code(output: &BuildOutput, view: &mut TabView) {
 fn placeholder(context: &ViewContext) -> ViewContent {
     let link = context.session.link();
     if let Some(open) = context.project.filter(|_| context.files.list().is_empty()) {
-        return match open.obstacle() {
+        return match open.choice_error() {
             Some(obstacle) => {
                 ViewContent::empty(&obstacle.message, obstacle.help.clone().unwrap_or_default())
             }
@@ -137,11 +138,11 @@ fn placeholder(context: &ViewContext) -> ViewContent {
             None => ViewContent::empty("Linking…", ""),
         };
     }
-    if let Some(obstacle @ ToolError::NoGpu(_)) = link.obstacle() {
+    if let Some(obstacle @ ToolError::NoGpu(_)) = link.start_error() {
         let hint = "The driver's linker needs one. Press T to link with a toolkit.";
         return ViewContent::empty(format!("Nothing is linked: {obstacle}"), hint);
     }
-    if let Some(obstacle) = link.obstacle() {
+    if let Some(obstacle) = link.start_error() {
         let stage = match context.session.is_compile() {
             true => "compiled",
             false => "linked",
@@ -185,7 +186,7 @@ fn log(output: &Arc<BuildOutput>, width: usize) -> ViewContent {
     }
     let request = DocumentRequest::page(output, width, |page, output, _| {
         for line in output.log.lines() {
-            page.paragraph(Role::Plain, &line.replace('\t', "    "));
+            page.paragraph(TextRole::Plain, &line.replace('\t', "    "));
         }
         Ok(())
     });
@@ -196,7 +197,7 @@ fn log(output: &Arc<BuildOutput>, width: usize) -> ViewContent {
 fn source(
     context: &ViewContext,
     output: &Arc<BuildOutput>,
-    function: Option<&Function>,
+    function: Option<&FunctionSymbol>,
 ) -> ViewContent {
     let toolchain = context.session.toolchain();
     let can_disassemble = toolchain.is_some_and(|tools| tools.disassemblers().next().is_some());
@@ -217,7 +218,12 @@ fn source(
     }
 }
 
-fn ptx(output: &Arc<BuildOutput>, function: Option<&Function>, is_raw: bool, view: &mut TabView) {
+fn ptx(
+    output: &Arc<BuildOutput>,
+    function: Option<&FunctionSymbol>,
+    is_raw: bool,
+    view: &mut TabView,
+) {
     let name = function.map(|function| function.name.as_str());
     let Some(product) = &output.product else {
         return;
@@ -265,7 +271,7 @@ fn ptx(output: &Arc<BuildOutput>, function: Option<&Function>, is_raw: bool, vie
     view.content = ViewContent::Document(request.about(DocumentTopic::InputsPtx).scrolled_to(name));
 }
 
-fn sass(output: &BuildOutput, function: Option<&Function>) -> ViewContent {
+fn sass(output: &BuildOutput, function: Option<&FunctionSymbol>) -> ViewContent {
     let product = output.product.as_ref();
     let Some(product) = product.filter(|code| !code.symbols.functions.is_empty()) else {
         return ViewContent::empty(

@@ -14,13 +14,13 @@ pub(in crate::workbench) use context::ViewContext;
 pub(in crate::workbench) use function::entry_with_function;
 
 use super::view::TabView;
-use crate::workbench::subject::Subject;
+use crate::workbench::subject::ViewerSubject;
 
 pub(in crate::workbench) fn view(context: &ViewContext) -> TabView {
     match &context.viewer.subject {
-        Subject::Input(node) => input::view(context, node),
-        Subject::Function(node, name) => function::view(context, node, name),
-        Subject::Change(node, key) => comparison::of_function(context, node, key),
-        Subject::Link => link::view(context),
+        ViewerSubject::Input(node) => input::view(context, node),
+        ViewerSubject::Function(node, name) => function::view(context, node, name),
+        ViewerSubject::Change(node, key) => comparison::of_function(context, node, key),
+        ViewerSubject::Link => link::view(context),
     }
 }

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use super::context::ViewContext;
 use crate::engine::launch::{LoadedKernels, load_kernels};
 use crate::engine::{self, BuildOutput};
-use crate::listing::{self, Page, Role};
+use crate::listing::{self, TextPage, TextRole};
 use crate::model::{Arch, name, text};
-use crate::project::Targets;
+use crate::project::GencodeTargets;
 use crate::workbench::viewer::documents::DocumentRequest;
 use crate::workbench::viewer::view::ViewContent;
 
@@ -32,11 +32,16 @@ pub(super) fn architectures(context: &ViewContext, output: &Arc<BuildOutput>) ->
 fn compared(output: &BuildOutput, named: &[Arch]) -> Vec<Arch> {
     let mut all: BTreeSet<_> = named.iter().copied().collect();
     let targets = output.build_targets();
-    let built = targets.map(Targets::architectures).unwrap_or_default();
+    let built = targets
+        .map(GencodeTargets::architectures)
+        .unwrap_or_default();
     if all.len() < 2 && built.len() > 1 {
         all.extend(built);
     } else if all.len() < 2 {
-        let entries = output.modules().iter().flat_map(|module| &module.offers);
+        let entries = output
+            .modules()
+            .iter()
+            .flat_map(|module| &module.candidates);
         let known = output.tool.library.architectures();
         all = entries.map(|entry| entry.arch).collect();
         all.extend(COMMON_ARCHS.map(Arch::plain));
@@ -54,17 +59,17 @@ pub(super) fn on_gpu(output: &Arc<BuildOutput>, width: usize) -> ViewContent {
     ViewContent::Document(request)
 }
 
-fn describe_loaded(page: &mut Page, LoadedKernels { driver, kernels }: LoadedKernels) {
+fn describe_loaded(page: &mut TextPage, LoadedKernels { driver, kernels }: LoadedKernels) {
     let max_threads = u64::from(driver.gpu.threads_per_multiprocessor);
     page.heading(&format!("Loaded on the {}", driver.gpu.name));
     let summary = format!("{}. Nothing was launched.", driver.summary());
-    page.paragraph(Role::Faint, &summary);
+    page.paragraph(TextRole::Faint, &summary);
     for (symbol, metrics) in kernels {
         page.heading(&name::shorten(&name::demangle(&symbol), page.width()));
         let kernel = match metrics {
             Ok(kernel) => kernel,
             Err(problem) => {
-                page.paragraph(Role::Error, &problem.message);
+                page.paragraph(TextRole::Error, &problem.message);
                 page.field("help", problem.help.unwrap_or_default());
                 continue;
             }
@@ -86,9 +91,10 @@ fn describe_loaded(page: &mut Page, LoadedKernels { driver, kernels }: LoadedKer
         for (block, active) in LoadedKernels::BLOCK_SIZES.into_iter().zip(kernel.active) {
             if block <= kernel.max_threads {
                 page.row(vec![
-                    Role::Faint.span(format!("{block:>6} threads ")),
-                    Role::Type.span(text::bar(active.into(), max_threads, 20)),
-                    Role::Plain.span(format!(" {:>6}", text::percent(active.into(), max_threads))),
+                    TextRole::Faint.span(format!("{block:>6} threads ")),
+                    TextRole::Type.span(text::bar(active.into(), max_threads, 20)),
+                    TextRole::Plain
+                        .span(format!(" {:>6}", text::percent(active.into(), max_threads))),
                 ]);
             }
         }

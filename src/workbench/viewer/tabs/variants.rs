@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use super::context::ViewContext;
 use crate::engine::analysis::{SourceTexts, routine_with_ptx};
-use crate::engine::compare::Comparison;
+use crate::engine::compare::CodeComparison;
 use crate::engine::{self, BuildOutput};
 use crate::listing::{Listing, SideBySide, diff};
-use crate::model::{Code, Diagnostic, Function, name};
-use crate::toolkit::Context;
+use crate::model::{Diagnostic, DiagnosticCode, FunctionSymbol, name};
+use crate::toolkit::ToolContext;
 use crate::workbench::functions::DiffBaseline;
 use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
 use crate::workbench::viewer::view::{TabView, ViewContent};
 
 /// Links the same set again for the same target, with LTO on or off.
-fn relink(output: &BuildOutput, lto: bool, tools: Context) -> Result<BuildOutput, Diagnostic> {
+fn relink(output: &BuildOutput, lto: bool, tools: ToolContext) -> Result<BuildOutput, Diagnostic> {
     let mut request = output.request_as_read();
     request.set.lto = Some(lto);
     let other = engine::build(&request, Default::default(), tools)?;
@@ -22,7 +22,7 @@ fn relink(output: &BuildOutput, lto: bool, tools: Context) -> Result<BuildOutput
         return Ok(other);
     }
     let first = other.diagnostics.into_iter().next();
-    Err(first.unwrap_or_else(|| Diagnostic::error(Code::LinkerError, "the link failed")))
+    Err(first.unwrap_or_else(|| Diagnostic::error(DiagnosticCode::LinkerError, "the link failed")))
 }
 
 pub(super) fn diff(context: &ViewContext, output: &Arc<BuildOutput>, view: &mut TabView) {
@@ -64,11 +64,13 @@ pub(super) fn diff(context: &ViewContext, output: &Arc<BuildOutput>, view: &mut 
         };
         let code = [code(&old), code(&new)];
         if code.iter().any(Vec::is_empty) {
-            return Err(Diagnostic::error(Code::NoPtx, "There is no PTX to compare")
-                .help("Press v to compare the SASS."));
+            return Err(
+                Diagnostic::error(DiagnosticCode::NoPtx, "There is no PTX to compare")
+                    .help("Press v to compare the SASS."),
+            );
         }
         let mut comparison =
-            Comparison::of_results(code, [old.functions(), new.functions()], tools)?;
+            CodeComparison::of_results(code, [old.functions(), new.functions()], tools)?;
         if current.preview.is_some() {
             // A preview contains only one kernel, so the others must not appear as removed.
             let changes = &mut comparison.functions;
@@ -76,8 +78,8 @@ pub(super) fn diff(context: &ViewContext, output: &Arc<BuildOutput>, view: &mut 
             comparison.variables.clear();
         }
         let shown = comparison.worst_first();
-        comparison.draw(&shown, tools)?;
-        diff::of_link(page, &comparison, &shown);
+        comparison.compute_diffs(&shown, tools)?;
+        diff::link_changes(page, &comparison, &shown);
         Ok(())
     });
     let request = request
@@ -86,7 +88,7 @@ pub(super) fn diff(context: &ViewContext, output: &Arc<BuildOutput>, view: &mut 
     view.content = ViewContent::Document(request.scrolled_to(context.functions.selected_name()));
 }
 
-pub(super) fn side_by_side(output: &Arc<BuildOutput>, function: &Function) -> ViewContent {
+pub(super) fn side_by_side(output: &Arc<BuildOutput>, function: &FunctionSymbol) -> ViewContent {
     let current = Arc::clone(output);
     let name = function.name.clone();
     let request = DocumentRequest::new(move |tools| {

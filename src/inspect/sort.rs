@@ -1,21 +1,21 @@
 //! Sorts the function table.
 
 use super::CodeFile;
-use super::index::Index;
-use crate::model::{Metric, Reach};
+use super::index::FunctionIndex;
+use crate::model::{Metric, TableWidth};
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Column {
+pub(crate) enum SortColumn {
     Name,
     Arch,
     Kind,
-    Figure(Metric),
+    Metric(Metric),
 }
 
-impl Column {
+impl SortColumn {
     /// Returns the columns of a table of this width, in order.
-    pub fn within(reach: Reach) -> impl Iterator<Item = Self> {
-        let metrics = Metric::within(reach).map(Self::Figure);
+    pub fn within(reach: TableWidth) -> impl Iterator<Item = Self> {
+        let metrics = Metric::within(reach).map(Self::Metric);
         [Self::Name, Self::Arch, Self::Kind]
             .into_iter()
             .chain(metrics)
@@ -26,12 +26,12 @@ impl Column {
             Self::Name => "name",
             Self::Arch => "arch",
             Self::Kind => "kind",
-            Self::Figure(metric) => metric.slug,
+            Self::Metric(metric) => metric.slug,
         }
     }
 
     /// Sorts row indices: names and architectures ascending, and metrics descending.
-    pub fn sort(self, rows: &mut [u32], file: &CodeFile, index: &Index) {
+    pub fn sort(self, rows: &mut [u32], file: &CodeFile, index: &FunctionIndex) {
         let ranks = match self {
             Self::Name => name_ranks(index),
             _ => Vec::new(),
@@ -47,7 +47,7 @@ impl Column {
                     (!row.kernel).into(),
                     row.resources.code_size.is_none().into(),
                 ),
-                Self::Figure(metric) => {
+                Self::Metric(metric) => {
                     (metric.of)(&row.resources).map_or((1, 0), |value| (0, u32::MAX - value))
                 }
             }
@@ -56,9 +56,9 @@ impl Column {
 }
 
 /// Returns each name's position in alphabetical order.
-fn name_ranks(index: &Index) -> Vec<u32> {
+fn name_ranks(index: &FunctionIndex) -> Vec<u32> {
     let mut ids: Vec<u32> = (0..index.names.len() as u32).collect();
-    ids.sort_unstable_by_key(|&id| index.name(id).readable());
+    ids.sort_unstable_by_key(|&id| index.name(id).demangled());
     let mut ranks = vec![0; ids.len()];
     for (rank, id) in (0..).zip(ids) {
         ranks[id as usize] = rank;
