@@ -12,7 +12,9 @@ use super::{json, messages};
 use crate::engine::environment;
 use crate::model::{CancelToken, text};
 use crate::store::CacheUsage;
-use crate::toolkit::{ToolLimits, Toolchain, ToolkitChoice, ToolkitFolder, VersionedTool};
+use crate::toolkit::{
+    ToolError, ToolLimits, Toolchain, ToolkitChoice, ToolkitFolder, VersionedTool,
+};
 
 pub(super) fn run(arguments: &DoctorArgs) -> CommandResult {
     let limits = ToolLimits::new(CancelToken::default(), arguments.tools.timeout);
@@ -140,8 +142,10 @@ fn print_gpus() -> std::io::Result<()> {
             }
         }
         Err(error) => {
-            let reason = error.to_string().replacen("there is no usable", "No", 1);
-            out.heading(&reason)?;
+            out.heading(&match error {
+                ToolError::NoGpu(reason) => format!("No GPU: {reason}"),
+                other => other.to_string(),
+            })?;
             out.plain("  only `run`, loading, and --linker driver need one")?;
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::analysis_args::SnapshotArgs;
 use super::opened_files::OpenedFiles;
-use super::result::{CommandResult, CommandStatus};
+use super::result::{CommandResult, CommandStatus, EarlyExit};
 use super::signals::InterruptListener;
 use super::{json, messages};
 use crate::engine::CodeRequirements;
@@ -15,6 +15,13 @@ use crate::model::{Diagnostic, DiagnosticCode, text};
 use crate::store;
 
 pub(super) fn run(arguments: &SnapshotArgs) -> CommandResult {
+    if inputs::is_dash(&arguments.output) && arguments.common.json {
+        let message = "the snapshot and the JSON cannot both go to standard output";
+        return Err(EarlyExit::usage(
+            message,
+            "give -o a file, or remove --json",
+        ));
+    }
     // A source is compiled in the same way as by `diff`.
     let required = CodeRequirements {
         architectures: arguments.arch.as_slice(),
@@ -39,7 +46,7 @@ pub(super) fn run(arguments: &SnapshotArgs) -> CommandResult {
         let snapshot = messages::with_stages(&toolkit, |context| {
             CodeSnapshot::of(Arc::new(file), filter, context)
         })??;
-        match inputs::is_dash(&arguments.output) && !arguments.common.json {
+        match inputs::is_dash(&arguments.output) {
             true => messages::print_code(snapshot.to_text().as_bytes())?,
             false => store::save(&arguments.output, snapshot.to_text().as_bytes())?,
         }

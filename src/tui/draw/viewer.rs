@@ -177,7 +177,7 @@ fn content(frame: &mut Frame, pane: Rect, area: Rect, app: &mut TuiApp) {
     let query = viewer.search().map(|search| search.query.clone());
     let busy = match viewer.tab() {
         ViewerTab::Sass => "Disassembling…",
-        ViewerTab::Architectures => "Linking for each architecture…",
+        ViewerTab::Architectures => "Building for each architecture…",
         ViewerTab::Loaded => "Loading…",
         ViewerTab::Diff | ViewerTab::Sweep => "Comparing…",
         _ => "Reading…",

@@ -85,6 +85,28 @@ fn the_front_ends_reach_nvidias_tools_only_through_the_engine() {
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
+/// The library's public names are fixed, and `platform` defines its types once for each system.
+#[test]
+fn a_type_that_leaves_its_file_has_a_unique_name() {
+    let definition = regex::Regex::new(r"(?m)^(pub.* )?(?:struct|enum|trait) (\w+)").unwrap();
+    let sources = Sources::read();
+    let mut definitions: BTreeMap<&str, Vec<bool>> = BTreeMap::new();
+    for (module, code) in sources.code() {
+        if !matches!(layer_of(module), "api" | "platform") {
+            for found in definition.captures_iter(code) {
+                let name = found.get(2).unwrap().as_str();
+                definitions
+                    .entry(name)
+                    .or_default()
+                    .push(found.get(1).is_some());
+            }
+        }
+    }
+    assert!(definitions.contains_key("BuildOutput"));
+    definitions.retain(|_, are_shared| are_shared.len() > 1 && are_shared.contains(&true));
+    assert!(definitions.is_empty(), "{:?}", definitions.keys());
+}
+
 #[test]
 fn no_files_import_each_other_in_a_circle() {
     let sources = Sources::read();
