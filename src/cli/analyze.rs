@@ -17,7 +17,7 @@ use crate::api::Toolkit;
 use crate::engine::analysis::{self, AssumedLaunch, FunctionAnalysis, SourceTexts};
 use crate::engine::inputs::InputUse;
 use crate::engine::{CodeRequirements, DeviceCode};
-use crate::inspect::{EntryRef, ReadError};
+use crate::inspect::{CodeFile, EntryRef, ReadError};
 use crate::listing::{self, TextPage, TextRole};
 use crate::model::{CodeKind, Diagnostic, DiagnosticCode, FunctionSymbol, Severity, text};
 use crate::platform::parallel;
@@ -81,7 +81,7 @@ fn locate(
             && is_selected(&arguments.arch, entry.arch)
             && !entry.is_relocatable_copy()
     };
-    let select = |file| opened_files::select_entries(file, is_chosen);
+    let select = |file: &CodeFile| file.select_entries(is_chosen);
     let chosen: Vec<_> = opened.files.iter().map(select).collect();
     let mut positions = opened_files::positions(&chosen);
     let mut names = None;

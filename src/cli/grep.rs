@@ -7,7 +7,7 @@ use super::inspect_args::is_selected;
 use super::json::grep::GrepMatchJson;
 use super::json::{self, InEntryJson};
 use super::messages;
-use super::opened_files::{OpenedFiles, select_entries};
+use super::opened_files::OpenedFiles;
 use super::result::CommandResult;
 use super::signals::InterruptListener;
 use super::stdout::{self, BufferedStdout};
@@ -49,7 +49,7 @@ pub(super) fn run(arguments: &GrepArgs) -> CommandResult {
     let mut unmarked = 0;
     let mut has_code = false;
     for file in &opened.files {
-        let entries = select_entries(file, is_chosen);
+        let entries = file.select_entries(is_chosen);
         let hits = messages::with_stages(&toolkit, |context| {
             grep::grep(file, &entries, query, context)
         })??;

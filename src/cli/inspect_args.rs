@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::build_args::SourceArgs;
-use super::opened_files::select_entries;
 use crate::engine::CodeRequirements;
 use crate::engine::compare::RegressionRule;
 use crate::inspect::size::SizeAxis;
@@ -56,7 +55,7 @@ impl EntryFilter {
 
     /// Returns the indices of the entries that pass the filter.
     pub fn select(&self, file: &CodeFile) -> Vec<usize> {
-        select_entries(file, |entry| self.accepts(entry))
+        file.select_entries(|entry| self.accepts(entry))
     }
 
     fn accepts(&self, entry: &EntryRef) -> bool {

@@ -261,12 +261,6 @@ pub(super) fn all_entries(file: &CodeFile) -> Vec<usize> {
     (0..file.entries.len()).collect()
 }
 
-/// Returns the indices of the entries that `accept` accepts.
-pub(super) fn select_entries(file: &CodeFile, accept: impl Fn(&EntryRef) -> bool) -> Vec<usize> {
-    let entries = file.all_entries().filter(accept);
-    entries.map(|entry| entry.index).collect()
-}
-
 /// Flattens the chosen entries of each file into one list.
 pub(super) fn positions(chosen: &[Vec<usize>]) -> Vec<EntryPosition> {
     zip(0.., chosen)

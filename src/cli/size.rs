@@ -3,7 +3,7 @@
 use super::inspect_args::SizeArgs;
 use super::json;
 use super::json::size::{FileSizeJson, IdenticalEntriesJson, RepeatedKernelJson, SizeGroupJson};
-use super::opened_files::{self, OpenedFiles};
+use super::opened_files::OpenedFiles;
 use super::result::CommandResult;
 use super::stdout::{self, BufferedStdout};
 use crate::engine::CodeRequirements;
@@ -37,7 +37,7 @@ pub(super) fn run(arguments: &SizeArgs) -> CommandResult {
             SizeAxis::Family | SizeAxis::Function | SizeAxis::Entry
         )
     });
-    let select = |file: &CodeFile| opened_files::select_entries(file, |_| needs_functions);
+    let select = |file: &CodeFile| file.select_entries(|_| needs_functions);
     let indices = opened.index(select, SymbolDepth::Resources, |name| _ = name.family())?;
 
     let files = opened.files.iter().zip(&indices);

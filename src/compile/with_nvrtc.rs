@@ -72,7 +72,10 @@ impl CompileRun<'_> {
             if header.needs_copy || header.spellings.iter().any(is_unopenable) {
                 let text = with_line_directive(&header.path, &header.text);
                 for name in &header.spellings {
-                    headers.push((name.clone(), text.clone()));
+                    // NVRTC rejects a repeated name. `nvrtc_may_misread` sends that case to nvcc.
+                    if headers.iter().all(|(other, _)| other != name) {
+                        headers.push((name.clone(), text.clone()));
+                    }
                 }
                 if !header.is_given {
                     options.push(include_flag(&header.path.with_file_name(".")));

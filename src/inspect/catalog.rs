@@ -197,6 +197,12 @@ impl CodeFile {
         indices.map(|index| self.entry(index))
     }
 
+    /// Returns the indices of the entries that `accept` accepts.
+    pub fn select_entries(&self, accept: impl Fn(&EntryRef) -> bool) -> Vec<usize> {
+        let entries = self.all_entries().filter(accept);
+        entries.map(|entry| entry.index).collect()
+    }
+
     pub fn all_entries(&self) -> impl Iterator<Item = EntryRef<'_>> + Clone {
         self.entries_in(0..self.entries.len())
     }

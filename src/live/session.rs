@@ -141,13 +141,15 @@ impl LinkSession {
         self.set.unlinked_source().is_some()
     }
 
-    /// Returns whether the code comes from a compiler alone. A lone input counts as a compile until
-    /// it turns out to need a link.
+    /// Returns whether the code comes from a compiler alone. Before the first result, that is
+    /// guessed from the name of a lone input.
     pub fn is_compile(&self) -> bool {
-        let latest = self.link.latest();
-        self.never_links()
-            || (self.request().may_be_whole_program()
-                && latest.is_none_or(|output| output.is_compile()))
+        let extension = self.set.only_input().and_then(|only| only.path.extension());
+        let is_compile = match self.link.latest() {
+            Some(output) => output.is_compile(),
+            None => extension.is_some_and(|end| end == "cu" || end == "ptx"),
+        };
+        self.never_links() || (is_compile && self.request().may_be_whole_program())
     }
 
     /// Watches exactly these files. Each stamp is from before a read or after a write of its file.

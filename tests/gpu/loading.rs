@@ -143,7 +143,7 @@ pub fn a_key_loads_the_link_and_shows_its_occupancy() {
     project.write("fill.cu", FILL);
     let mut terminal = Terminal::start(&project, "fill.cu", (130, 36));
     terminal
-        .wait_for("linked in")
+        .wait_for("compiled in")
         .press("P")
         .wait_for("Nothing was launched");
     assert_has(

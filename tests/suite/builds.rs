@@ -296,7 +296,7 @@ fn every_command_that_takes_a_binary_takes_a_source() {
         names(&project.json("functions callee.cu", 0)),
         ["curve(float)"]
     );
-    let lone = project.json(&format!("functions {SOURCE}"), 1);
+    let lone = project.json(&format!("functions {SOURCE} --no-project"), 1);
     assert_has(
         &words_of(&lone, "source-compile-error"),
         &["--project build"],

@@ -15,7 +15,7 @@ fn kernel(value: u32) -> String {
 
 fn workbench() -> (Project, Terminal) {
     let project = Project::new();
-    let mut terminal = Terminal::start(project.write("k.cu", kernel(1000)), "k.cu", SIZE);
+    let mut terminal = Terminal::start(project.write("k.cu", kernel(1000)), "k.cu --lto", SIZE);
     terminal.wait_for(" 1000;");
     (project, terminal)
 }

@@ -76,9 +76,8 @@ fn the_search_reaches_into_a_library_whose_neighbours_are_then_disassembled_ahea
             .flatten()
     };
     let is_ahead = |file: walkdir::DirEntry| {
-        std::fs::read(file.path()).is_ok_and(|bytes| {
-            String::from_utf8_lossy(&bytes).contains("null\n\n//--------------------- .text.saxpy")
-        })
+        let cached = std::fs::read(file.path()).unwrap_or_default();
+        String::from_utf8_lossy(&cached).contains("--------- .text._Z7reverse")
     };
     wait_until("a neighbour", || kept().any(is_ahead).then_some(()));
     terminal

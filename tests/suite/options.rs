@@ -288,11 +288,11 @@ fn the_source_of_a_stale_result_is_the_one_that_it_was_made_from() {
     );
     project.write("k.h", "__device__ int sound(int x) { return x * 77701; }");
     let mut terminal = Terminal::start(&project, "k.cu", (200, 40));
-    terminal.wait_for("✓ linked");
+    terminal.wait_for("✓ compiled");
     project.write("k.h", "#error broken");
     project.edit("k.cu", "sound(*p)", "other(*p)");
     terminal
-        .wait_for("last good link")
+        .wait_for("last good compile")
         .press("2")
         .wait_for("STG")
         .wait_for("sound(*p)");

@@ -19,7 +19,7 @@ fn what_compile_makes_links() {
             ("a.ltoir", "ltoir"),
             ("a.ptx", "ptx"),
             ("a.CUBIN", "cubin"),
-            ("a", "ltoir"),
+            ("a", "ptx"),
         ] {
             assert_eq!(
                 project.json(&format!("compile callee.cu --arch sm_80 -o {file}"), 0)["kind"],
@@ -225,7 +225,7 @@ fn with_no_gpu_each_feature_says_so() {
 
     let mut terminal = Terminal::start(&project, "kernels.cu", (120, 30));
     terminal
-        .wait_for("linked in")
+        .wait_for("compiled in")
         .press("P")
         .wait_for("there is no usable GPU");
     terminal.press("Tdriver\r").wait_for("error[no-gpu]");

@@ -284,7 +284,7 @@ fn a_running_link_can_be_stopped_and_a_signal_restores_the_terminal() {
     terminal
         .wait_during_work("compiling slow.cu")
         .press_during_work(ESCAPE)
-        .wait_for("link stopped");
+        .wait_for("stopped");
     wait_until("the worker to die", || {
         children_of(terminal.id()).is_empty().then_some(())
     });

@@ -105,10 +105,13 @@ fn the_workbench_asks_about_its_own_edits_and_keeps_comments() {
         .wait_for("not saved");
     terminal.press("s").wait_for("Save the link set");
     assert_eq!(terminal.press("\r").finish(), 0);
-    let expected = SET.replace("1000", "1001").replace(
-        r#"{ path = "../src/other.cu", enabled = false }"#,
-        r#""../src/other.cu""#,
-    );
+    let expected = SET
+        .replace("version = 1", "version = 2")
+        .replace("1000", "1001")
+        .replace(
+            r#"{ path = "../src/other.cu", enabled = false }"#,
+            r#""../src/other.cu""#,
+        );
     assert_eq!(project.read("sets/mine.toml"), expected.as_bytes());
 }
 
@@ -119,7 +122,7 @@ fn a_cmake_build_is_imported_and_followed() {
     for (generator, folder) in [("Ninja", "ninja"), ("Unix Makefiles", "with make")] {
         cmake(&format!("-G '{generator}' -B '{folder}'"));
         cmake(&format!("--build '{folder}' --parallel 2"));
-        let result = project.json(&format!("link '{folder}'"), 0);
+        let result = project.json(&format!("link '{folder}' --built-objects"), 0);
         assert_eq!(text(&result, "arch"), "sm_80");
         assert_eq!(names(&result), ["step(float*)", "slow(float)"]);
         assert_eq!(codes(&result), ["non-lto-input"]);
@@ -134,7 +137,7 @@ fn a_cmake_build_is_imported_and_followed() {
         let again = project.json(&format!("link '{folder}.toml'"), 0);
         assert_eq!(again["ptx"], result["ptx"]);
     }
-    let watch = Watch::start(&project, "ninja");
+    let watch = Watch::start(&project, "ninja --built-objects");
     watch.until(|result| text(result, "ptx").contains("0f40400000"));
     project.edit("fast.cu", "3.0f", "5.0f");
     cmake("--build ninja");
@@ -173,5 +176,5 @@ fn a_pasted_command_is_imported() {
     );
 
     let refused = project.run("import -o other.toml -- gcc step.o");
-    assert_has(&refused.assert_status(1).stderr, &["invalid-project"]);
+    assert_has(&refused.assert_status(2).stderr, &["names no CUDA source"]);
 }

@@ -135,7 +135,7 @@ fn compiler_messages_point_at_file_and_line() {
         project
             .run("link k.cu")
             .stderr
-            .split("link failed")
+            .split("compile failed")
             .next()
             .unwrap()
     );

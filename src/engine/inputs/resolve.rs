@@ -125,7 +125,9 @@ impl ResolvedInputs {
         }
         if let Some(project) = project {
             let mut chosen = ChosenProject::new(project, may_search, options);
-            for source in files.extract_if(.., |path| is_source(path)) {
+            let is_compiled = |path: &Path| !chosen.project.units_of(path).is_empty();
+            let sources = files.extract_if(.., |path| is_source(path) || is_compiled(path));
+            for source in sources.collect::<Vec<_>>() {
                 chosen.choose_source(&source, options)?;
             }
             if chosen.choices.is_empty() {
@@ -215,6 +217,15 @@ impl ResolvedInputs {
         let file = match file {
             Ok(file) if file.kind == FileKind::Source => file,
             Ok(file) if file.kind == FileKind::Ptx && is_analysis => file,
+            Err(error) if error.is_missing_file() => {
+                // If the build names the file, its error also says which entry does.
+                if let Some(chosen) = &self.project
+                    && let Some(&unit) = chosen.project.units_of(&error.path).first()
+                {
+                    chosen.project.select_object(unit)?;
+                }
+                return Ok(ResolvedInput::Binary(Err(error)));
+            }
             binary => return Ok(ResolvedInput::Binary(binary)),
         };
         let path = file.path.clone();

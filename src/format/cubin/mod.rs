@@ -10,8 +10,6 @@ mod stubs;
 mod symbols;
 mod trim;
 
-use std::collections::HashSet;
-
 use goblin::container::{Container, Ctx, Endian};
 use goblin::elf::header::{EI_ABIVERSION, Header};
 use goblin::elf::section_header::{SHT_NOBITS, SHT_NULL};
@@ -121,22 +119,6 @@ impl<'a> Cubin<'a> {
 
     pub fn is_relocatable(&self) -> bool {
         is_relocatable(self.bytes) == Some(true)
-    }
-
-    /// Returns the functions that the line table covers, or `None` if there is no line table.
-    pub fn functions_with_source_lines(&self) -> Result<Option<HashSet<String>>> {
-        if self.section(b".debug_line").is_none() {
-            return Ok(None);
-        }
-        let table = symbols::ElfSymbols::of(self)?;
-        let mut names = HashSet::new();
-        for (section, record_size) in [(".rel.debug_line", 16), (".rela.debug_line", 24)] {
-            let records = self.section(section.as_bytes()).unwrap_or_default();
-            for record in records.chunks_exact(record_size) {
-                names.insert(table.name_at(record.u32_at(12) as usize)?);
-            }
-        }
-        Ok(Some(names))
     }
 
     /// Returns true if the cubin was built with `-G`.

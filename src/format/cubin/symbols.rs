@@ -1,5 +1,7 @@
 //! Reads a cubin's functions with their resource usage, its variables, and its undefined symbols.
 
+use std::collections::HashSet;
+
 use goblin::elf::section_header::{SHN_XINDEX, SHT_SYMTAB, SHT_SYMTAB_SHNDX};
 use goblin::elf::sym::{STB_LOCAL, STB_WEAK, STT_FUNC, STT_OBJECT};
 use goblin::elf::{Sym, Symtab};
@@ -25,6 +27,22 @@ const UNKNOWN_STACK: u32 = u32::MAX;
 const INTERNAL_PREFIXES: [&str; 4] = ["__UFT", "__UDT", ".nv.", "__nv_reservedSMEM"];
 
 impl Cubin<'_> {
+    /// Returns the functions that the line table covers, or `None` if there is no line table.
+    pub fn functions_with_source_lines(&self) -> Result<Option<HashSet<String>>> {
+        if self.section(b".debug_line").is_none() {
+            return Ok(None);
+        }
+        let table = ElfSymbols::of(self)?;
+        let mut names = HashSet::new();
+        for (section, record_size) in [(".rel.debug_line", 16), (".rela.debug_line", 24)] {
+            let records = self.section(section.as_bytes()).unwrap_or_default();
+            for record in records.chunks_exact(record_size) {
+                names.insert(table.name_at(record.u32_at(12) as usize)?);
+            }
+        }
+        Ok(Some(names))
+    }
+
     pub fn symbols(&self) -> Result<CodeSymbols> {
         let table = ElfSymbols::of(self)?;
         let mut functions = FunctionTable::of(self, &table)?;

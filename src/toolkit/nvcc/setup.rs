@@ -10,7 +10,7 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 use regex::Regex;
 
 use super::{Nvcc, NvccRequest, NvccSource};
-use crate::platform::RealPath;
+use crate::platform::{self, RealPath};
 use crate::store::{self, FileStamp, files_named_in, option_words};
 use crate::toolkit::{CompilerSetup, ToolLimits};
 
@@ -137,7 +137,7 @@ impl Reports {
     }
 
     fn program_of(&self, command: &str) -> Option<PathBuf> {
-        let name = shlex::Shlex::new(command).next()?;
+        let name = platform::split_command_line(command)?.into_iter().next()?;
         let name = name.replace("$CICC_PATH", self.variable("CICC_PATH"));
         let directory = std::path::absolute(Path::new(".").join(&self.directory)).ok()?;
         which::which_in(name, Some(self.variable("PATH")), directory).ok()

@@ -181,7 +181,7 @@ fn state(app: &TuiApp) -> Vec<HeaderItem> {
         _ if !has_link && workbench.project().is_some() => add(0, theme::FAINT, "nothing compiled"),
         _ if !has_link => add(0, theme::FAINT, "nothing linked"),
         _ if !link.is_current() && is_compile => add(0, theme::WARNING, "compile stopped"),
-        _ if !link.is_current() => add(0, theme::WARNING, "link stopped"),
+        _ if !link.is_current() => add(0, theme::WARNING, "stopped"),
         (_, Some(output)) if output.is_successful() => {
             let time = text::duration(output.elapsed);
             let rank = if output.object_comparison.is_some() {

@@ -3,6 +3,7 @@
 mod columns;
 mod documents;
 mod navigation;
+mod position;
 mod sass_navigator;
 pub(super) mod tabs;
 mod view;
@@ -11,7 +12,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 pub(crate) use columns::SideBySideState;
-pub(super) use navigation::PendingJump;
+pub(super) use position::PendingJump;
 pub(crate) use sass_navigator::{SassLandmark, SassNavigator};
 pub(crate) use view::Placeholder;
 
@@ -24,7 +25,7 @@ use crate::live::JobSpawner;
 use crate::model::Arch;
 use crate::toolkit::Toolchain;
 use documents::{DocumentCache, DocumentPlace, ViewerDocument};
-use navigation::TextSearch;
+use position::TextSearch;
 use view::{TabView, ViewContent};
 
 const CACHED_TABLES: usize = 8;

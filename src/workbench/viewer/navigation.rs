@@ -2,31 +2,15 @@
 
 use std::sync::Arc;
 
+use super::position::{PendingJump, TextSearch};
 use super::{SassLandmark, ViewerState};
 use crate::engine::analysis::CodeAnalysis;
-use crate::explain::KeptCall;
 use crate::listing::SearchQuery;
 use crate::listing::side_by_side::SASS;
 use crate::workbench::background::ObjectId;
 use crate::workbench::node::{FilePart, InputNode};
-use crate::workbench::scroll::{CursorMotion, ScrollState};
+use crate::workbench::scroll::CursorMotion;
 use crate::workbench::subject::{ViewerSubject, ViewerTab};
-
-pub(crate) struct TextSearch {
-    pub query: SearchQuery,
-    /// The lines of `listing` that match.
-    pub lines: Vec<usize>,
-    listing: Option<ObjectId>,
-}
-
-/// A position to jump to once the document has loaded.
-pub(in crate::workbench) enum PendingJump {
-    Line(usize),
-    Call(KeptCall),
-    Scroll(ScrollState),
-    /// A function, and an offset in its SASS.
-    Address(String, u32),
-}
 
 /// Returns the nearest of `rows` after or before the cursor, wrapping around at the ends.
 fn next_row(rows: &[usize], cursor: usize, forward: bool) -> Option<usize> {

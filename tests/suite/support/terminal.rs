@@ -267,7 +267,7 @@ impl Terminal {
     /// The screen once no work is under way, with what varies between runs made constant.
     pub fn snapshot(&mut self) -> String {
         self.wait_until_idle();
-        let time = Regex::new(r" +(✓ linked in) [\d.]+ m?s").unwrap();
+        let time = Regex::new(r" +(✓ (?:linked|compiled) in) [\d.]+ m?s").unwrap();
         time.replace(&self.text(), "   $1 [time]").into_owned()
     }
 
