@@ -171,7 +171,7 @@ fn regenerate_the_project() {
         .wait_while("accidental-double")
         .press("7")
         .wait_for("- cvt");
-    take(&project, &mut terminal, "finding-mended", DARK);
+    take(&project, &mut terminal, "finding-fixed", DARK);
     terminal
         .point_at("float, 128, 8", 0)
         .press("V\x15maxrregcount=32,64,none\r")
