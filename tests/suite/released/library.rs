@@ -1,4 +1,4 @@
-//! Every public item of the release at commit e6e6566, with its type. The compiler is the test.
+//! The public items that the released manual shows, with their types. The compiler is the test.
 
 #![allow(dead_code, reason = "these only have to compile")]
 

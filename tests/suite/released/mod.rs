@@ -1,4 +1,4 @@
-//! A program that was written against a release keeps working. Add to these, and change none.
+//! A program that was written against a release keeps working.
 
 mod library;
 mod scripts;
