@@ -16,7 +16,7 @@ use super::stdout::{self, BufferedStdout};
 use crate::api::Toolkit;
 use crate::engine::analysis::{self, AssumedLaunch, FunctionAnalysis, SourceTexts};
 use crate::engine::inputs::InputUse;
-use crate::engine::{CodeRequirements, DeviceCode};
+use crate::engine::{DeviceCode, RequestedCode};
 use crate::inspect::{CodeFile, EntryRef, ReadError};
 use crate::listing::{self, TextPage, TextRole};
 use crate::model::{CodeKind, Diagnostic, DiagnosticCode, FunctionSymbol, Severity, text};
@@ -28,12 +28,12 @@ const MAX_REPORTS: usize = 8;
 const MAX_FINDINGS: usize = 40;
 
 pub(super) fn run(arguments: &AnalyzeArgs) -> CommandResult {
-    let required = CodeRequirements {
+    let required = RequestedCode {
         architectures: &arguments.arch,
         default_arch_only: true,
         machine_code: true,
         lines: true,
-        ..CodeRequirements::default()
+        ..RequestedCode::default()
     };
     let usage = InputUse::Analysis { may_link: true };
     let mut opened = OpenedFiles::open_for(&arguments.common, usage, required)?;

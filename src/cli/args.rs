@@ -15,7 +15,7 @@ use super::tools::ToolArgs;
 use crate::engine::EmitFormat;
 use crate::inspect::size::SizeAxis;
 use crate::inspect::sort::SortColumn;
-use crate::model::{Arch, Backend, TableWidth};
+use crate::model::{Arch, Backend, MetricVisibility};
 
 /// A terminal workbench for CUDA device code. It shows the code that a project, a library or a
 /// running program really compiles to, and reports what is wrong or slow in it.
@@ -271,7 +271,7 @@ pub(super) struct ManArgs {
 impl ValueEnum for SortColumn {
     fn value_variants<'a>() -> &'a [Self] {
         static ALL: LazyLock<Vec<SortColumn>> =
-            LazyLock::new(|| SortColumn::within(TableWidth::NoTable).collect());
+            LazyLock::new(|| SortColumn::within(MetricVisibility::NoTable).collect());
         &ALL
     }
 

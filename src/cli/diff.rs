@@ -12,7 +12,7 @@ use super::signals::InterruptListener;
 use super::stdout::{self, BufferedStdout};
 use super::{json, messages, open};
 use crate::api::Toolkit;
-use crate::engine::CodeRequirements;
+use crate::engine::RequestedCode;
 use crate::engine::compare::{CodeComparison, CodeSnapshot, DiffFilter};
 use crate::engine::inputs::{self, InputUse, ResolvedInput, ResolvedInputs};
 use crate::inspect::CodeFile;
@@ -167,11 +167,11 @@ fn open_side(
     arguments: &DiffArgs,
     opened: &mut OpenedFiles,
 ) -> Result<Option<Side>, EarlyExit> {
-    let required = CodeRequirements {
+    let required = RequestedCode {
         architectures: arguments.arch.as_slice(),
         ptx: !arguments.sass,
         machine_code: !arguments.ptx,
-        ..CodeRequirements::default()
+        ..RequestedCode::default()
     };
     let is_complete = opened.add(inputs, required, &arguments.sources.tools)?;
     let file = CodeFile::joined(std::mem::take(&mut opened.files));

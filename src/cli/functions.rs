@@ -11,7 +11,7 @@ use super::json::{self, InEntryJson, StreamedArray};
 use super::opened_files::OpenedFiles;
 use super::result::CommandResult;
 use super::stdout::{self, BufferedStdout};
-use crate::engine::CodeRequirements;
+use crate::engine::RequestedCode;
 use crate::inspect::index::{FunctionIndex, WordFilter};
 use crate::inspect::sort::SortColumn;
 use crate::inspect::{CodeFile, SymbolDepth};
@@ -32,7 +32,7 @@ struct SelectedRows<'a> {
 }
 
 pub(super) fn run(arguments: &FunctionsArgs) -> CommandResult {
-    let required = CodeRequirements {
+    let required = RequestedCode {
         machine_code: true,
         ..arguments.filter.requirements()
     };

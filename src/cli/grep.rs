@@ -11,7 +11,7 @@ use super::opened_files::OpenedFiles;
 use super::result::CommandResult;
 use super::signals::InterruptListener;
 use super::stdout::{self, BufferedStdout};
-use crate::engine::CodeRequirements;
+use crate::engine::RequestedCode;
 use crate::engine::grep::{self, GrepHit, GrepQuery};
 use crate::inspect::index::WordFilter;
 use crate::inspect::{CodeFile, EntryRef, ReadError};
@@ -19,11 +19,11 @@ use crate::listing::TableBuilder;
 use crate::model::{CodeKind, Diagnostic, DiagnosticCode, Severity, name, text};
 
 pub(super) fn run(arguments: &GrepArgs) -> CommandResult {
-    let required = CodeRequirements {
+    let required = RequestedCode {
         architectures: &arguments.arch,
         ptx: arguments.ptx,
         machine_code: !arguments.ptx,
-        ..CodeRequirements::default()
+        ..RequestedCode::default()
     };
     let mut opened = OpenedFiles::open(&arguments.common, required)?;
     let tools = &arguments.common.sources.tools;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::build_args::SourceArgs;
-use crate::engine::CodeRequirements;
+use crate::engine::RequestedCode;
 use crate::engine::compare::RegressionRule;
 use crate::inspect::size::SizeAxis;
 use crate::inspect::sort::SortColumn;
@@ -44,12 +44,12 @@ pub(super) struct EntryFilter {
 
 impl EntryFilter {
     /// Returns what a source has to be compiled to, so that this filter can match its code.
-    pub fn requirements(&self) -> CodeRequirements<'_> {
+    pub fn requirements(&self) -> RequestedCode<'_> {
         let is_ptx = |kind: &String| kind.eq_ignore_ascii_case("ptx");
-        CodeRequirements {
+        RequestedCode {
             architectures: &self.arch,
             ptx: self.kind.iter().any(is_ptx),
-            ..CodeRequirements::default()
+            ..RequestedCode::default()
         }
     }
 

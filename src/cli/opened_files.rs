@@ -11,7 +11,7 @@ use super::result::{CommandResult, CommandStatus, EarlyExit};
 use super::signals::InterruptListener;
 use super::tools::ToolArgs;
 use crate::engine::inputs::{InputUse, ResolvedInput, ResolvedInputs};
-use crate::engine::{BuildRequest, CodeRequirements, build_binary};
+use crate::engine::{BuildRequest, RequestedCode, build_binary};
 use crate::inspect::index::{FunctionIndex, IndexRequest, SymbolName};
 use crate::inspect::{
     CodeFile, EntryRef, LooseCodeSearch, ParallelScan, ReadError, SymbolDepth, find,
@@ -36,7 +36,7 @@ pub(super) struct OpenedFiles {
 
 impl OpenedFiles {
     /// Opens each file separately. `required` determines what a source is compiled to.
-    pub fn open(common: &CommonFileArgs, required: CodeRequirements) -> Result<Self, EarlyExit> {
+    pub fn open(common: &CommonFileArgs, required: RequestedCode) -> Result<Self, EarlyExit> {
         let needs_machine_code = required.machine_code;
         let usage = InputUse::Inspection { needs_machine_code };
         Self::open_for(common, usage, required)
@@ -45,7 +45,7 @@ impl OpenedFiles {
     pub fn open_for(
         common: &CommonFileArgs,
         usage: InputUse,
-        required: CodeRequirements,
+        required: RequestedCode,
     ) -> Result<Self, EarlyExit> {
         let sources = &common.sources;
         let mut options = sources.input_options(usage, required.architectures.first().copied());
@@ -84,7 +84,7 @@ impl OpenedFiles {
     pub fn add(
         &mut self,
         inputs: impl IntoIterator<Item = ResolvedInput>,
-        required: CodeRequirements,
+        required: RequestedCode,
         tools: &ToolArgs,
     ) -> Result<bool, EarlyExit> {
         let mut is_complete = true;
@@ -118,7 +118,7 @@ impl OpenedFiles {
         &mut self,
         path: &Path,
         request: &BuildRequest,
-        required: CodeRequirements,
+        required: RequestedCode,
         tools: &ToolArgs,
     ) -> Result<Option<CodeFile>, EarlyExit> {
         let interrupt = InterruptListener::listen()?;
@@ -128,7 +128,7 @@ impl OpenedFiles {
         if is_lone_source && toolkit.toolchain.compiler().is_err() {
             let name = path.display();
             let message = format!("{name} is a source, and there is no toolkit to compile it with");
-            let help = "run `fatscope setup`, or name its build with --project";
+            let help = "install a toolkit with `fatscope setup`, or name the source's build with --project";
             self.add_note(DiagnosticCode::MissingTool, &message, help);
             return Ok(Some(CodeFile::source(path, Vec::new())));
         }

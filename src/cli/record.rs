@@ -17,7 +17,7 @@ use crate::model::{Diagnostic, DiagnosticCode, text};
 use crate::platform::SignalRelay;
 use crate::project::{RecordedStatus, RecordedTool};
 use crate::recording::{
-    JobKind, Recording, RecordingSurvey, RecordingWriter, has_static_nvjitlink, journal_path,
+    JobKind, RecordedProcessFacts, Recording, RecordingWriter, has_static_nvjitlink, journal_path,
 };
 use crate::store::SaveError;
 use crate::toolkit::recorder::RecorderLibrary;
@@ -101,7 +101,7 @@ fn run_and_record(
 
 fn print_summary(
     recording: &Recording,
-    survey: &RecordingSurvey,
+    survey: &RecordedProcessFacts,
     status: u8,
     arguments: &RecordArgs,
 ) {
@@ -181,7 +181,7 @@ fn toolkit_for(choice: ToolkitChoice, loaded_linker: Option<&String>) -> Toolkit
         .unwrap_or(choice)
 }
 
-fn explain_empty_recording(recording: &Recording, survey: &RecordingSurvey) -> Diagnostic {
+fn explain_empty_recording(recording: &Recording, survey: &RecordedProcessFacts) -> Diagnostic {
     let warning = Diagnostic::warning(
         DiagnosticCode::NothingRecorded,
         "no compile and no link was recorded",

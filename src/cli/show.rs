@@ -11,7 +11,7 @@ use super::opened_files::{self, EntryPosition, OpenedFiles};
 use super::result::{CommandResult, EarlyExit};
 use super::signals::InterruptListener;
 use crate::engine::analysis::SourceTexts;
-use crate::engine::{CodeRequirements, DeviceCode};
+use crate::engine::{DeviceCode, RequestedCode};
 use crate::inspect::find::FunctionMatch;
 use crate::inspect::{EntryPurpose, EntryRef, ReadError, choose};
 use crate::listing;
@@ -25,7 +25,7 @@ pub(super) fn run(arguments: &ShowArgs) -> CommandResult {
     // Looking for toolkits takes as long as opening a large library, so the two overlap.
     let tools = &arguments.common.sources.tools;
     let filtered = arguments.filter.requirements();
-    let required = CodeRequirements {
+    let required = RequestedCode {
         default_arch_only: arguments.filter.entry.is_empty(),
         ptx: arguments.ptx || filtered.ptx,
         machine_code: !arguments.ptx && !filtered.ptx,

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::Receiver;
 
 use crate::model::CancelToken;
-use crate::platform::{StopSignal, signal};
+use crate::platform::{TerminationSignal, signal};
 use crate::toolkit::ToolLimits;
 
 /// The time after which the process is ended by force, for example if it is blocked on a full pipe.
@@ -15,7 +15,7 @@ const GRACE_PERIOD: Duration = Duration::from_secs(5);
 /// Turns signals into a cancellation, so that children are killed and scratch files are removed.
 pub(super) struct InterruptListener {
     pub cancel: CancelToken,
-    pub signals: Receiver<StopSignal>,
+    pub signals: Receiver<TerminationSignal>,
 }
 
 impl InterruptListener {
@@ -28,7 +28,7 @@ impl InterruptListener {
             flag.cancel();
             let _ = sender.send(stop);
             // A child editor's Ctrl-C reaches us too, so only two in quick succession end us.
-            if stop != StopSignal::Interrupt {
+            if stop != TerminationSignal::Interrupt {
                 thread::sleep(GRACE_PERIOD);
             } else if last_interrupt
                 .replace(Instant::now())

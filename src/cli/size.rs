@@ -6,7 +6,7 @@ use super::json::size::{FileSizeJson, IdenticalEntriesJson, RepeatedKernelJson, 
 use super::opened_files::OpenedFiles;
 use super::result::CommandResult;
 use super::stdout::{self, BufferedStdout};
-use crate::engine::CodeRequirements;
+use crate::engine::RequestedCode;
 use crate::inspect::duplicates::{self, DuplicateEntries, RepeatedKernel};
 use crate::inspect::index::FunctionIndex;
 use crate::inspect::size::{self, SizeAxis, SizeGroup};
@@ -24,7 +24,7 @@ const DEFAULT_AXES: [SizeAxis; 5] = [
 ];
 
 pub(super) fn run(arguments: &SizeArgs) -> CommandResult {
-    let mut opened = OpenedFiles::open(&arguments.common, CodeRequirements::default())?;
+    let mut opened = OpenedFiles::open(&arguments.common, RequestedCode::default())?;
     let axes = if arguments.by.is_empty() {
         &DEFAULT_AXES[..]
     } else {

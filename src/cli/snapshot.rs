@@ -7,7 +7,7 @@ use super::opened_files::OpenedFiles;
 use super::result::{CommandResult, CommandStatus, EarlyExit};
 use super::signals::InterruptListener;
 use super::{json, messages};
-use crate::engine::CodeRequirements;
+use crate::engine::RequestedCode;
 use crate::engine::compare::{CodeSnapshot, DiffFilter};
 use crate::engine::inputs;
 use crate::inspect::CodeFile;
@@ -23,11 +23,11 @@ pub(super) fn run(arguments: &SnapshotArgs) -> CommandResult {
         ));
     }
     // A source is compiled in the same way as by `diff`.
-    let required = CodeRequirements {
+    let required = RequestedCode {
         architectures: arguments.arch.as_slice(),
         ptx: true,
         machine_code: true,
-        ..CodeRequirements::default()
+        ..RequestedCode::default()
     };
     let mut opened = OpenedFiles::open(&arguments.common, required)?;
     store::check_output(&arguments.output)?;

@@ -32,8 +32,8 @@ mod sweep_axis;
 mod system_lookup;
 
 pub(crate) use build::{
-    BuildKind, BuildOptions, BuildOutput, BuildRequest, CodeRequirements, InputProblem,
-    LinkedInput, build, build_binary, build_for_each, build_with_early_result, toolkit_for,
+    BuildKind, BuildOptions, BuildOutput, BuildRequest, InputProblem, LinkedInput, RequestedCode,
+    build, build_binary, build_for_each, build_with_early_result, toolkit_for,
 };
 pub(crate) use device_code::{CodeUsage, DeviceCode, SMALL_CUBIN};
 pub(crate) use emit::{EmitError, EmitFormat, fatbin};

@@ -4,20 +4,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{BuildOutput, DeviceCode};
-use crate::compile::preview::{KernelPreview, PreviewRequest};
+use crate::compile::preview::{KernelPreview, KernelPreviewRequest};
 use crate::link::LinkedCode;
 use crate::model::{Diagnostic, DiagnosticCode, Severity, name};
 
 impl BuildOutput {
     /// Returns what is needed to preview this kernel, if it comes from a build's unlinked source.
-    pub fn preview_subject<'a>(&'a self, kernel: &'a str) -> Option<PreviewRequest<'a>> {
+    pub fn preview_subject<'a>(&'a self, kernel: &'a str) -> Option<KernelPreviewRequest<'a>> {
         let product = self.product.as_ref().filter(|_| self.is_compile())?;
         let module = self.modules().first()?;
         let command = module.command.as_ref()?;
         let mut functions = product.functions.iter();
         functions.find(|function| function.kernel && function.name == kernel)?;
         let ptx = product.ptx.as_deref().unwrap_or_default();
-        command.is_from_build().then(|| PreviewRequest {
+        command.is_from_build().then(|| KernelPreviewRequest {
             source: &module.file.path,
             command,
             arch: self.arch,

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use super::facts::LinkFacts;
 use super::inputs::describe_contents;
 use crate::link::resolve::ResolvedModule;
-use crate::link::{LinkedCode, LinkerModule, PreparedLink, PtxOrigin};
+use crate::link::{LinkedCode, LinkedPtxOrigin, LinkerModule, PreparedLink};
 use crate::model::{CodeKind, Diagnostic, DiagnosticCode, Linkage, Severity, name, text};
 use crate::project::is_device_runtime;
 
@@ -101,14 +101,14 @@ fn exported_functions(unit: &LinkerModule) -> String {
 
 fn ptx_origin_note(product: &LinkedCode) -> Option<Diagnostic> {
     Some(match product.ptx_origin {
-        PtxOrigin::RealLink => return None,
-        PtxOrigin::KeptFunctions => {
+        LinkedPtxOrigin::RealLink => return None,
+        LinkedPtxOrigin::KeptFunctions => {
             let message = "the set has no kernel, so the linked cubin keeps none of its functions";
             Diagnostic::new(Severity::Note, DiagnosticCode::NoKernel, message)
                 .note("the PTX shows them as LTO optimizes them when they are kept")
                 .help("add a kernel that calls them to see them inlined")
         }
-        PtxOrigin::LtoInputsAlone => {
+        LinkedPtxOrigin::LtoInputsAlone => {
             let message = "this linker did not return the PTX of the mixed link";
             Diagnostic::new(Severity::Note, DiagnosticCode::ApproximatePtx, message)
                 .note("the PTX shown is from the LTO inputs alone, and may be optimized further")

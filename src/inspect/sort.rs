@@ -2,7 +2,7 @@
 
 use super::CodeFile;
 use super::index::FunctionIndex;
-use crate::model::{Metric, TableWidth};
+use crate::model::{Metric, MetricVisibility};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum SortColumn {
@@ -14,7 +14,7 @@ pub(crate) enum SortColumn {
 
 impl SortColumn {
     /// Returns the columns of a table of this width, in order.
-    pub fn within(reach: TableWidth) -> impl Iterator<Item = Self> {
+    pub fn within(reach: MetricVisibility) -> impl Iterator<Item = Self> {
         let metrics = Metric::within(reach).map(Self::Metric);
         [Self::Name, Self::Arch, Self::Kind]
             .into_iter()

@@ -18,7 +18,7 @@ pub(crate) struct LinkedCode {
     pub fingerprint: CodeFingerprint,
     /// The optimized PTX, or `None` for a link without LTO.
     pub ptx: Option<Arc<str>>,
-    pub ptx_origin: PtxOrigin,
+    pub ptx_origin: LinkedPtxOrigin,
     /// The names of the functions that `ptx` defines.
     pub optimized: HashSet<String>,
     /// The functions, with kernels first. One with no `code_size` has PTX but no SASS of its own.
@@ -27,8 +27,9 @@ pub(crate) struct LinkedCode {
     pub with_source_lines: Mutex<Option<Arc<Self>>>,
 }
 
+/// Which link produced the PTX that is shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum PtxOrigin {
+pub(crate) enum LinkedPtxOrigin {
     /// The PTX is what the real link assembled.
     RealLink,
     /// The set has no kernel, so the real link kept nothing. A second link kept the functions.
@@ -37,7 +38,7 @@ pub(crate) enum PtxOrigin {
     LtoInputsAlone,
 }
 
-impl PtxOrigin {
+impl LinkedPtxOrigin {
     /// Returns what a reader must know if the PTX is not what the cubin was assembled from.
     pub fn caveat(self) -> Option<&'static str> {
         match self {
@@ -54,7 +55,7 @@ impl LinkedCode {
         let cubin = Cubin::parse(&bytes)?;
         let symbols = cubin.symbols()?;
         let fingerprint = CodeFingerprint::of_cubin(&cubin)?;
-        let ptx = (cubin.embedded_ptx().pop(), PtxOrigin::RealLink);
+        let ptx = (cubin.embedded_ptx().pop(), LinkedPtxOrigin::RealLink);
         Ok(Self::of_parts(bytes, symbols, fingerprint, ptx, log))
     }
 
@@ -74,7 +75,7 @@ impl LinkedCode {
         let ptx = if prepared.plan.lto {
             optimized_ptx(prepared, &cubin, &symbols, context)?
         } else {
-            (None, PtxOrigin::RealLink)
+            (None, LinkedPtxOrigin::RealLink)
         };
         // A source that was compiled to SASS has the assembler's messages in its compiler's log.
         let logs = prepared.compiled.iter().map(|compiled| &*compiled.log);
@@ -86,7 +87,7 @@ impl LinkedCode {
         cubin: Vec<u8>,
         symbols: CodeSymbols,
         fingerprint: CodeFingerprint,
-        (ptx, ptx_origin): (Option<String>, PtxOrigin),
+        (ptx, ptx_origin): (Option<String>, LinkedPtxOrigin),
         log: &str,
     ) -> Self {
         let ptx: Option<Arc<str>> = ptx.map(|text| ptx::indent(&text).into());
@@ -118,7 +119,7 @@ fn optimized_ptx(
     cubin: &Cubin,
     symbols: &CodeSymbols,
     context: ToolContext,
-) -> Result<(Option<String>, PtxOrigin), ToolError> {
+) -> Result<(Option<String>, LinkedPtxOrigin), ToolError> {
     let real = lto_module(prepared, cubin);
     let has_functions = |text: &String| !ptx::symbols(text).functions.is_empty();
     if symbols.functions.is_empty() && !real.as_ref().is_some_and(has_functions) {
@@ -131,11 +132,11 @@ fn optimized_ptx(
         // A kernel that the real link dropped must not reappear in the PTX.
         let has_kernel = |text: &String| ptx::symbols(text).functions.iter().any(|f| f.kernel);
         if let Some(text) = kept.filter(|text| has_functions(text) && !has_kernel(text)) {
-            return Ok((Some(text), PtxOrigin::KeptFunctions));
+            return Ok((Some(text), LinkedPtxOrigin::KeptFunctions));
         }
     }
     if real.is_some() {
-        return Ok((real, PtxOrigin::RealLink));
+        return Ok((real, LinkedPtxOrigin::RealLink));
     }
 
     // NVIDIA does not document the embedded PTX, so fall back to asking the linker for PTX.
@@ -146,9 +147,9 @@ fn optimized_ptx(
     let linker = &prepared.plan.linker;
     let reply = cache::link(linker, &flags, &inputs, OutputKind::Ptx, context.limits)?;
     let origin = if inputs.len() == prepared.units.len() {
-        PtxOrigin::RealLink
+        LinkedPtxOrigin::RealLink
     } else {
-        PtxOrigin::LtoInputsAlone
+        LinkedPtxOrigin::LtoInputsAlone
     };
     let ptx = log::succeeded(&reply).then(|| text::decode(&reply.output));
     Ok((ptx, origin))

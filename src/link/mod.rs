@@ -24,7 +24,7 @@ mod trial;
 mod unit;
 
 pub(crate) use inputs::{OpenedInputs, compile_source, pin_inputs};
-pub(crate) use linked_code::{LinkedCode, PtxOrigin};
+pub(crate) use linked_code::{LinkedCode, LinkedPtxOrigin};
 pub(crate) use module::InputModule;
 pub(crate) use outcome::LinkOutcome;
 pub(crate) use pick::EntryChoice;

@@ -5,7 +5,7 @@ use crate::code::{CodeSourceLine, InstructionMix, LoopProfile, OpcodeClass};
 use crate::engine::analysis::{AssumedLaunch, FunctionAnalysis};
 use crate::engine::sweep::SweepVariant;
 use crate::model::occupancy::KernelOccupancy;
-use crate::model::{TableWidth, name, text};
+use crate::model::{MetricVisibility, name, text};
 use unicode_width::UnicodeWidthStr;
 
 const MAX_OPCODES: usize = 12;
@@ -213,7 +213,7 @@ fn with_metrics<'a, R: Sync>(
     launch: AssumedLaunch,
 ) -> TableBuilder<'a, R> {
     table
-        .metrics(TableWidth::Narrowest, move |row, metric| {
+        .metrics(MetricVisibility::Narrowest, move |row, metric| {
             (metric.of)(&analysis(row).function.resources)
         })
         .number("warps", move |row| {

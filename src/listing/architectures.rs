@@ -5,7 +5,7 @@ use std::iter::zip;
 
 use super::{TableBuilder, TextPage, TextRole};
 use crate::engine::BuildOutput;
-use crate::model::{ResourceUsage, TableWidth, name, text};
+use crate::model::{MetricVisibility, ResourceUsage, name, text};
 
 /// The maximum number of kernels that get a table of their own.
 const MAX_KERNELS: usize = 200;
@@ -21,7 +21,7 @@ pub(crate) fn architectures(outputs: &[&BuildOutput], width: usize) -> TextPage 
             false => "✗ fails",
         })
         .text("LTO", |output| if output.is_lto() { "on" } else { "off" })
-        .metrics(TableWidth::Brief, |output, metric| {
+        .metrics(MetricVisibility::Brief, |output, metric| {
             let functions = output.functions().iter();
             metric.total(functions.map(|function| &function.resources))
         });
@@ -48,7 +48,7 @@ pub(crate) fn architectures(outputs: &[&BuildOutput], width: usize) -> TextPage 
             .collect();
         let table = TableBuilder::new(&rows)
             .text("arch", |(arch, _)| arch)
-            .metrics(TableWidth::Brief, |(_, resources), metric| {
+            .metrics(MetricVisibility::Brief, |(_, resources), metric| {
                 (metric.of)(resources)
             });
         page.table(table);

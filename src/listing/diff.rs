@@ -6,7 +6,7 @@ use super::readable::PtxSimplifier;
 use super::{TableBuilder, TextPage, TextRole, TextSpan};
 use crate::code::diff::{DiffLine, LineEdit};
 use crate::engine::compare::{ChangeStatus, CodeComparison, SymbolChange};
-use crate::model::{Arch, CodeKind, MetricDelta, TableWidth, name, text};
+use crate::model::{Arch, CodeKind, MetricDelta, MetricVisibility, name, text};
 
 const STATUSES: [ChangeStatus; 4] = [
     ChangeStatus::Changed,
@@ -40,7 +40,7 @@ pub(crate) fn deltas(deltas: &[MetricDelta], is_brief: bool) -> Vec<TextSpan> {
     };
     let shown = deltas
         .iter()
-        .filter(|delta| !is_brief || delta.metric.min_width <= TableWidth::Brief);
+        .filter(|delta| !is_brief || delta.metric.min_width <= MetricVisibility::Brief);
     shown.map(describe).collect()
 }
 

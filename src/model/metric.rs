@@ -11,7 +11,7 @@ pub(crate) struct Metric {
     pub heading: &'static str,
     /// The name and the unit that reports show.
     pub label: (&'static str, &'static str),
-    pub min_width: TableWidth,
+    pub min_width: MetricVisibility,
     /// Regressions are ranked by this weight. It is 0 if growth is neither better nor worse.
     pub weight: u8,
     /// The total over several functions is their sum if this is set, and otherwise their maximum.
@@ -23,7 +23,7 @@ pub(crate) struct Metric {
 
 /// The narrowest table layout that still has a column for a metric.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum TableWidth {
+pub(crate) enum MetricVisibility {
     Narrowest,
     Brief,
     Wide,
@@ -35,49 +35,49 @@ pub(crate) enum TableWidth {
 pub(crate) const METRICS: [Metric; 9] = [
     Metric {
         key: "registers", slug: "registers", heading: "regs", label: ("registers", ""),
-        min_width: TableWidth::Narrowest, weight: 4, is_additive: false, of: |r| r.registers,
+        min_width: MetricVisibility::Narrowest, weight: 4, is_additive: false, of: |r| r.registers,
         set: |r, n| r.registers = Some(n),
     },
     Metric {
         key: "stack", slug: "stack", heading: "stack", label: ("stack", " B"),
-        min_width: TableWidth::Brief, weight: 5, is_additive: false, of: |r| r.stack,
+        min_width: MetricVisibility::Brief, weight: 5, is_additive: false, of: |r| r.stack,
         set: |r, n| r.stack = Some(n),
     },
     Metric {
         key: "frame", slug: "frame", heading: "frame", label: ("own frame", " B"),
-        min_width: TableWidth::NoTable, weight: 5, is_additive: false, of: |r| r.frame,
+        min_width: MetricVisibility::NoTable, weight: 5, is_additive: false, of: |r| r.frame,
         set: |r, n| r.frame = Some(n),
     },
     Metric {
         key: "spill_stores", slug: "spills", heading: "spill", label: ("spill stores", " B"),
-        min_width: TableWidth::Narrowest, weight: Metric::SPILL_WEIGHT, is_additive: true,
+        min_width: MetricVisibility::Narrowest, weight: Metric::SPILL_WEIGHT, is_additive: true,
         of: |r| Some(r.spills?.stores),
         set: |r, n| r.spills.get_or_insert_default().stores = n,
     },
     Metric {
         key: "spill_loads", slug: "refills", heading: "refill", label: ("spill loads", " B"),
-        min_width: TableWidth::NoTable, weight: 6, is_additive: true, of: |r| Some(r.spills?.loads),
+        min_width: MetricVisibility::NoTable, weight: 6, is_additive: true, of: |r| Some(r.spills?.loads),
         set: |r, n| r.spills.get_or_insert_default().loads = n,
     },
     Metric {
         key: "shared", slug: "shared", heading: "shared", label: ("shared memory", " B"),
-        min_width: TableWidth::Narrowest, weight: 3, is_additive: false, of: |r| r.shared,
+        min_width: MetricVisibility::Narrowest, weight: 3, is_additive: false, of: |r| r.shared,
         set: |r, n| r.shared = Some(n),
     },
     Metric {
         key: "constant", slug: "constant", heading: "const", label: ("constant bank", " B"),
-        min_width: TableWidth::Wide, weight: 1, is_additive: false, of: |r| r.constant,
+        min_width: MetricVisibility::Wide, weight: 1, is_additive: false, of: |r| r.constant,
         set: |r, n| r.constant = Some(n),
     },
     Metric {
         key: "code_size", slug: "size", heading: "code", label: ("code", " B"),
-        min_width: TableWidth::Brief, weight: 2, is_additive: true, of: |r| r.code_size,
+        min_width: MetricVisibility::Brief, weight: 2, is_additive: true, of: |r| r.code_size,
         set: |r, n| r.code_size = Some(n),
     },
     Metric {
         key: "max_threads", slug: "threads", heading: "threads",
         label: ("launch bounds", " threads per block at most"),
-        min_width: TableWidth::Wide, weight: 0, is_additive: false, of: |r| r.max_threads,
+        min_width: MetricVisibility::Wide, weight: 0, is_additive: false, of: |r| r.max_threads,
         set: |r, n| r.max_threads = Some(n),
     },
 ];
@@ -94,7 +94,7 @@ impl Metric {
     const SPILL_WEIGHT: u8 = 7;
 
     /// Returns the metrics that a table of this width shows.
-    pub fn within(reach: TableWidth) -> impl Iterator<Item = Self> + Clone {
+    pub fn within(reach: MetricVisibility) -> impl Iterator<Item = Self> + Clone {
         let all = METRICS.into_iter();
         all.filter(move |metric| metric.min_width <= reach)
     }

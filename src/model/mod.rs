@@ -21,7 +21,7 @@ pub(crate) use diagnostic::{Diagnostic, DiagnosticCode, DiagnosticLocation, Sugg
 pub(crate) use kind::Compression;
 pub use kind::{Backend, CodeKind, FileKind};
 pub(crate) use launch::LaunchShape;
-pub(crate) use metric::{METRICS, Metric, MetricDelta, TableWidth};
+pub(crate) use metric::{METRICS, Metric, MetricDelta, MetricVisibility};
 pub(crate) use options::OptionValues;
 pub(crate) use symbol::{
     BuildOrigin, CodeSymbols, FunctionSymbol, Linkage, MemorySpace, Prototype, ResourceUsage,

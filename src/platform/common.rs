@@ -15,7 +15,7 @@ pub(crate) struct FileState {
 
 /// A request to end the program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum StopSignal {
+pub(crate) enum TerminationSignal {
     /// The user pressed Ctrl-C.
     Interrupt,
     /// Another signal or console event arrived, with this number.

@@ -33,7 +33,7 @@ pub(crate) use windows::*;
 
 #[cfg(all(feature = "cli", not(target_os = "linux")))]
 pub(crate) use common::SignalRelay;
-pub(crate) use common::{FileState, RealPath, StopSignal};
+pub(crate) use common::{FileState, RealPath, TerminationSignal};
 pub(crate) use names::{NAMES, PlatformNames, advice_on_temporary_folder};
 pub(crate) use search_path::{
     CODE_SEARCH_VARIABLES, absolute_entries, drop_relative_search_entries, find_program,

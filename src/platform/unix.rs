@@ -189,16 +189,18 @@ pub(crate) mod signal {
     use signal_hook::iterator::Signals;
     use signal_hook::low_level;
 
-    use crate::platform::common::StopSignal;
+    use crate::platform::common::TerminationSignal;
 
     /// Calls `handler` for each later stop signal, instead of ending the program.
-    pub(crate) fn on_stop(mut handler: impl FnMut(StopSignal) + Send + 'static) -> io::Result<()> {
+    pub(crate) fn on_stop(
+        mut handler: impl FnMut(TerminationSignal) + Send + 'static,
+    ) -> io::Result<()> {
         let mut incoming = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT])?;
         thread::spawn(move || {
             for signal in incoming.forever() {
                 handler(match signal {
-                    SIGINT => StopSignal::Interrupt,
-                    other => StopSignal::End(other),
+                    SIGINT => TerminationSignal::Interrupt,
+                    other => TerminationSignal::End(other),
                 });
             }
         });
@@ -206,10 +208,10 @@ pub(crate) mod signal {
     }
 
     /// Ends the program as the signal would have without a handler.
-    pub(crate) fn exit_as_signalled(stop: StopSignal) {
+    pub(crate) fn exit_as_signalled(stop: TerminationSignal) {
         let _ = low_level::emulate_default_handler(match stop {
-            StopSignal::Interrupt => SIGINT,
-            StopSignal::End(signal) => signal,
+            TerminationSignal::Interrupt => SIGINT,
+            TerminationSignal::End(signal) => signal,
         });
     }
 

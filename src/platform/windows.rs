@@ -425,9 +425,9 @@ pub(crate) mod signal {
     use crossbeam_channel::Receiver;
     use windows_sys::Win32::System::Console::{CTRL_C_EVENT, SetConsoleCtrlHandler};
 
-    use crate::platform::common::StopSignal;
+    use crate::platform::common::TerminationSignal;
 
-    type Listener = Box<dyn FnMut(StopSignal) + Send>;
+    type Listener = Box<dyn FnMut(TerminationSignal) + Send>;
 
     static LISTENER: Mutex<Option<Listener>> = Mutex::new(None);
 
@@ -435,20 +435,22 @@ pub(crate) mod signal {
     extern "system" fn handle(event: u32) -> i32 {
         if let Some(handler) = &mut *LISTENER.lock().unwrap_or_else(PoisonError::into_inner) {
             handler(match event {
-                CTRL_C_EVENT => StopSignal::Interrupt,
-                other => StopSignal::End(other.cast_signed()),
+                CTRL_C_EVENT => TerminationSignal::Interrupt,
+                other => TerminationSignal::End(other.cast_signed()),
             });
         }
         1
     }
 
-    pub(crate) fn on_stop(handler: impl FnMut(StopSignal) + Send + 'static) -> io::Result<()> {
+    pub(crate) fn on_stop(
+        handler: impl FnMut(TerminationSignal) + Send + 'static,
+    ) -> io::Result<()> {
         *LISTENER.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(handler));
         // SAFETY: `handle` has the signature of a handler, and lives as long as the process.
         super::checked(unsafe { SetConsoleCtrlHandler(Some(handle), 1) })
     }
 
-    pub(crate) fn exit_as_signalled(_: StopSignal) {
+    pub(crate) fn exit_as_signalled(_: TerminationSignal) {
         super::exit_immediately(130)
     }
 

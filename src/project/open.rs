@@ -31,6 +31,7 @@ const BUILD_FOLDERS: [&str; 8] = [
     "build/temp.*/*",
 ];
 
+/// A build that has been read: its CUDA compiles and its device links.
 #[derive(Debug)]
 pub(crate) struct Project {
     /// The path as the user gave it. It is empty for a pasted command.

@@ -11,7 +11,7 @@ use crate::project::{RecordedStatus, RecordedTool};
 
 /// Facts that explain why little or nothing was recorded.
 #[derive(Default)]
-pub(crate) struct RecordingSurvey {
+pub(crate) struct RecordedProcessFacts {
     /// The programs that were started with the recording library loaded.
     pub programs: BTreeSet<String>,
     /// This is true if any of them loaded one of NVIDIA's compilers or linkers, or the driver.
@@ -41,7 +41,7 @@ struct PendingCall {
 
 #[derive(Default)]
 pub(super) struct CallTracker {
-    pub survey: RecordingSurvey,
+    pub survey: RecordedProcessFacts,
     threads: HashMap<(u64, u64), ThreadState>,
     /// Maps a process id and a handle to a job.
     handles: HashMap<(u64, u64), usize>,

@@ -16,7 +16,7 @@ mod sets;
 mod static_linker;
 mod writer;
 
-pub(crate) use calls::RecordingSurvey;
+pub(crate) use calls::RecordedProcessFacts;
 pub(crate) use index::{JobEntry, JobKind};
 pub(crate) use open::{JobRow, Recording, is_recording};
 pub(crate) use static_linker::has_static_nvjitlink;

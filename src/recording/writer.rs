@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::calls::{CallTracker, RecordingSurvey};
+use super::calls::{CallTracker, RecordedProcessFacts};
 use super::files::{RecordingFiles, SaveResult, hash_of_all, stem};
 use super::index::{INDEX, JobEntry, RecordingHeader, VERSION};
 use super::job::{JobKind, NamedBytes, RecordedJob};
@@ -103,8 +103,8 @@ impl RecordingWriter {
         self.files.folder.discard();
     }
 
-    pub fn into_survey(self) -> RecordingSurvey {
-        RecordingSurvey {
+    pub fn into_survey(self) -> RecordedProcessFacts {
+        RecordedProcessFacts {
             torn_records: self.journal.torn_records,
             ..self.calls.survey
         }

@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, at, never, select};
 
-use crate::platform::{StopSignal, signal};
+use crate::platform::{TerminationSignal, signal};
 use crate::recording::{JobEntry, Recording};
 use crate::workbench::job_list::JobList;
 use crate::workbench::{StartupOptions, Workbench};
@@ -32,7 +32,7 @@ const ANIMATION_INTERVAL: Duration = Duration::from_millis(100);
 pub(crate) fn run(
     start: StartupOptions,
     greeting: Option<String>,
-    signals: &Receiver<StopSignal>,
+    signals: &Receiver<TerminationSignal>,
 ) -> io::Result<()> {
     let (mut app, wakes) = start_app(start, greeting);
     // The screen is dropped before `app`, so that the terminal is restored while the jobs shut down.
@@ -45,7 +45,7 @@ pub(crate) fn run(
 pub(crate) fn run_recording(
     recording: Recording,
     open: &dyn Fn(&Recording, &JobEntry) -> Result<StartupOptions, String>,
-    signals: &Receiver<StopSignal>,
+    signals: &Receiver<TerminationSignal>,
 ) -> io::Result<()> {
     let mut jobs = JobScreen::new(JobList::new(recording));
     let mut screen = TerminalScreen::open(signals)?;
@@ -102,7 +102,7 @@ fn event_loop(
     app: &mut TuiApp,
     wakes: &Receiver<()>,
     continued: &Receiver<()>,
-    signals: &Receiver<StopSignal>,
+    signals: &Receiver<TerminationSignal>,
 ) -> io::Result<()> {
     loop {
         screen.draw(|frame| draw::frame(frame, app))?;
@@ -122,7 +122,7 @@ fn event_loop(
                     let was_editing = matches!(request, TerminalRequest::Edit(_));
                     handle_request(request, screen, &mut app.workbench)?;
                     // A Ctrl-C that was meant for the editor reached us too.
-                    if was_editing && signals.try_iter().any(|stop| stop != StopSignal::Interrupt) {
+                    if was_editing && signals.try_iter().any(|stop| stop != TerminationSignal::Interrupt) {
                         return Ok(());
                     }
                 }

@@ -17,7 +17,7 @@ use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 
 use super::theme;
-use crate::platform::{NAMES, StopSignal, signal};
+use crate::platform::{NAMES, TerminationSignal, signal};
 
 /// Enables reports of clicks and the wheel. crossterm's command would also report every pointer move.
 const ENABLE_MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
@@ -39,13 +39,13 @@ pub(super) struct TerminalScreen {
     resume: Sender<()>,
     has_colour: bool,
     needs_repaint: bool,
-    stops: Receiver<StopSignal>,
+    stops: Receiver<TerminationSignal>,
     /// Whether a signal asked the process to exit while the shell had the terminal.
     is_abandoned: bool,
 }
 
 impl TerminalScreen {
-    pub fn open(stops: &Receiver<StopSignal>) -> io::Result<Self> {
+    pub fn open(stops: &Receiver<TerminationSignal>) -> io::Result<Self> {
         let report_panic = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             leave();

@@ -23,7 +23,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 
-pub(crate) use commands::{EntrySelection, FinderTarget};
+pub(crate) use commands::{EntriesToExtract, FinderTarget};
 pub(crate) use files::OpenFile;
 pub(crate) use functions::FunctionListRow;
 pub(crate) use node::FilePart;

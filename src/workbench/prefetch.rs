@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::background::{BackgroundValue, JobRunner, ObjectId, debounce};
-use super::tables::{EntryLocation, TableState};
+use super::tables::{EntryOrFunction, TableState};
 use crate::engine::{BuildOutput, CodeUsage, DeviceCode, SMALL_CUBIN};
 use crate::model::CodeKind;
 
@@ -46,7 +46,7 @@ impl Prefetcher {
         let file = &table.source.indexed.file;
         let rows = around(table.scroll.cursor, table.len());
         let mut batches = Batches::new();
-        for EntryLocation { entry, function } in rows.filter_map(|row| table.location_at(row)) {
+        for EntryOrFunction { entry, function } in rows.filter_map(|row| table.location_at(row)) {
             let kind = file.entries[entry].kind;
             let (Some(name), CodeKind::Sass) = (function, kind) else {
                 continue;

@@ -8,7 +8,7 @@ use super::json::{self, StreamedArray};
 use super::opened_files::{self, OpenedFiles};
 use super::result::CommandResult;
 use crate::engine::compat::{self, GpuCheck};
-use crate::engine::{CodeRequirements, environment};
+use crate::engine::{RequestedCode, environment};
 use crate::inspect::SymbolDepth;
 use crate::inspect::coverage::{GpuCoverage, HostSymbolTables};
 
@@ -22,10 +22,10 @@ pub(super) fn run(arguments: &CompatArgs) -> CommandResult {
         }
         named => (named.to_vec(), None),
     };
-    let required = CodeRequirements {
+    let required = RequestedCode {
         architectures: &arguments.arch,
         whole_fatbin: true,
-        ..CodeRequirements::default()
+        ..RequestedCode::default()
     };
     let mut opened = OpenedFiles::open(&arguments.common, required)?;
     let indices = opened.index(opened_files::all_entries, SymbolDepth::Loading, |_| {})?;

@@ -34,7 +34,7 @@ static ADDRESS_OF_FUNCTION: LazyLock<Regex> =
 
 /// The kernel to preview, and how its source is compiled.
 #[derive(Clone, Copy)]
-pub(crate) struct PreviewRequest<'a> {
+pub(crate) struct KernelPreviewRequest<'a> {
     pub source: &'a Path,
     pub command: &'a CompileCommand,
     pub arch: Arch,
@@ -64,7 +64,7 @@ fn disabled_key(source: &Path) -> CacheKey {
     CacheKey::new("preview differed").with(real.as_os_str().as_encoded_bytes())
 }
 
-impl PreviewRequest<'_> {
+impl KernelPreviewRequest<'_> {
     /// Compiles the preview. `None` is not an error, because nvcc's result will follow.
     pub fn preview(self, context: ToolContext) -> Option<KernelPreview> {
         let prepared = self.prepare(context)?;

@@ -13,7 +13,7 @@ use crate::toolkit::linker::OutputKind;
 
 /// The forms of code that a command needs from a source.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct CodeRequirements<'a> {
+pub(crate) struct RequestedCode<'a> {
     /// Empty means the architectures of the build.
     pub architectures: &'a [Arch],
     /// Whether the build's default architecture is enough when none is named.
@@ -32,7 +32,7 @@ pub(crate) struct CodeRequirements<'a> {
 pub(crate) fn build_binary(
     request: &BuildRequest,
     path: &Path,
-    required: CodeRequirements,
+    required: RequestedCode,
     context: ToolContext,
 ) -> Result<(Option<CodeFile>, Vec<Diagnostic>), Diagnostic> {
     let mut request = request.clone();
@@ -99,7 +99,7 @@ pub(crate) fn build_binary(
 }
 
 /// Returns the architectures to build. An empty list leaves the choice to the compiler or linker.
-fn architectures(targets: &GencodeTargets, required: CodeRequirements) -> Vec<Arch> {
+fn architectures(targets: &GencodeTargets, required: RequestedCode) -> Vec<Arch> {
     let built = targets.architectures();
     if required.architectures.is_empty() && required.default_arch_only {
         let usual = compile::default_build_arch(targets);
@@ -121,7 +121,7 @@ fn architectures(targets: &GencodeTargets, required: CodeRequirements) -> Vec<Ar
 fn fatbin_targets(
     targets: &GencodeTargets,
     architectures: &[Arch],
-    required: CodeRequirements,
+    required: RequestedCode,
 ) -> Vec<GencodeTarget> {
     let mut packed = targets.listed.clone();
     if required.whole_fatbin {

@@ -8,7 +8,7 @@ mod output;
 mod request;
 mod run;
 
-pub(crate) use binary::{CodeRequirements, build_binary};
+pub(crate) use binary::{RequestedCode, build_binary};
 pub(crate) use linked_input::{InputProblem, LinkedInput};
 pub(crate) use output::{BuildOutput, ToolRelease};
 pub(crate) use request::{BuildKind, BuildOptions, BuildRequest, toolkit_for};

@@ -106,7 +106,7 @@ fn explain(
             let limit = text::duration(shape.time_limit);
             let message = format!("{name} was stopped after {limit}");
             Diagnostic::error(DiagnosticCode::KernelTimedOut, message)
-                .help("if it is only slow, allow it more time with --time-limit SECONDS")
+                .help("if the kernel is slow rather than hung, raise --time-limit SECONDS")
         }
     };
     diagnostic.symbols.push(kernel.function.name.clone());

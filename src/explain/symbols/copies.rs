@@ -29,10 +29,7 @@ fn of_pair(facts: &LinkFacts, clashes: &[CopyMismatch]) -> Diagnostic {
         "build both with the same macros, or give each its own copy: make it static, or rename one";
     let (how, help) = match worst.difference {
         CopyDifference::KernelParameters => ("their parameters have different sizes", same_name),
-        CopyDifference::Prototype => (
-            "their parameters or results have different sizes",
-            same_name,
-        ),
+        CopyDifference::Prototype => ("the copies differ in parameter or return size", same_name),
         CopyDifference::Size => ("they have different sizes", own_copy),
         CopyDifference::Value => ("they have different initial values", own_copy),
         CopyDifference::Code => ("their PTX differs", own_copy),

@@ -49,7 +49,7 @@ pub(crate) enum NoCodeReason {
     OldVersion,
     #[error("the device link for {0} left it out")]
     LeftOut(Arch),
-    #[error("the link at load time fails: {} has no code", name::demangle(.0))]
+    #[error("the link at load time fails: symbol {} has no code for this GPU", name::demangle(.0))]
     LinkFails(String),
     #[error("the host launches it, but the device code has no such instance")]
     NoInstance,

@@ -6,7 +6,7 @@ use crate::inspect::index::{DataRow, FunctionIndex, FunctionRow};
 use crate::inspect::size::SizeGroup;
 use crate::inspect::{CodeFile, EntryRef};
 use crate::listing::TextRole;
-use crate::model::{Linkage, TableWidth, name, text};
+use crate::model::{Linkage, MetricVisibility, name, text};
 
 fn member_name(entry: EntryRef<'_>) -> &str {
     entry.member.name.as_deref().unwrap_or_default()
@@ -34,7 +34,9 @@ pub(crate) fn functions<'a>(
         })
         .not_in_text()
         .on_screen(6, 0, |_| TextRole::Faint)
-        .metrics(TableWidth::Wide, |row, metric| (metric.of)(&row.resources))
+        .metrics(MetricVisibility::Wide, |row, metric| {
+            (metric.of)(&row.resources)
+        })
         .name("name", move |row, width| short_name(row.name, width))
         .on_screen(0, 0, move |row| {
             TextRole::faint_unless(row.kernel && !entry(row).is_relocatable_copy())

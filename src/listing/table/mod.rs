@@ -9,7 +9,7 @@ use std::ops::Range;
 pub(crate) use code_file::{coverage, functions, sizes, variables};
 
 use super::TextRole;
-use crate::model::{Metric, TableWidth, text};
+use crate::model::{Metric, MetricVisibility, text};
 
 /// The spaces between two columns of text output.
 pub(super) const COLUMN_GAP: usize = 2;
@@ -108,7 +108,7 @@ impl<'a, R: Sync> TableBuilder<'a, R> {
     /// Adds a column for each metric within `reach`.
     pub fn metrics(
         mut self,
-        reach: TableWidth,
+        reach: MetricVisibility,
         value: impl Fn(&'a R, Metric) -> Option<u32> + Copy + Sync + 'a,
     ) -> Self {
         for metric in Metric::within(reach) {

@@ -7,7 +7,7 @@ use super::{Dialog, DialogOutcome};
 use crate::model::text;
 use crate::tui::draw::parts::span;
 use crate::tui::theme;
-use crate::workbench::{EntrySelection, Workbench};
+use crate::workbench::{EntriesToExtract, Workbench};
 
 const REPLACE_QUESTION: &str = "Some files exist. Press Enter again to replace them.";
 
@@ -19,7 +19,7 @@ pub(in crate::tui) fn extract(workbench: &mut Workbench) -> Option<Box<dyn Dialo
     Some(TextPrompt::open(what, "extracted"))
 }
 
-impl PromptForm for EntrySelection {
+impl PromptForm for EntriesToExtract {
     const TITLE: &str = "Extract";
     const HINTS: &[(&str, &str)] = &[("Enter", "extract"), ("Esc", "close")];
 

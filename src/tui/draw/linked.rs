@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 use super::parts::{self, span};
 use crate::explain::KeptCall;
 use crate::listing::{self, TextRole};
-use crate::model::{FunctionSymbol, Metric, SuggestedFix, TableWidth, name, text};
+use crate::model::{FunctionSymbol, Metric, MetricVisibility, SuggestedFix, name, text};
 use crate::tui::app::TuiApp;
 use crate::tui::target::{ClickTarget, Pane};
 use crate::tui::theme;
@@ -23,9 +23,9 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
     // A project's kernels have long names, and the viewer's border shows all the metrics anyway.
     let is_brief = app.workbench.project().is_some() && area.width < ALL_COLUMNS_WIDTH;
     let reach = if is_brief {
-        TableWidth::Narrowest
+        MetricVisibility::Narrowest
     } else {
-        TableWidth::Brief
+        MetricVisibility::Brief
     };
     let columns: Vec<_> = Metric::within(reach).collect();
     let titles: String = columns

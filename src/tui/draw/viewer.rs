@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::parts::{self, span};
 use crate::listing::{Listing, SearchQuery};
-use crate::model::{Metric, TableWidth, name, text};
+use crate::model::{Metric, MetricVisibility, name, text};
 use crate::tui::app::TuiApp;
 use crate::tui::target::{ClickTarget, Pane};
 use crate::tui::theme;
@@ -120,7 +120,7 @@ fn summary(workbench: &Workbench, width: usize) -> String {
     let Some(function) = selected.filter(|_| workbench.viewer().shows_link()) else {
         return String::new();
     };
-    let known = Metric::within(TableWidth::Brief).filter_map(|metric| {
+    let known = Metric::within(MetricVisibility::Brief).filter_map(|metric| {
         let value = (metric.of)(&function.resources)?;
         Some(format!(" {value}{} {} ", metric.label.1, metric.heading))
     });

@@ -6,7 +6,7 @@ use crate::workbench::Workbench;
 use crate::workbench::node::{FilePart, InputNode};
 use crate::workbench::scroll::CursorMotion;
 use crate::workbench::subject::{ViewerSubject, ViewerTab};
-use crate::workbench::tables::EntryLocation;
+use crate::workbench::tables::EntryOrFunction;
 use crate::workbench::viewer::PendingJump;
 
 impl Workbench {
@@ -51,7 +51,7 @@ impl Workbench {
     /// Shows the selected row's function or entry. `details` chooses a function's overview over its
     /// code.
     pub fn visit_row(&mut self, details: bool) {
-        let Some((table, EntryLocation { entry, function })) =
+        let Some((table, EntryOrFunction { entry, function })) =
             self.viewer.table().and_then(|s| Some((s, s.location()?)))
         else {
             return;

@@ -13,12 +13,12 @@ use crate::workbench::Workbench;
 
 /// The entries of one file that are to be extracted.
 #[derive(Clone)]
-pub(crate) struct EntrySelection {
+pub(crate) struct EntriesToExtract {
     pub file: Arc<CodeFile>,
     pub entries: Range<usize>,
 }
 
-impl EntrySelection {
+impl EntriesToExtract {
     /// Returns the first file in `folder` that the extraction would overwrite.
     pub fn existing_file(&self, folder: &Path) -> Option<PathBuf> {
         let names = extract::EntryNamer::default().names(&self.file);
@@ -30,15 +30,19 @@ impl EntrySelection {
 impl Workbench {
     /// Returns the entries of the viewer's subject, or else those of the selected row of the input
     /// tree.
-    pub fn selected_entries(&self) -> Option<EntrySelection> {
+    pub fn selected_entries(&self) -> Option<EntriesToExtract> {
         let node = self.viewer.subject().node();
         let node = node.or_else(|| Some(&self.tree.current()?.node))?;
         let file = Arc::clone(self.files.catalog(node.file)?);
         let entries = node.part.entries(&file);
-        (!entries.is_empty()).then_some(EntrySelection { file, entries })
+        (!entries.is_empty()).then_some(EntriesToExtract { file, entries })
     }
 
-    pub fn extract(&mut self, EntrySelection { file, entries }: EntrySelection, folder: PathBuf) {
+    pub fn extract(
+        &mut self,
+        EntriesToExtract { file, entries }: EntriesToExtract,
+        folder: PathBuf,
+    ) {
         self.show_message(format!("Extracting into {}…", folder.display()));
         let job = self.jobs.spawn(move |outbox| {
             let chosen: Vec<_> = entries.collect();

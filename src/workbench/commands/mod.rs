@@ -10,4 +10,4 @@ mod link;
 mod origin;
 
 pub(crate) use destinations::FinderTarget;
-pub(crate) use export::EntrySelection;
+pub(crate) use export::EntriesToExtract;

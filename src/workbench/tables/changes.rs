@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::filter::tally;
-use super::table::{EntryLocation, TableModel, TableSource};
+use super::table::{EntryOrFunction, TableModel, TableSource};
 use crate::engine::compare::{ChangeStatus, CodeComparison, SymbolChange};
 use crate::inspect::index::WordFilter;
 use crate::listing::{TableBuilder, TableColumn, TextRole, diff};
-use crate::model::{Metric, TableWidth, name};
+use crate::model::{Metric, MetricVisibility, name};
 
 #[derive(Default)]
 pub(super) struct ChangeTable {
@@ -56,7 +56,7 @@ impl TableModel for ChangeTable {
                 ChangeStatus::Removed => TextRole::Removed,
                 ChangeStatus::Same => TextRole::Faint,
             });
-        for metric in Metric::within(TableWidth::Wide) {
+        for metric in Metric::within(MetricVisibility::Wide) {
             let delta = move |change: &SymbolChange| {
                 let mut deltas = change.deltas().into_iter();
                 deltas.find(|delta| delta.metric.key == metric.key)
@@ -86,9 +86,9 @@ impl TableModel for ChangeTable {
     }
 
     /// Returns the function's location in the new file.
-    fn location(&self, source: &TableSource, position: usize) -> Option<EntryLocation> {
+    fn location(&self, source: &TableSource, position: usize) -> Option<EntryOrFunction> {
         let item = changes(source)[position].sides[1].as_ref()?;
-        Some(EntryLocation {
+        Some(EntryOrFunction {
             entry: item.entry,
             function: Some(item.name.as_str().into()),
         })

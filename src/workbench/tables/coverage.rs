@@ -1,7 +1,7 @@
 //! The table of how each kernel runs on the chosen GPU.
 
 use super::filter::NameFilter;
-use super::table::{EntryLocation, TableModel, TableSource};
+use super::table::{EntryOrFunction, TableModel, TableSource};
 use crate::inspect::coverage::GpuCoverage;
 use crate::listing::{TableColumn, table};
 use crate::model::text;
@@ -53,7 +53,7 @@ impl TableModel for CoverageTable {
         self.coverage.kernels[position].description(&source.indexed.file) + ": "
     }
 
-    fn location(&self, source: &TableSource, position: usize) -> Option<EntryLocation> {
+    fn location(&self, source: &TableSource, position: usize) -> Option<EntryOrFunction> {
         let kernel = &self.coverage.kernels[position];
         Some(source.location(kernel.entry as u32, Some(kernel.name)))
     }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use super::filter::{NameFilter, tally};
 use super::opcode_query::{self, OpcodeMatches};
-use super::table::{EntryLocation, TableModel, TableSource};
+use super::table::{EntryOrFunction, TableModel, TableSource};
 use crate::inspect::index::{FunctionIndex, FunctionRow};
 use crate::inspect::sort::SortColumn;
 use crate::listing::{TableColumn, TextRole, table};
-use crate::model::TableWidth;
+use crate::model::MetricVisibility;
 
 #[derive(Default)]
 pub(super) struct ResourceTable {
@@ -38,7 +38,7 @@ impl TableModel for ResourceTable {
         let sorted = self.sorted.get_or_insert_with(|| {
             let rows = self.index.rows_of(source.entries());
             let mut positions: Vec<u32> = rows.map(|position| position as u32).collect();
-            let mut columns = SortColumn::within(TableWidth::Wide);
+            let mut columns = SortColumn::within(MetricVisibility::Wide);
             if let Some(column) = self.column.and_then(|position| columns.nth(position)) {
                 column.sort(&mut positions, &source.indexed.file, &self.index);
             }
@@ -83,7 +83,7 @@ impl TableModel for ResourceTable {
         tally(shown, self.sorted.as_ref().map_or(0, Vec::len), "function")
     }
 
-    fn location(&self, source: &TableSource, position: usize) -> Option<EntryLocation> {
+    fn location(&self, source: &TableSource, position: usize) -> Option<EntryOrFunction> {
         let row = &self.index.rows[position];
         Some(source.location(row.entry, Some(row.name)))
     }
@@ -96,7 +96,7 @@ impl TableModel for ResourceTable {
     /// Sets the sort column. Cycling starts at the registers, which users sort by most often.
     fn order_by(&mut self, heading: Option<usize>) {
         self.reversed = heading.is_some() && heading == self.column && !self.reversed;
-        let count = SortColumn::within(TableWidth::Wide).count();
+        let count = SortColumn::within(MetricVisibility::Wide).count();
         self.column = heading.or(match self.column {
             None => Some(3),
             Some(2) => None,

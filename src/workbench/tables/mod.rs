@@ -10,7 +10,7 @@ mod table;
 mod variables;
 
 pub(crate) use opcode_query::{OpcodeCounts, OpcodeMatches, OpcodeQuery};
-pub(crate) use table::{EntryLocation, TableSource};
+pub(crate) use table::{EntryOrFunction, TableSource};
 
 use super::node::InputNode;
 use super::scroll::{CursorMotion, ScrollState};
@@ -122,11 +122,11 @@ impl TableState {
         Some(OpcodeQuery { pattern, entries })
     }
 
-    pub(super) fn location(&self) -> Option<EntryLocation> {
+    pub(super) fn location(&self) -> Option<EntryOrFunction> {
         self.location_at(self.scroll.cursor)
     }
 
-    pub(super) fn location_at(&self, row: usize) -> Option<EntryLocation> {
+    pub(super) fn location_at(&self, row: usize) -> Option<EntryOrFunction> {
         self.rows
             .location(&self.source, *self.shown.get(row)? as usize)
     }

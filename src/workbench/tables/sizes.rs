@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use super::table::{EntryLocation, TableModel, TableSource};
+use super::table::{EntryOrFunction, TableModel, TableSource};
 use crate::inspect::index::WordFilter;
 use crate::inspect::size::{self, SizeAxis, SizeGroup, SizePiece};
 use crate::listing::{TableColumn, table};
@@ -120,7 +120,7 @@ impl TableModel for SizeTable {
     }
 
     /// Returns the entry of the row's first piece, and the function if the row is a single one.
-    fn location(&self, source: &TableSource, position: usize) -> Option<EntryLocation> {
+    fn location(&self, source: &TableSource, position: usize) -> Option<EntryOrFunction> {
         let mut code = self.code_of(&self.groups[position]);
         let (entry, name) = code.next()?;
         let function = name.filter(|_| code.all(|(_, other)| other == name));

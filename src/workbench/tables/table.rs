@@ -39,8 +39,8 @@ impl TableSource {
         name::shorten(self.indexed.index.name(name).demangled(), width)
     }
 
-    pub(super) fn location(&self, entry: u32, name: Option<u32>) -> EntryLocation {
-        EntryLocation {
+    pub(super) fn location(&self, entry: u32, name: Option<u32>) -> EntryOrFunction {
+        EntryOrFunction {
             entry: entry as usize,
             function: name.map(|name| Arc::clone(&self.indexed.index.name(name).mangled)),
         }
@@ -49,7 +49,7 @@ impl TableSource {
 
 /// An entry of a file, and optionally the mangled name of a function in it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct EntryLocation {
+pub(crate) struct EntryOrFunction {
     pub entry: usize,
     pub function: Option<Arc<str>>,
 }
@@ -62,7 +62,7 @@ pub(super) trait TableModel {
     /// Returns the summary line above the table. `shown` is the number of rows that pass the
     /// filter.
     fn summary(&self, source: &TableSource, shown: usize) -> String;
-    fn location(&self, source: &TableSource, position: usize) -> Option<EntryLocation>;
+    fn location(&self, source: &TableSource, position: usize) -> Option<EntryOrFunction>;
     /// Returns a number that identifies this row, even in a newer source.
     fn identity(&self, source: &TableSource, position: usize) -> u64;
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::filter::{NameFilter, tally};
-use super::table::{EntryLocation, TableModel, TableSource};
+use super::table::{EntryOrFunction, TableModel, TableSource};
 use crate::listing::{TableColumn, table};
 
 #[derive(Default)]
@@ -43,7 +43,7 @@ impl TableModel for VariableTable {
         tally(shown, self.in_scope, "symbol") + ": variables and undefined symbols"
     }
 
-    fn location(&self, source: &TableSource, position: usize) -> Option<EntryLocation> {
+    fn location(&self, source: &TableSource, position: usize) -> Option<EntryOrFunction> {
         Some(source.location(source.indexed.index.data[position].entry, None))
     }
 

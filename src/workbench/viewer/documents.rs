@@ -36,7 +36,7 @@ pub(super) struct DocumentPlace {
 
 /// The key that distinguishes the documents of one tab.
 #[derive(PartialEq)]
-pub(super) enum DocumentTopic {
+pub(super) enum DocumentKey {
     Whole,
     File(PathBuf),
     Entry(usize),
@@ -66,7 +66,7 @@ pub(super) struct DocumentInputs {
 type ListingResult = Result<Listing, Diagnostic>;
 
 pub(in crate::workbench) struct DocumentRequest {
-    topic: DocumentTopic,
+    topic: DocumentKey,
     pub(super) inputs: DocumentInputs,
     /// The function to scroll to.
     pub(super) scroll_target: Option<String>,
@@ -79,7 +79,7 @@ impl DocumentRequest {
     /// Creates a request with no inputs. The caller adds them.
     pub(super) fn new(make: impl FnOnce(ToolContext) -> ListingResult + Send + 'static) -> Self {
         Self {
-            topic: DocumentTopic::Whole,
+            topic: DocumentKey::Whole,
             inputs: DocumentInputs::default(),
             scroll_target: None,
             input_size: None,
@@ -122,7 +122,7 @@ impl DocumentRequest {
         Self { input_size, ..self }
     }
 
-    pub(super) fn about(self, topic: DocumentTopic) -> Self {
+    pub(super) fn about(self, topic: DocumentKey) -> Self {
         Self { topic, ..self }
     }
 
@@ -137,7 +137,7 @@ impl DocumentRequest {
 
 pub(crate) struct ViewerDocument {
     /// The document's cache key, which stays the same when its inputs change.
-    id: (DocumentPlace, DocumentTopic),
+    id: (DocumentPlace, DocumentKey),
     content: BackgroundValue<DocumentInputs, Listing>,
     pub scroll: ScrollState,
     /// The function that the document was last scrolled to.

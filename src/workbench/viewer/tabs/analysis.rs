@@ -7,7 +7,7 @@ use crate::engine::analysis::{AssumedLaunch, CodeAnalysis};
 use crate::engine::sweep;
 use crate::listing::{self, TextRole};
 use crate::model::Diagnostic;
-use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
+use crate::workbench::viewer::documents::{DocumentKey, DocumentRequest};
 use crate::workbench::viewer::view::{TabView, ViewContent};
 
 pub(super) fn of_link(context: &ViewContext) -> ViewContent {
@@ -46,7 +46,7 @@ fn function_page(analysis: &Arc<CodeAnalysis>, function: &str, width: usize) -> 
         page.paragraph(TextRole::Faint, listing::analysis::STATIC_COUNTS);
         Ok(())
     });
-    let topic = DocumentTopic::Function(function.to_owned());
+    let topic = DocumentKey::Function(function.to_owned());
     ViewContent::Document(request.about(topic).without_tools(0))
 }
 
@@ -77,5 +77,5 @@ pub(super) fn sweep(context: &ViewContext, view: &mut TabView) {
         listing::diff::link_changes(page, &comparison, &shown);
         Ok(())
     });
-    view.content = ViewContent::Document(request.about(DocumentTopic::Variants(pinned, compared)));
+    view.content = ViewContent::Document(request.about(DocumentKey::Variants(pinned, compared)));
 }

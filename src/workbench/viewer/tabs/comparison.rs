@@ -9,7 +9,7 @@ use crate::model::name;
 use crate::workbench::node::{FilePart, InputNode};
 use crate::workbench::subject::{ChangeKey, ViewerTab};
 use crate::workbench::tables::{OpcodeMatches, TableSource};
-use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
+use crate::workbench::viewer::documents::{DocumentKey, DocumentRequest};
 use crate::workbench::viewer::view::{Placeholder, TabView, ViewContent};
 
 /// Returns the comparison, or the placeholder to show instead.
@@ -99,5 +99,5 @@ fn function_diff(comparison: &Arc<CodeComparison>, key: &ChangeKey, width: usize
         diff::function(page, &comparison.change_with_diff(position, tools)?);
         Ok(())
     });
-    ViewContent::Document(request.about(DocumentTopic::Change(position)))
+    ViewContent::Document(request.about(DocumentKey::Change(position)))
 }

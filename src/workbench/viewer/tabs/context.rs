@@ -13,7 +13,7 @@ use crate::workbench::files::OpenFiles;
 use crate::workbench::functions::FunctionList;
 use crate::workbench::project::OpenProject;
 use crate::workbench::viewer::ViewerState;
-use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
+use crate::workbench::viewer::documents::{DocumentKey, DocumentRequest};
 use crate::workbench::viewer::view::{Placeholder, ViewContent};
 
 /// A read-only view of the workbench's parts.
@@ -39,7 +39,7 @@ pub(super) fn source_file(path: &Path) -> ViewContent {
         }
     });
     request.inputs.stamp = Some(FileStamp::of(path));
-    let topic = DocumentTopic::File(path.to_owned());
+    let topic = DocumentKey::File(path.to_owned());
     ViewContent::Document(request.without_tools(size).about(topic))
 }
 

@@ -10,11 +10,11 @@ use crate::inspect::index::FunctionRow;
 use crate::inspect::{EntryPurpose, EntryRef, choose};
 use crate::listing::build_overview::describe_function;
 use crate::listing::{TableBuilder, TextPage, TextRole};
-use crate::model::{CodeKind, Diagnostic, TableWidth, name};
+use crate::model::{CodeKind, Diagnostic, MetricVisibility, name};
 use crate::workbench::files::IndexedFile;
 use crate::workbench::node::{FilePart, InputNode};
 use crate::workbench::subject::ViewerTab;
-use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
+use crate::workbench::viewer::documents::{DocumentKey, DocumentRequest};
 use crate::workbench::viewer::view::{TabView, ViewContent};
 
 pub(super) fn view(context: &ViewContext, node: &InputNode, function: &Arc<str>) -> TabView {
@@ -45,7 +45,7 @@ pub(super) fn view(context: &ViewContext, node: &InputNode, function: &Arc<str>)
         let request = DocumentRequest::page(&indexed.index, width, move |page, _, _| {
             details(page, &shown, entry, &name)
         });
-        let topic = DocumentTopic::Function(function.to_string());
+        let topic = DocumentKey::Function(function.to_string());
         view.content = ViewContent::Document(request.about(topic).without_tools(header.size()));
         return view;
     }
@@ -117,7 +117,9 @@ fn details(
             };
             format!("{mark} {}{copy}", found.label())
         })
-        .metrics(TableWidth::Wide, |row, metric| (metric.of)(&row.resources));
+        .metrics(MetricVisibility::Wide, |row, metric| {
+            (metric.of)(&row.resources)
+        });
     page.table(table);
 
     if let Some(function) = functions.iter().find(|function| function.name == symbol) {

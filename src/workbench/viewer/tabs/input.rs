@@ -11,7 +11,7 @@ use crate::model::{CodeKind, FileKind, text};
 use crate::workbench::node::{FilePart, InputNode};
 use crate::workbench::subject::ViewerTab;
 use crate::workbench::tables::{OpcodeMatches, TableSource};
-use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
+use crate::workbench::viewer::documents::{DocumentKey, DocumentRequest};
 use crate::workbench::viewer::view::{TabView, ViewContent};
 
 const BINARY_TABS: [ViewerTab; 7] = [
@@ -169,8 +169,8 @@ pub(super) fn entry_code(
     function: Option<&Arc<str>>,
     is_raw: bool,
 ) -> ViewContent {
-    let topic = function.map_or(DocumentTopic::Entry(index), |name| {
-        DocumentTopic::Function(name.to_string())
+    let topic = function.map_or(DocumentKey::Entry(index), |name| {
+        DocumentKey::Function(name.to_string())
     });
     let function = function.cloned();
     let mut request = DocumentRequest::of(file, move |file, tools| {

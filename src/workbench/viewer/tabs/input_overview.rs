@@ -8,7 +8,7 @@ use crate::engine::DeviceCode;
 use crate::inspect::{CodeFile, EntryRef};
 use crate::listing::{TableBuilder, TextPage, TextRole};
 use crate::model::{
-    CodeKind, CodeSymbols, Compression, Diagnostic, FileKind, TableWidth, name, text,
+    CodeKind, CodeSymbols, Compression, Diagnostic, FileKind, MetricVisibility, name, text,
 };
 use crate::workbench::node::FilePart;
 
@@ -101,7 +101,9 @@ fn list_symbols(page: &mut TextPage, symbols: &CodeSymbols) {
     let functions = TableBuilder::new(&symbols.functions)
         .text("name", |function| name::demangle(&function.name))
         .text("", |f| if f.kernel { "kernel" } else { "device" })
-        .metrics(TableWidth::Brief, |f, metric| (metric.of)(&f.resources));
+        .metrics(MetricVisibility::Brief, |f, metric| {
+            (metric.of)(&f.resources)
+        });
     section(page, "function", functions);
     let variables = TableBuilder::new(&symbols.variables)
         .text("name", |variable| name::demangle(&variable.name))

@@ -9,7 +9,7 @@ use crate::listing::{self, TextRole, build_overview, link_symbols};
 use crate::model::{FunctionSymbol, SuggestedFix, name};
 use crate::toolkit::ToolError;
 use crate::workbench::subject::{ViewerTab, build_noun};
-use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
+use crate::workbench::viewer::documents::{DocumentKey, DocumentRequest};
 use crate::workbench::viewer::view::{TabView, ViewContent};
 
 const TABS: [ViewerTab; 8] = [
@@ -62,8 +62,8 @@ pub(super) fn view(context: &ViewContext) -> TabView {
         }
         (ViewerTab::Overview, Some(latest), _) => {
             let output = last_good.unwrap_or(latest);
-            let topic = function.map_or(DocumentTopic::Whole, |function| {
-                DocumentTopic::Function(function.name.clone())
+            let topic = function.map_or(DocumentKey::Whole, |function| {
+                DocumentKey::Function(function.name.clone())
             });
             let function = function.cloned();
             let request = DocumentRequest::page(output, width, move |page, output, _| {
@@ -268,7 +268,7 @@ fn ptx(
         Ok(listing::ptx(&text.unwrap_or_default(), &[], is_raw))
     });
     let request = request.without_tools(found.size).depends_on(Some(product));
-    view.content = ViewContent::Document(request.about(DocumentTopic::InputsPtx).scrolled_to(name));
+    view.content = ViewContent::Document(request.about(DocumentKey::InputsPtx).scrolled_to(name));
 }
 
 fn sass(output: &BuildOutput, function: Option<&FunctionSymbol>) -> ViewContent {
@@ -288,8 +288,8 @@ fn sass(output: &BuildOutput, function: Option<&FunctionSymbol>) -> ViewContent 
         let functions = code.select(symbol.as_deref())?;
         Ok(listing::sass(code.routines(&functions, tools)?))
     });
-    let topic = only.map_or(DocumentTopic::Whole, |function| {
-        DocumentTopic::Function(name::demangle(&function.name))
+    let topic = only.map_or(DocumentKey::Whole, |function| {
+        DocumentKey::Function(name::demangle(&function.name))
     });
     let name = function.map(|function| function.name.as_str());
     ViewContent::Document(request.about(topic).scrolled_to(name))

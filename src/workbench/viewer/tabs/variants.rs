@@ -10,7 +10,7 @@ use crate::listing::{Listing, SideBySide, diff};
 use crate::model::{Diagnostic, DiagnosticCode, FunctionSymbol, name};
 use crate::toolkit::ToolContext;
 use crate::workbench::functions::DiffBaseline;
-use crate::workbench::viewer::documents::{DocumentRequest, DocumentTopic};
+use crate::workbench::viewer::documents::{DocumentKey, DocumentRequest};
 use crate::workbench::viewer::view::{TabView, ViewContent};
 
 /// Links the same set again for the same target, with LTO on or off.
@@ -84,7 +84,7 @@ pub(super) fn diff(context: &ViewContext, output: &Arc<BuildOutput>, view: &mut 
     });
     let request = request
         .depends_on(baseline)
-        .about(DocumentTopic::Diff { against, in_sass });
+        .about(DocumentKey::Diff { against, in_sass });
     view.content = ViewContent::Document(request.scrolled_to(context.functions.selected_name()));
 }
 
@@ -97,6 +97,6 @@ pub(super) fn side_by_side(output: &Arc<BuildOutput>, function: &FunctionSymbol)
         let columns = SideBySide::new(routine, &ptx, &|path| sources.text(path));
         Ok(Listing::of_columns(columns))
     });
-    let topic = DocumentTopic::Function(name::demangle(&function.name));
+    let topic = DocumentKey::Function(name::demangle(&function.name));
     ViewContent::Document(request.depends_on(output.product.as_ref()).about(topic))
 }
