@@ -57,7 +57,12 @@ impl OpenedFiles {
         let inputs = resolved.groups.into_iter().flatten();
         opened.add(inputs, required, &sources.tools)?;
         if opened.files.is_empty() && resolved.is_link_optional {
-            opened = Self::open_for(common, InputUse::Analysis { may_link: false }, required)?;
+            let apart = Self::open_for(common, InputUse::Analysis { may_link: false }, required)?;
+            // If a file needs the others, the failed link has the real reason.
+            if apart.diagnostics.iter().any(Diagnostic::is_error) {
+                return Ok(opened);
+            }
+            opened = apart;
             let message = "these files do not link together, so each is analyzed by itself";
             let help = "`fatscope link` shows the reason";
             opened.add_note(DiagnosticCode::NotAnalyzed, message, help);

@@ -41,6 +41,15 @@ pub(super) fn run(arguments: &SweepArgs) -> CommandResult {
     {
         return Err(problem.clone().into());
     }
+    let built = variants.iter().flat_map(|variant| &variant.outcome);
+    for warning in built.flat_map(|variant| &variant.warnings) {
+        if !diagnostics
+            .iter()
+            .any(|other| other.message == warning.message)
+        {
+            diagnostics.push(warning.clone());
+        }
+    }
     if code.len() > 1 && code[1..].iter().all(|other| other.has_same_code(&code[0])) {
         let message = "every variant compiles to the same code";
         let help = "a macro can vary only if the source reads it, and leaves its own value to an \

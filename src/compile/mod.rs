@@ -120,7 +120,7 @@ pub(crate) fn compile(
     context: ToolContext,
 ) -> Result<CompiledSource, ReadError> {
     let text = file.text()?;
-    let command = applicable(command, goal);
+    let command = applicable(command, file.kind, goal);
     let job = CompileRun::new(file, &text, &command, goal, context);
     let mut compiled = CompiledSource {
         file: Arc::clone(file),
@@ -156,8 +156,19 @@ fn error_lines(log: &str) -> Vec<&str> {
 }
 
 /// Returns `command` with the options that cannot affect this goal moved to `unapplied`.
-fn applicable(command: &CompileCommand, goal: CompileGoal) -> CompileCommand {
+fn applicable(command: &CompileCommand, input: FileKind, goal: CompileGoal) -> CompileCommand {
     let mut command = command.clone();
+    if input == FileKind::Ptx {
+        for setting in command.options.settings() {
+            if !PTXAS_OPTIONS.contains(&setting.name)
+                && !["fma", "lineinfo"].contains(&setting.name)
+            {
+                let reason = "it acts when a source is compiled, and this input is PTX already";
+                let option = UnappliedOption::new(format!("--{}", setting.name), reason);
+                command.unapplied.push(option);
+            }
+        }
+    }
     if !command.is_from_build() {
         for name in OPTIMIZER_OPTIONS {
             command.options.set(name, Vec::new());

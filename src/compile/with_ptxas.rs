@@ -31,6 +31,9 @@ impl CompileRun<'_> {
         for limit in self.command.options.values("maxrregcount") {
             arguments.push(format!("-maxrregcount={limit}"));
         }
+        if self.command.options.values("fma") == ["0"] {
+            arguments.push("--fmad=false".to_owned());
+        }
         arguments.extend_from_slice(self.command.options.values("Xptxas"));
         let is_placeholder = |argument: &String| argument == RecordedSource::ARCH_PLACEHOLDER;
         let place = arguments.iter().position(is_placeholder).unwrap_or(0);

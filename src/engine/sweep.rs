@@ -9,7 +9,7 @@ use super::sweep_axis::{AxisValue, BuildChange};
 use super::{BuildOptions, BuildRequest, DeviceCode};
 use crate::inspect::find;
 use crate::inspect::index::SymbolName;
-use crate::model::{Diagnostic, DiagnosticCode, FunctionSymbol, text};
+use crate::model::{Diagnostic, DiagnosticCode, FunctionSymbol, Severity, text};
 use crate::platform::parallel;
 use crate::toolkit::{ToolContext, Toolchain, ToolkitChoice};
 
@@ -24,6 +24,8 @@ pub(crate) struct SweepVariant {
 pub(crate) struct BuiltVariant {
     pub cubin: Vec<u8>,
     pub analyses: Vec<FunctionAnalysis>,
+    /// The warnings of its build, and the notes on options that had no effect.
+    pub warnings: Vec<Diagnostic>,
 }
 
 impl SweepVariant {
@@ -43,7 +45,14 @@ pub(crate) fn sweep(
     context: ToolContext,
 ) -> Result<Vec<SweepVariant>, Diagnostic> {
     let mut all: Vec<Vec<AxisValue>> = vec![Vec::new()];
-    for axis in axes {
+    for (index, axis) in axes.iter().enumerate() {
+        if let Some(name) = axis.name()
+            && axes[..index].iter().any(|other| other.name() == Some(name))
+        {
+            let error =
+                Diagnostic::error(DiagnosticCode::Usage, format!("`{name}` is varied twice"));
+            return Err(error.help("list all its values after one --vary"));
+        }
         if all.len() * axis.0.len() > MAX_VARIANTS {
             let message = format!("a sweep can have {MAX_VARIANTS} variants at most");
             return Err(Diagnostic::error(DiagnosticCode::LimitExceeded, message));
@@ -83,6 +92,14 @@ fn build(
         }
         match value.change {
             BuildChange::Arch(named) => request.set.arch = Some(named),
+            BuildChange::NvccOption(..) if !is_from_build => {
+                let message = format!(
+                    "only nvcc takes `{}`, and no build compiles this source",
+                    value.name
+                );
+                let error = Diagnostic::error(DiagnosticCode::Usage, message);
+                return Err(error.help("put its command at the end, as in `-- nvcc -c kernel.cu`"));
+            }
             BuildChange::Toolkit if is_from_build => {
                 let reason = "the build's commands specify the compiler";
                 return Err(cannot_vary(value, reason));
@@ -127,7 +144,15 @@ fn build(
     let code = DeviceCode::of_cubin(&cubin);
     let analyses =
         analysis::analyze_functions(&code, &is_wanted, &SourceTexts::default(), context)?;
-    Ok(BuiltVariant { cubin, analyses })
+    let mut warnings = output.diagnostics;
+    warnings.retain(|one| {
+        one.severity == Severity::Warning || one.code == DiagnosticCode::OptionNotApplied
+    });
+    Ok(BuiltVariant {
+        cubin,
+        analyses,
+        warnings,
+    })
 }
 
 fn cannot_vary(value: &AxisValue, reason: &str) -> Diagnostic {

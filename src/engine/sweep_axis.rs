@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use crate::model::options::{OptionValueKind, ToolOption};
 use crate::model::{Arch, OptionValues, shell};
-use crate::project::{LinkSet, nvcc};
+use crate::project::LinkSet;
+use crate::project::nvcc::{self, NvccOption, OptionEffect};
 use crate::source;
 
 const USAGE: &str = "it takes NAME=A,B,C, where NAME is a macro, an option, lto, arch or toolkit";
+const ADDITIVE_OPTIONS: [&str; 3] = ["define", "include", "Xptxas"];
 
 /// A name and its values, as in `TILE=16,32`.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +37,45 @@ pub(super) enum BuildChange {
     Lto(bool),
     /// Sets the option to this value, or unsets it. A macro is a value of `define`.
     Option(&'static ToolOption, Option<String>),
+    /// Replaces an option that only nvcc has, by its long name, with this argument or with nothing.
+    NvccOption(&'static str, Option<String>),
+}
+
+impl SweepAxis {
+    /// Returns `None` for an axis that adds a value, and so may be given more than once.
+    pub(super) fn name(&self) -> Option<&str> {
+        let name = self.0.first()?.name.as_str();
+        (!ADDITIVE_OPTIONS.contains(&name)).then_some(name)
+    }
+
+    fn of_nvcc_option(option: &'static NvccOption, list: &str) -> Result<Self, String> {
+        let name = option.long;
+        if option.effect != OptionEffect::Tuning {
+            return Err(format!(
+                "a sweep cannot vary the option `--{name}`; for a macro, write -DNAME"
+            ));
+        }
+        let list = match list {
+            "" if option.takes_value => return Err(USAGE.to_owned()),
+            "" => "off,on",
+            _ => list,
+        };
+        let mut values = Vec::new();
+        for text in list.split(',').map(str::trim) {
+            let argument = match text {
+                _ if !option.takes_value => is_on(name, text)?.then(|| format!("--{name}")),
+                "none" => None,
+                _ if shell::is_safe_unquoted(text) => Some(format!("--{name}={text}")),
+                _ => return Err(format!("`{text}` is not a valid value for {name}")),
+            };
+            values.push(AxisValue {
+                name: name.to_owned(),
+                text: text.to_owned(),
+                change: BuildChange::NvccOption(name, argument),
+            });
+        }
+        Ok(Self(values))
+    }
 }
 
 impl FromStr for SweepAxis {
@@ -43,8 +84,14 @@ impl FromStr for SweepAxis {
     fn from_str(text: &str) -> Result<Self, String> {
         let (typed, list) = text.trim().split_once('=').unwrap_or((text.trim(), ""));
         let option = option_name(typed);
+        if option.is_none()
+            && !is_macro(typed)
+            && let Some(option) = nvcc::option_named(typed)
+        {
+            return Self::of_nvcc_option(option, list);
+        }
         let macro_name = typed.strip_prefix("-D").unwrap_or(typed);
-        if option.is_none() && (macro_name.starts_with('-') || typed == "rdc") {
+        if option.is_none() && macro_name.starts_with('-') {
             return Err(format!("a sweep cannot vary the option `{typed}`"));
         }
         let setting = ToolOption::all().find(|setting| Some(setting.name) == option);
@@ -88,11 +135,15 @@ impl FromStr for SweepAxis {
     }
 }
 
-/// Returns fatscope's name for an option that is spelled as in fatscope, nvcc or nvJitLink.
 /// Without a dash, a single letter or an uppercase name is a macro.
+fn is_macro(typed: &str) -> bool {
+    !typed.starts_with('-') && (typed.len() == 1 || source::is_macro_name(typed))
+}
+
+/// Returns fatscope's name for an option that is spelled as in fatscope, nvcc or nvJitLink.
 fn option_name(typed: &str) -> Option<&'static str> {
     let bare = typed.trim_start_matches('-');
-    if bare == typed && (bare.len() == 1 || source::is_macro_name(bare)) {
+    if is_macro(typed) {
         return None;
     }
     let dashed = bare.replace('_', "-");
@@ -136,7 +187,7 @@ impl AxisValue {
             BuildChange::Option(setting, _) => {
                 ToolOption::for_compiling().all(|other| other.name != setting.name)
             }
-            BuildChange::Arch(_) | BuildChange::Toolkit => false,
+            BuildChange::Arch(_) | BuildChange::Toolkit | BuildChange::NvccOption(..) => false,
         }
     }
 
@@ -151,7 +202,16 @@ impl AxisValue {
         for input in &mut set.inputs {
             self.remove_from(&mut input.options);
             if let Some(command) = &mut input.command {
-                self.remove_from(&mut Arc::make_mut(command).options);
+                let command = Arc::make_mut(command);
+                self.remove_from(&mut command.options);
+                if let BuildChange::NvccOption(name, argument) = &self.change {
+                    let is_it =
+                        |old: &str| nvcc::option_named(old).is_some_and(|old| old.long == *name);
+                    command
+                        .passed_on
+                        .retain(|old| !is_it(old.split('=').next().unwrap_or(old)));
+                    command.passed_on.extend(argument.clone());
+                }
             }
         }
         self.remove_from(&mut set.options);
@@ -172,7 +232,7 @@ impl AxisValue {
             return;
         };
         let key = value.as_ref().and_then(|value| value.split('=').next());
-        let is_additive = matches!(setting.name, "define" | "include" | "Xptxas");
+        let is_additive = ADDITIVE_OPTIONS.contains(&setting.name);
         let mut values = options.values(setting.name).to_vec();
         values.retain(|old| is_additive && old.split('=').next() != key);
         options.set(setting.name, values);

@@ -15,10 +15,15 @@ use crate::model::text;
 use crate::platform::RealPath;
 use crate::store::{self, FileStamp};
 
+/// Matches a backslash at the end of a line, which joins it to the next.
+static LINE_SPLICE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\\[ \t]*\r?\n").expect("the pattern is valid"));
+
 /// Matches `#include "x"`, `#include <x>`, `__has_include("x")`, and `#include MACRO` (no name).
 static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
-    let directive = r"(?:#|%:)(?:[ \t]|\\\r?\n|/\*.*?\*/)*(?:include|import)|__has_include";
-    let opening = format!(r"(?:{directive})(?<next>_next)?(?:[ \t(]|\\\r?\n|/\*.*?\*/)*");
+    let gap = r"[ \t\x0B\x0C]|/\*[^*]*\*+(?:[^/*][^*]*\*+)*/";
+    let directive = format!("(?:#|%:)(?:{gap})*(?:include|import)|__has_include");
+    let opening = format!(r"(?:{directive})(?<next>_next)?(?:{gap}|\()*");
     let name = r#"(?:"(?<quoted>[^"\n]+)"|<(?<angled>[^>\n]+)>|[A-Z_a-z])"#;
     Regex::new(&format!("{opening}{name}")).expect("the pattern is valid")
 });
@@ -104,7 +109,8 @@ pub(crate) fn is_installed(folder: &Path, source: &Path) -> bool {
 }
 
 pub(crate) fn directives(text: &str) -> Rc<[IncludeDirective]> {
-    let found = INCLUDE.captures_iter(text).map(|found| {
+    let text = LINE_SPLICE.replace_all(text, "");
+    let found = INCLUDE.captures_iter(&text).map(|found| {
         let quoted = found.name("quoted");
         let name = quoted.or(found.name("angled"));
         match name.map(|name| name.as_str().to_owned()) {
@@ -123,7 +129,7 @@ pub(crate) fn tested_names(text: &str) -> Option<Vec<String>> {
     if !text.contains("has_include") && !text.contains("HAS_INCLUDE") {
         return Some(names);
     }
-    let text = text.replace("\\\r\n", "").replace("\\\n", "");
+    let text = LINE_SPLICE.replace_all(text, "");
     for line in text.lines().filter_map(|line| CONDITION.captures(line)) {
         let defined = line.name("macro").map(|name| name.as_str());
         let parameters = line.name("parameters").map(|list| list.as_str());

@@ -3,6 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::build::normalize_path;
 use super::nvcc::{assignment, stem_of};
@@ -26,6 +29,15 @@ const TOOLKIT_PARTS: [&str; 11] = [
     "nvvm/bin/cicc*", "lib*/libnv[Jrf]*.so*", "targets/*/lib/libnv[Jrf]*.so*",
     "libnv[Jrf]*.so*", "nvidia/*/*/*",
 ];
+
+/// Matches a file that a shell script sources, or whose content it uses.
+static READ_BY_SCRIPT: LazyLock<Regex> = LazyLock::new(|| {
+    let reader = r"(?:^|[\s;&|(`])(?:\.|source|cat|sh|bash)[ \t]+|<[ \t]*";
+    Regex::new(&format!(
+        r#"(?m)(?:{reader})((?:"(?:\$\([^)\n]*\)|[^"\n])*"|'[^'\n]*'|\$\([^)\n]*\)|[^\s;&|)`])+)"#
+    ))
+    .expect("the pattern is valid")
+});
 
 /// A place from which a command takes code to run.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -205,6 +217,7 @@ fn used_by(file: &Path, content: &[u8], directory: &Path) -> Vec<CodeLocation> {
     let own_folder = file.parent().unwrap_or(file);
     let mut found = Vec::new();
     let mut paths = Vec::new();
+    let mut read_files = Vec::new();
     if file.file_stem().is_some_and(|stem| stem == "nvcc") {
         let root = own_folder.with_file_name("");
         for part in TOOLKIT_PARTS {
@@ -224,8 +237,15 @@ fn used_by(file: &Path, content: &[u8], directory: &Path) -> Vec<CodeLocation> {
             paths.push(directory.join(name));
             paths.extend([own_folder.join(name), own_folder.join(rest)]);
         }
+        for read in READ_BY_SCRIPT.captures_iter(&text) {
+            let name = read[1].replace(['"', '\''], "");
+            let rest = name.split_once('/').map_or(&*name, |(_, rest)| rest);
+            read_files.extend([directory.join(&name), own_folder.join(rest)]);
+        }
     }
-    for path in paths.iter().filter(|path| is_code(path)) {
+    paths.retain(|path| is_code(path));
+    read_files.retain(|path| path.is_file() && !path.starts_with("/proc"));
+    for path in paths.iter().chain(&read_files) {
         found.push(CodeLocation::File {
             path: normalize_path(path),
             directory: directory.to_owned(),

@@ -292,3 +292,16 @@ fn what_cannot_be_accounted_for_is_not_cached() {
     built.project.write("inner.rsp", "-DV=2468");
     assert_has(&built.compile().0, &["2468"]);
 }
+
+#[test]
+fn an_include_may_span_lines() {
+    let edited = EditedProject::new("");
+    for directive in ["#inc\\\nlude \"h.h\"", "#include /* a\n b */ \"h.h\""] {
+        let source = format!("{directive}\n__global__ void k(int *p) {{ *p = V; }}");
+        edited.project.write("k.cu", source);
+        for value in ["1357", "2468"] {
+            edited.project.write("h.h", format!("#define V {value}"));
+            assert_has(&edited.compile().0, &[value]);
+        }
+    }
+}

@@ -160,3 +160,47 @@ fn an_output_with_no_extension_is_ptx() {
         &[".entry"],
     );
 }
+
+#[test]
+fn an_option_for_sources_does_not_turn_a_ptx_file_into_a_link() {
+    let project = Project::new();
+    project.write(
+        "k.cu",
+        "__global__ void k(float *p) { p[0] = p[1] / p[2]; }",
+    );
+    project.json("compile k.cu --arch 90 -o k.ptx", 0);
+    let plain = project.json("analyze k.ptx", 0);
+    let with_options = project.json("analyze k.ptx -D UNUSED --use-fast-math", 0);
+    assert_eq!(with_options["functions"], plain["functions"]);
+    assert_has(
+        &words_of(&with_options, "option-not-applied"),
+        &["--define"],
+    );
+}
+
+#[test]
+fn analyze_gives_the_reason_that_link_gives() {
+    let project = Project::new();
+    project.copy("cases/extern-c-mismatch");
+    let result = project.json("analyze clip.cubin filter.ptx", 1);
+    assert_eq!(codes(&result), ["extern-c-mismatch"]);
+}
+
+#[test]
+fn a_sweep_passes_any_tuning_option_to_a_builds_nvcc() {
+    let project = Project::new();
+    project.write(
+        "k.cu",
+        "__global__ void k(int *a, int *b) { *a += *b; *a += *b; }",
+    );
+    let command = format!(
+        "-- {} -arch=sm_90 -restrict -c k.cu",
+        crate::support::builds::nvcc()
+    );
+    let run = project.run(&format!("sweep --json --vary restrict {command}"));
+    let result = run.assert_status(0).json();
+    let loads = |row: usize| &result["variants"][row]["functions"][0]["opcodes"]["LDG"];
+    assert_eq!([loads(0), loads(1)], [3, 2]);
+    project.json("sweep k.cu --vary restrict", 2);
+    project.json("sweep k.cu --vary fma=0,1 --vary fma=1,0", 2);
+}

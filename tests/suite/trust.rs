@@ -351,3 +351,24 @@ fn relative_entries_of_search_paths_reach_no_code() {
     run(project.command("doctor").env_remove("FATSCOPE_TOOLKIT"));
     assert!(!project.path("ran").exists());
 }
+
+#[test]
+fn trust_covers_a_file_that_a_script_sources_or_reads() {
+    let project = Project::new();
+    project
+        .write("k.cu", KERNEL)
+        .write("my env", "A=1")
+        .write("flags", "-O1");
+    script(
+        &project,
+        "host",
+        ". \"$(dirname \"$0\")/my env\"\nexec g++ $(cat flags) \"$@\"",
+    );
+    set_command(&project, "$NVCC -ccbin ./host");
+    for file in ["my env", "flags"] {
+        say_yes(&project);
+        assert!(is_trusted(&project));
+        project.edit(file, "1", "2");
+        assert!(!is_trusted(&project), "{file}");
+    }
+}

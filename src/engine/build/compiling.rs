@@ -24,9 +24,6 @@ const NEEDS_LINK: [&str; 4] = [
     "is treated as a static definition",
 ];
 
-/// The options that ptxas accepts. With any other option, a PTX file goes to the linker.
-const ASSEMBLER_OPTIONS: [&str; 3] = ["maxrregcount", "Xptxas", "lineinfo"];
-
 /// Returns `None` if the input is not a complete program: it is compiled code other than PTX, has no
 /// kernel, or needs another file. PTX that ptxas rejects is left to the link, which explains why.
 pub(super) fn compile_whole_program(
@@ -38,9 +35,7 @@ pub(super) fn compile_whole_program(
     let mut inputs = OpenedInputs::open(set, context).ok()?;
     let module = inputs.modules.first_mut()?;
     let is_ptx = module.file.kind == FileKind::Ptx;
-    let mut settings = set.options.settings();
-    let fits_ptxas = settings.all(|setting| ASSEMBLER_OPTIONS.contains(&setting.name));
-    if !(module.is_source() || (is_ptx && fits_ptxas)) || !module.file.read_errors.is_empty() {
+    if !(module.is_source() || is_ptx) || !module.file.read_errors.is_empty() {
         return None;
     }
     module.command = Some(CompileCommand {

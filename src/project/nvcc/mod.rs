@@ -11,8 +11,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use line::{ArgumentError, is_command, is_driver, split};
 pub(super) use line::{assignment, stem_of};
-pub(crate) use table::our_name_of;
-pub(super) use table::{NvccOption, OptionEffect};
+pub(crate) use table::{NvccOption, OptionEffect, option_named, our_name_of};
 pub(crate) use targets::{GencodeTarget, GencodeTargets};
 
 use crate::model::text;

@@ -252,3 +252,9 @@ pub(crate) fn our_name_of(name: &str) -> Option<&'static str> {
         _ => None,
     }
 }
+
+/// Finds an option by its long or its short name, with any dashes.
+pub(crate) fn option_named(name: &str) -> Option<&'static NvccOption> {
+    let bare = name.trim_start_matches('-');
+    named(bare).or_else(|| named(&bare.replace('_', "-")))
+}

@@ -15,6 +15,7 @@ pub fn entry(payload: &[u8], claimed: Option<u64>) -> Vec<u8> {
     let mut bytes = vec![0; 64 + stored];
     let mut put = |at: usize, field: &[u8]| bytes[at..at + field.len()].copy_from_slice(field);
     put(0x00, &[1, 0, 1, 1, 64]);
+    put(0x18, &[0, 0, 8, 0]);
     put(0x08, &stored.to_le_bytes());
     put(0x1C, &[80]);
     if let Some(size) = claimed {
