@@ -1,4 +1,4 @@
-//! Builds the recording library, which the program embeds. It is a file of its own with no
+//! Builds the recording library, which the program embeds. It is a crate of its own with no
 //! dependencies, so `cargo install` needs nothing else.
 
 use std::path::PathBuf;
@@ -9,6 +9,7 @@ const SOURCE: &str = "assets/recorder.rs";
 
 fn main() {
     println!("cargo::rerun-if-changed={SOURCE}");
+    println!("cargo::rerun-if-changed=assets/recorder");
     let variable = |name| env::var(name).unwrap_or_default();
     let library = PathBuf::from(variable("OUT_DIR")).join("recorder.so");
     let (target, processor) = (variable("TARGET"), variable("CARGO_CFG_TARGET_ARCH"));

@@ -1,4 +1,4 @@
-//! The `LD_AUDIT` library that `fatscope record` injects into a program.
+//! The `LD_AUDIT` library that `fatscope record` and `fatscope explain` inject into a program.
 //!
 //! It points the symbols of NVIDIA's compilers, linkers and driver at thunks, which append each call
 //! to a journal. `src/recording/journal.rs` reads that. It uses no C library, heap, lock or
@@ -7,9 +7,14 @@
 #![no_std]
 #![no_builtins]
 
+#[path = "recorder/capture.rs"]
+mod capture;
+
 use core::arch::asm;
 use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use core::{ptr, slice};
+
+use capture::LibcCall;
 
 /// The arguments of a call. Every wrapped function has at most eight, all integers or pointers.
 type Arguments = [usize; 8];
@@ -40,10 +45,12 @@ enum Signature {
     LoadFile,
     LookUp,
     Open,
+    Libc(LibcCall),
 }
 
 #[rustfmt::skip]
-const FUNCTIONS: [(&str, Signature); 57] = {
+const FUNCTIONS: [(&str, Signature); 71] = {
+    use LibcCall::*;
     use Signature::*;
     [
         ("nvJitLinkCreate", CreateLink), ("nvJitLinkAddData", AddData), ("nvJitLinkAddFile", AddFile),
@@ -73,10 +80,20 @@ const FUNCTIONS: [(&str, Signature); 57] = {
         ("cuGetProcAddress", LookUp), ("cuDriverGetVersion", Helper),
 
         ("open", Open), ("open64", Open), ("fopen", Open), ("fopen64", Open), ("__open_2", Open),
+
+        ("fork", Libc(Fork)), ("execv", Libc(Exec)), ("execve", Libc(Exec)), ("execvp", Libc(Exec)),
+        ("execvpe", Libc(Exec)), ("posix_spawn", Libc(Spawn)), ("posix_spawnp", Libc(Spawn)),
+        ("wait", Libc(Wait(0))), ("wait3", Libc(Wait(0))), ("wait4", Libc(Wait(1))), ("waitpid", Libc(Wait(1))),
+        ("unlink", Libc(Unlink)), ("dlopen", Libc(OpenLibrary)), ("dlerror", Libc(LoaderError)),
     ]
 };
 
 const LIBRARY_NAMES: [&str; 4] = ["libnvJitLink", "libnvrtc", "libnvvm", "libcuda.so"];
+/// Before glibc 2.34, some of the C library's functions are in the last two.
+const LIBC_NAMES: [&str; 3] = ["libc.so", "libdl.so", "libpthread.so"];
+/// The functions of the C library are the last in `FUNCTIONS`.
+const FIRST_LIBC_FUNCTION: usize = 57;
+const CAPTURE_VARIABLE: &[u8] = b"FATSCOPE_CAPTURE=1";
 const JOURNAL_VARIABLE: &[u8] = b"FATSCOPE_JOURNAL=";
 
 // The journal ---------------------------------------------------------------------------------------
@@ -113,6 +130,15 @@ impl Field {
 
     fn string(start: usize) -> Self {
         Self::of(string(start))
+    }
+
+    /// Only for a field that `with_memory` has mapped.
+    fn bytes(&self) -> &[u8] {
+        if self.length == 0 {
+            return &[];
+        }
+        // SAFETY: the mapping has this length, and outlives the field.
+        unsafe { slice::from_raw_parts(self.start as *const u8, self.length) }
     }
 }
 
@@ -329,6 +355,7 @@ fn before(
             None => return false,
         },
         Signature::LoadFile => append_file(name, 0, b),
+        Signature::Libc(call) => capture::before(call, [a, b, c, d, e, f, 0, 0]),
         Signature::Get | Signature::LookUp | Signature::Open | Signature::Helper => {}
     }
     true
@@ -378,6 +405,7 @@ fn after(
                 unsafe { (b as *mut usize).write(thunk) };
             }
         }
+        Signature::Libc(call) => capture::after(call, [a, b, c, d, 0, 0, 0, 0], result),
         // Headers on disk are not passed to any NVRTC function, so its opens are recorded.
         Signature::Open => {
             let was_read = match name.starts_with('f') {
@@ -470,6 +498,12 @@ fn thunk_for(real: usize, function: usize, library: &Library) -> Option<usize> {
     {
         return None;
     }
+    if FUNCTIONS.get(function)?.1 == Signature::Libc(LibcCall::OpenLibrary) {
+        // A second C library, in another namespace, keeps its own `dlopen`.
+        _ = capture::REAL_DLOPEN.compare_exchange(0, real, SeqCst, SeqCst);
+        let is_first = capture::REAL_DLOPEN.load(SeqCst) == real;
+        return is_first.then_some(capture::dlopen_thunk as *const () as usize);
+    }
     let wanted = [real, function, ptr::from_ref(library) as usize];
     let is_match = |slot: &[AtomicUsize; 3]| {
         slot.iter()
@@ -501,6 +535,11 @@ fn function_index(symbol: &[u8]) -> Option<usize> {
         .position(|(name, _)| bare.strip_prefix(name.as_bytes()).is_some_and(is_suffix))
 }
 
+fn libc_function_index(symbol: &[u8]) -> Option<usize> {
+    let mut functions = FUNCTIONS[FIRST_LIBC_FUNCTION..].iter();
+    Some(FIRST_LIBC_FUNCTION + functions.position(|(name, _)| name.as_bytes() == symbol)?)
+}
+
 // The loader's hooks --------------------------------------------------------------------------------
 
 #[repr(C)]
@@ -508,6 +547,7 @@ struct LinkMap {
     base: usize,
     path: usize,
     dynamic: usize,
+    next: Option<&'static LinkMap>,
 }
 
 #[repr(C)]
@@ -536,7 +576,14 @@ extern "C" fn la_objopen(map: &LinkMap, _: isize, _: usize) -> u32 {
         && !name.starts_with(b"libnvrtc-builtins")
     {
         append("loaded", 0, 0, &[Field::of(name)]);
-        redirect(map);
+        redirect(map, function_index);
+    }
+    capture::log_library("opened", map);
+    let is_libc = LIBC_NAMES
+        .iter()
+        .any(|start| name.starts_with(start.as_bytes()));
+    if is_libc && capture::IS_ON.load(SeqCst) {
+        redirect(map, libc_function_index);
     }
     match name {
         _ if name.starts_with(b"libc.so") => BINDS_TO,
@@ -567,7 +614,7 @@ extern "C" fn la_symbind64(
 }
 
 /// Rewrites the library's dynamic symbols, so that every kind of lookup finds the thunks.
-fn redirect(map: &LinkMap) -> Option<()> {
+fn redirect(map: &LinkMap, find_function: fn(&[u8]) -> Option<usize>) -> Option<()> {
     const DT_STRTAB: usize = 5;
     const DT_SYMTAB: usize = 6;
     let try_claim = |library: &&Library| {
@@ -596,7 +643,7 @@ fn redirect(map: &LinkMap) -> Option<()> {
     let symbols = unsafe { slice::from_raw_parts_mut(table as *mut Symbol, count) };
     for symbol in symbols.iter_mut().filter(|symbol| symbol.section != 0) {
         let real = map.base.wrapping_add(symbol.value);
-        if let Some(function) = function_index(string(names + symbol.name as usize)) {
+        if let Some(function) = find_function(string(names + symbol.name as usize)) {
             library.functions.get(function)?.store(real, SeqCst);
             symbol.value = thunk_for(real, function, library)
                 .unwrap_or(real)
@@ -701,7 +748,11 @@ extern "C" fn start(_: i32, arguments: usize, environment: usize) {
             PATH_MAX - 1,
         ],
     );
-    append("started", 0, 0, &[Field::string(program.as_ptr() as usize)]);
+    let program = Field::string(program.as_ptr() as usize);
+    if strings(environment).any(|entry| string(entry) == CAPTURE_VARIABLE) {
+        return capture::start(program, arguments, environment);
+    }
+    append("started", 0, 0, &[program]);
     let name = file_name(string(word(arguments, 0)));
     if let Some(tool) = ["ptxas", "nvlink"]
         .into_iter()
@@ -749,9 +800,10 @@ fn append_library(name: &[u8], arguments: usize) {
     });
 }
 
-/// The loader calls this for each object when the process exits.
+/// The loader calls this for each object when it is unloaded, and when the process exits.
 #[unsafe(no_mangle)]
-extern "C" fn la_objclose(_: usize) -> u32 {
+extern "C" fn la_objclose(map: &&LinkMap) -> u32 {
+    capture::log_library("closed", map);
     match OUTPUT.swap(0, SeqCst) {
         0 => {}
         path => append_file("exit", 0, path),

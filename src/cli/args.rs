@@ -111,6 +111,10 @@ pub(super) enum CliCommand {
     #[command(after_help = "Examples:\n  fatscope import build/ -o app.toml\n  \
                             fatscope import -o app.toml -- nvcc -dlink -arch=sm_90 a.o -L. -lforces")]
     Import(ImportArgs),
+    /// Say why a build, a program or an import fails to link or load
+    #[command(after_help = "Examples:\n  fatscope explain -- make\n  \
+                            fatscope explain -- python -c 'import ext'")]
+    Explain(ExplainArgs),
     /// Run a program, and save its compiles and links as link sets (Linux only)
     #[command(after_help = "Example:\n  fatscope record -o rec -- python train.py\n  fatscope rec")]
     Record(RecordArgs),
@@ -188,6 +192,18 @@ pub(super) struct ImportArgs {
     /// An nvcc or nvlink command, whose paths are relative to the current folder
     #[arg(last = true, value_name = "COMMAND")]
     pub command: Vec<String>,
+}
+
+#[derive(Args)]
+pub(super) struct ExplainArgs {
+    /// Print one JSON object, and send the command's own output to standard error
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub tools: ToolArgs,
+    /// A build or a program to run, unchanged (Linux only)
+    #[arg(last = true, value_name = "COMMAND")]
+    pub command: Vec<std::ffi::OsString>,
 }
 
 #[derive(Args)]

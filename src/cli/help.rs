@@ -33,6 +33,7 @@ const GROUPS: [Group; 7] = [
         ("snapshot", "lib.so -o k.snapshot", "a baseline to commit"),
     ]),
     ("Compile and link", &[
+        ("explain", "-- make", "why a build or an import fails"),
         ("compile", "k.cu -o k.cubin", "one source"),
         ("link", "a.cu b.o", "link, and explain a failure"),
         ("run", "k.cu --arg 'f32[8]'", "link, and launch on the GPU"),

@@ -10,6 +10,7 @@ mod compile;
 mod demo;
 mod diff;
 mod doctor;
+mod explain;
 mod extract;
 mod functions;
 mod grep;
@@ -64,8 +65,11 @@ fn run() -> ExitCode {
         Ok(arguments) => arguments,
         Err(error) => return report_usage_error(&error, wants_json),
     };
-    // `record` leaves the open-file limit alone, because the recorded program would inherit it.
-    if !matches!(arguments.command, Some(CliCommand::Record(_))) {
+    // These leave the open-file limit alone, because the user's program would inherit it.
+    if !matches!(
+        arguments.command,
+        Some(CliCommand::Record(_) | CliCommand::Explain(_))
+    ) {
         platform::allow_many_open_files();
     }
     let status = match dispatch(arguments) {
@@ -134,6 +138,7 @@ fn dispatch(arguments: CliArgs) -> CommandResult {
         Some(CliCommand::Run(arguments)) => run::run(&arguments),
         Some(CliCommand::Diff(arguments)) => diff::run(&arguments),
         Some(CliCommand::Import(arguments)) => import::run(&arguments),
+        Some(CliCommand::Explain(arguments)) => explain::run(&arguments),
         Some(CliCommand::Record(arguments)) => record::run(&arguments),
         Some(CliCommand::Replay(arguments)) => replay::run(&arguments),
         Some(CliCommand::Doctor(arguments)) => doctor::run(&arguments),

@@ -73,7 +73,8 @@ fn run_and_record(
     let relay = SignalRelay::new()?;
     let name = Path::new(program).file_name().unwrap_or_default();
     let mut writer = RecordingWriter::create(folder, &name.to_string_lossy(), None)?;
-    let child = match recorder.start(program, args, &journal_path(folder)) {
+    let command = recorder.command(program, args, &journal_path(folder));
+    let child = match command.and_then(|mut command| command.spawn()) {
         Ok(child) => child,
         Err(error) => {
             writer.discard();
@@ -96,7 +97,7 @@ fn run_and_record(
         drop(running);
         (status, writing.join().unwrap_or(Ok(())))
     });
-    Ok((writer, status?, written))
+    Ok((writer, status?.shell_status(), written))
 }
 
 fn print_summary(

@@ -7,6 +7,8 @@ pub(crate) mod analysis;
 pub(crate) mod bug_report;
 mod build;
 #[cfg(feature = "cli")]
+pub(crate) mod capture;
+#[cfg(feature = "cli")]
 pub(crate) mod compare;
 #[cfg(feature = "cli")]
 pub(crate) mod compat;

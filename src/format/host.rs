@@ -63,8 +63,8 @@ impl HostSymbol {
 pub(crate) struct HostElf<'a> {
     region: &'a ByteRegion,
     header: Header,
-    context: Ctx,
-    sections: Vec<SectionHeader>,
+    pub(super) context: Ctx,
+    pub(super) sections: Vec<SectionHeader>,
 }
 
 impl<'a> HostElf<'a> {
@@ -146,7 +146,7 @@ impl<'a> HostElf<'a> {
         symbols.iter().map(read).collect()
     }
 
-    fn bytes_of(&self, section: &SectionHeader) -> Result<Vec<u8>> {
+    pub(super) fn bytes_of(&self, section: &SectionHeader) -> Result<Vec<u8>> {
         self.region
             .read(section.sh_offset, section.sh_size, "a section")
     }

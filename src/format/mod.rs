@@ -12,6 +12,7 @@ mod fields;
 mod fingerprint;
 mod frame;
 pub(crate) mod host;
+pub(crate) mod host_symbols;
 pub(crate) mod limits;
 pub(crate) mod loose;
 pub(crate) mod ltoir;

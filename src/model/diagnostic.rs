@@ -323,6 +323,7 @@ codes! {
     Replayed = "replayed",
     ReplayDiffers = "replay-differs",
     SourceNotUsed = "source-not-used",
+    StepFailed = "step-failed",
 }
 
 #[cfg(test)]

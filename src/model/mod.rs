@@ -2,6 +2,8 @@
 
 mod arch;
 mod cancel;
+pub(crate) mod capture;
+pub(crate) mod capture_origin;
 mod diagnostic;
 mod kind;
 mod launch;

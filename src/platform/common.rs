@@ -43,7 +43,7 @@ impl SignalRelay {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    pub fn wait_for(self, _: std::process::Child) -> io::Result<u8> {
+    pub fn wait_for(self, _: std::process::Child) -> io::Result<super::ProcessExit> {
         match self {}
     }
 }

@@ -16,6 +16,7 @@ mod windows;
 mod common;
 mod names;
 pub(crate) mod parallel;
+mod process_exit;
 mod search_path;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod signal_relay;
@@ -35,6 +36,7 @@ pub(crate) use windows::*;
 pub(crate) use common::SignalRelay;
 pub(crate) use common::{FileState, RealPath, TerminationSignal};
 pub(crate) use names::{NAMES, PlatformNames, advice_on_temporary_folder};
+pub(crate) use process_exit::ProcessExit;
 pub(crate) use search_path::{
     CODE_SEARCH_VARIABLES, absolute_entries, drop_relative_search_entries, find_program,
     set_search_path,

@@ -8,6 +8,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
+use super::ProcessExit;
+
 const FORWARDED: [Signal; 7] = [
     Signal::INT,
     Signal::TERM,
@@ -33,12 +35,13 @@ impl SignalRelay {
         SignalsInfo::new(handled.chain([Signal::CHILD.as_raw()])).map(Self)
     }
 
-    /// Returns the program's exit status, or 128 plus the signal that ended it.
-    pub fn wait_for(mut self, mut program: Child) -> io::Result<u8> {
+    pub fn wait_for(mut self, mut program: Child) -> io::Result<ProcessExit> {
         loop {
             if let Some(status) = program.try_wait()? {
-                let by_signal = status.signal().map(|signal| 128 + signal);
-                return Ok(status.code().or(by_signal).unwrap_or(1) as u8);
+                return Ok(match status.signal() {
+                    Some(signal) => ProcessExit::Signal(signal as u8),
+                    None => ProcessExit::Status(status.code().unwrap_or(1) as u8),
+                });
             }
             // Signals from the terminal reach the program directly, so they are not forwarded.
             for sent in self.0.wait().filter(|signal| signal.si_code <= 0) {

@@ -2,6 +2,7 @@
 //! folder of link sets, and reads that folder back. `docs/recording.md` describes it.
 
 mod calls;
+mod capture;
 mod compiles;
 mod files;
 #[cfg(any(test, fuzzing))]
@@ -17,6 +18,7 @@ mod static_linker;
 mod writer;
 
 pub(crate) use calls::RecordedProcessFacts;
+pub(crate) use capture::read_capture;
 pub(crate) use index::{JobEntry, JobKind};
 pub(crate) use open::{JobRow, Recording, is_recording};
 pub(crate) use static_linker::has_static_nvjitlink;

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::process::Command;
 use std::{env, fs, io};
 
 use crate::platform;
@@ -41,22 +41,23 @@ impl RecorderLibrary {
         library.map(Self).ok_or(RecorderError::NoUsableFolder)
     }
 
-    /// Starts the program with fatscope's standard streams, terminal and process group.
-    pub fn start(
+    /// Prepares to run the program with fatscope's environment, terminal and process group.
+    pub fn command(
         &self,
         program: &OsString,
         arguments: &[OsString],
         journal: &Path,
-    ) -> io::Result<Child> {
+    ) -> io::Result<Command> {
         let mut libraries = self.0.clone().into_os_string();
         if let Some(others) = env::var_os("LD_AUDIT").filter(|others| !others.is_empty()) {
             libraries.extend([":".into(), others]);
         }
-        Command::new(program)
+        let mut command = Command::new(program);
+        command
             .args(arguments)
             .env("LD_AUDIT", libraries)
-            .env(JOURNAL_VARIABLE, std::path::absolute(journal)?)
-            .spawn()
+            .env(JOURNAL_VARIABLE, std::path::absolute(journal)?);
+        Ok(command)
     }
 }
 

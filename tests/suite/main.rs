@@ -45,3 +45,4 @@ mod toolkits;
 mod trust;
 mod unforeseen;
 mod watch;
+mod whole_builds;
