@@ -10,6 +10,8 @@ mod dropped;
 mod facts;
 #[cfg(feature = "cli")]
 pub(crate) mod findings;
+#[cfg(feature = "cli")]
+pub(crate) mod host_names;
 mod inputs;
 mod instances;
 mod linker;
