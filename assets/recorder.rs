@@ -49,7 +49,7 @@ enum Signature {
 }
 
 #[rustfmt::skip]
-const FUNCTIONS: [(&str, Signature); 71] = {
+const FUNCTIONS: [(&str, Signature); 75] = {
     use LibcCall::*;
     use Signature::*;
     [
@@ -84,6 +84,7 @@ const FUNCTIONS: [(&str, Signature); 71] = {
         ("fork", Libc(Fork)), ("execv", Libc(Exec)), ("execve", Libc(Exec)), ("execvp", Libc(Exec)),
         ("execvpe", Libc(Exec)), ("posix_spawn", Libc(Spawn)), ("posix_spawnp", Libc(Spawn)),
         ("wait", Libc(Wait(0))), ("wait3", Libc(Wait(0))), ("wait4", Libc(Wait(1))), ("waitpid", Libc(Wait(1))),
+        ("waitid", Libc(WaitId)), ("system", Libc(System)), ("popen", Libc(OpenPipe)), ("pclose", Libc(ClosePipe)),
         ("unlink", Libc(Unlink)), ("dlopen", Libc(OpenLibrary)), ("dlerror", Libc(LoaderError)),
     ]
 };
@@ -804,6 +805,7 @@ fn append_library(name: &[u8], arguments: usize) {
 #[unsafe(no_mangle)]
 extern "C" fn la_objclose(map: &&LinkMap) -> u32 {
     capture::log_library("closed", map);
+    capture::keep_rejected_ptx();
     match OUTPUT.swap(0, SeqCst) {
         0 => {}
         path => append_file("exit", 0, path),

@@ -5,7 +5,7 @@ use core::arch::naked_asm;
 use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use super::{
-    Arguments, Field, GETCWD, LSEEK, LinkMap, MAX_FIELDS, PATH_MAX, READ_FLAGS, append,
+    AT_FDCWD, Arguments, Field, GETCWD, LSEEK, LinkMap, MAX_FIELDS, PATH_MAX, READ_FLAGS, append,
     append_file, append_list, file_name, number, read_u32, string, strings, syscall, with_file,
     with_memory, word,
 };
@@ -18,6 +18,11 @@ pub enum LibcCall {
     Spawn,
     /// The number is the position of the argument that receives the status.
     Wait(u8),
+    WaitId,
+    /// The C library starts and awaits the shell of `system` and `popen` by calls that are not seen.
+    System,
+    OpenPipe,
+    ClosePipe,
     Unlink,
     OpenLibrary,
     LoaderError,
@@ -35,10 +40,22 @@ const VARIABLES: [&str; 14] = [
 #[rustfmt::skip]
 const TOOLS: [&str; 9] = ["ld", "ld.bfd", "ld.gold", "ld.lld", "ld.mold", "lld", "mold", "nvlink", "nvcc"];
 
+/// The programs that wait for a linker, and have its inputs among their own arguments.
+const LINK_DRIVERS: [&str; 3] = ["collect2", "nvcc", "clang"];
+const MAX_SPARE_SIZE: usize = 64 << 20;
+
 const NEWFSTATAT: usize = number(262, 79);
+
+const CLD_EXITED: usize = 1;
+const CLD_KILLED: usize = 2;
+const CLD_DUMPED: usize = 3;
 
 pub static IS_ON: AtomicBool = AtomicBool::new(false);
 static IS_MAKE: AtomicBool = AtomicBool::new(false);
+/// The arguments of this process if it is ptxas, and if it is one of `LINK_DRIVERS`.
+static PTXAS_ARGUMENTS: AtomicUsize = AtomicUsize::new(0);
+static DRIVER_ARGUMENTS: AtomicUsize = AtomicUsize::new(0);
+static TEMPORARY_FOLDER: AtomicUsize = AtomicUsize::new(0);
 static HAS_CALLED_DLOPEN: AtomicBool = AtomicBool::new(false);
 pub static REAL_DLOPEN: AtomicUsize = AtomicUsize::new(0);
 
@@ -62,33 +79,87 @@ pub fn start(program: Field, arguments: usize, environment: usize) {
     let mut fields = [Field::NONE; MAX_FIELDS];
     let places = fields.iter_mut().zip(known.into_iter().chain(variables));
     let count = places.map(|(place, field)| *place = field).count();
+    let output = file_status(1, c"".as_ptr() as usize);
+    let errors = file_status(2, c"".as_ptr() as usize);
     append(
         "process",
-        output_pipe(),
-        0,
+        if output.is_pipe { output.inode } else { 0 },
+        errors.inode ^ errors.device.rotate_left(40),
         fields.get(..count).unwrap_or_default(),
     );
 
     let name = file_name(string(first));
     IS_MAKE.store(matches!(name, b"make" | b"gmake"), SeqCst);
+    let temporary = strings(environment).find_map(|it| string(it).strip_prefix(b"TMPDIR="));
+    let temporary = temporary.filter(|folder| !folder.is_empty());
+    let temporary = temporary.unwrap_or(c"/tmp".to_bytes());
+    TEMPORARY_FOLDER.store(temporary.as_ptr() as usize, SeqCst);
     let bare = name.rsplit(|&letter| letter == b'-').next().unwrap_or(name);
     if TOOLS.iter().any(|tool| tool.as_bytes() == bare) {
-        let temporary = strings(environment).find_map(|it| string(it).strip_prefix(b"TMPDIR="));
-        keep_inputs(arguments, temporary.unwrap_or(b"/tmp"));
+        keep_inputs(arguments, temporary);
+    }
+    if name == b"ptxas" {
+        PTXAS_ARGUMENTS.store(arguments, SeqCst);
+    }
+    if LINK_DRIVERS.iter().any(|it| name.starts_with(it.as_bytes())) {
+        DRIVER_ARGUMENTS.store(arguments, SeqCst);
     }
 }
 
-/// Returns the inode of standard output if it is a pipe, or else 0.
-fn output_pipe() -> usize {
+/// Every field is zero if there is no such file.
+struct FileStatus {
+    device: usize,
+    inode: usize,
+    size: usize,
+    is_pipe: bool,
+}
+
+/// An empty path stands for the descriptor itself.
+fn file_status(descriptor: usize, path: usize) -> FileStatus {
     const AT_EMPTY_PATH: usize = 0x1000;
     let mut status = [0_usize; 20];
     let address = status.as_mut_ptr() as usize;
-    syscall(
-        NEWFSTATAT,
-        [1, c"".as_ptr() as usize, address, AT_EMPTY_PATH],
-    );
-    let is_pipe = read_u32(address, number(6, 4)) & 0o170_000 == 0o010_000;
-    if is_pipe { word(address, 1) } else { 0 }
+    syscall(NEWFSTATAT, [descriptor, path, address, AT_EMPTY_PATH]);
+    FileStatus {
+        device: word(address, 0),
+        inode: word(address, 1),
+        size: word(address, 6),
+        is_pipe: read_u32(address, number(6, 4)) & 0o170_000 == 0o010_000,
+    }
+}
+
+/// Copies the input of a ptxas that is exiting without an output, because nvcc will delete it.
+pub fn keep_rejected_ptx() {
+    let arguments = PTXAS_ARGUMENTS.swap(0, SeqCst);
+    let mut rest = strings(arguments).skip_while(|&argument| string(argument) != b"-o");
+    let Some(output) = rest.nth(1) else { return };
+    if file_status(AT_FDCWD, output).size == 0 {
+        for input in strings(arguments).filter(|&it| string(it).ends_with(b".ptx")) {
+            append_file("kept", 0, input);
+        }
+    }
+}
+
+/// Copies the inputs of a failed link that lie below the temporary folder. pip builds there, and
+/// deletes the whole build before it exits.
+fn keep_spare_inputs() {
+    let arguments = DRIVER_ARGUMENTS.swap(0, SeqCst);
+    if arguments == 0 {
+        return;
+    }
+    let mut folder = [0_u8; PATH_MAX];
+    syscall(GETCWD, [folder.as_mut_ptr() as usize, PATH_MAX - 1]);
+    let temporary = string(TEMPORARY_FOLDER.load(SeqCst));
+    for argument in strings(arguments) {
+        let path = string(argument);
+        let place = if path.starts_with(b"/") { path } else { &folder };
+        if (path.ends_with(b".o") || path.ends_with(b".a"))
+            && place.starts_with(temporary)
+            && file_status(AT_FDCWD, argument).size <= MAX_SPARE_SIZE
+        {
+            append_file("spare", 0, argument);
+        }
+    }
 }
 
 /// Copies the response files and temporary files of a command, which its caller will delete.
@@ -150,7 +221,7 @@ pub fn before(call: LibcCall, [path, ..]: Arguments) {
 }
 
 pub fn after(call: LibcCall, arguments: Arguments, result: usize) {
-    let [first, second, ..] = arguments;
+    let [first, second, third, ..] = arguments;
     let status = result as i32;
     match call {
         LibcCall::Fork if status == 0 => append("forked", 0, 0, &[]),
@@ -161,11 +232,31 @@ pub fn after(call: LibcCall, arguments: Arguments, result: usize) {
         LibcCall::Wait(position) if status > 0 => {
             let address = if position == 0 { first } else { second };
             if address != 0 {
-                append("waited", status as usize, read_u32(address, 0), &[]);
+                log_wait(status as usize, read_u32(address, 0));
             }
         }
+        // These are `si_code`, `si_pid` and `si_status`.
+        LibcCall::WaitId if status == 0 && third != 0 => {
+            match [2, 4, 6].map(|index| read_u32(third, index)) {
+                [CLD_EXITED, child, code] => log_wait(child, code << 8),
+                [CLD_KILLED | CLD_DUMPED, child, signal] => log_wait(child, signal),
+                _ => {}
+            }
+        }
+        LibcCall::System if status >= 0 => {
+            append("system", 0, status as usize, &[Field::string(first)]);
+        }
+        LibcCall::OpenPipe if result != 0 => append("popen", result, 0, &[Field::string(first)]),
+        LibcCall::ClosePipe if status >= 0 => append("pclose", first, status as usize, &[]),
         LibcCall::LoaderError if result != 0 => append("dlerror", 0, 0, &[]),
         _ => {}
+    }
+}
+
+fn log_wait(child: usize, status: usize) {
+    append("waited", child, status, &[]);
+    if status != 0 {
+        keep_spare_inputs();
     }
 }
 

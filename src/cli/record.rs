@@ -68,9 +68,10 @@ fn run_and_record(
     program: &OsString,
     args: &[OsString],
 ) -> Result<(RecordingWriter, u8, Result<(), SaveError>), EarlyExit> {
-    let recorder = RecorderLibrary::install()
+    let recorder = RecorderLibrary::refuse_nesting()
+        .and_then(|()| RecorderLibrary::install())
         .map_err(|error| Diagnostic::error(DiagnosticCode::Usage, error.to_string()))?;
-    let relay = SignalRelay::new()?;
+    let mut relay = SignalRelay::new()?;
     let name = Path::new(program).file_name().unwrap_or_default();
     let mut writer = RecordingWriter::create(folder, &name.to_string_lossy(), None)?;
     let command = recorder.command(program, args, &journal_path(folder));

@@ -4,6 +4,8 @@
 mod assembler;
 mod build;
 mod calls;
+#[cfg(feature = "cli")]
+pub(crate) mod capture;
 mod compiler;
 mod debug;
 mod dropped;

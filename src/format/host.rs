@@ -152,6 +152,25 @@ impl<'a> HostElf<'a> {
     }
 }
 
+/// Returns whether these first bytes are those of a statically linked 64-bit program.
+#[cfg(feature = "cli")]
+pub(crate) fn lacks_interpreter(start: &[u8]) -> bool {
+    use goblin::container::{Container, Ctx, Endian};
+    use goblin::elf::program_header::{PT_INTERP, ProgramHeader};
+
+    let Ok(header) = goblin::elf::Elf::parse_header(start) else {
+        return false;
+    };
+    let context = Ctx::new(Container::Big, Endian::Little);
+    ProgramHeader::parse(
+        start,
+        header.e_phoff as usize,
+        header.e_phnum.into(),
+        context,
+    )
+    .is_ok_and(|segments| segments.iter().all(|segment| segment.p_type != PT_INTERP))
+}
+
 fn section_headers(
     region: &ByteRegion,
     header: &Header,

@@ -1,6 +1,8 @@
 //! What a command did while it ran under the recording library.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use crate::platform::ProcessExit;
 
@@ -10,8 +12,18 @@ pub(crate) struct CommandCapture {
     pub command: Vec<String>,
     pub exit: ProcessExit,
     pub processes: Vec<CapturedProcess>,
-    /// The number of records that a full disk or a killed process cut short.
-    pub torn_records: usize,
+    /// This is true if a full disk or a killed process has cost a record or a copy.
+    pub has_lost_records: bool,
+    /// The journal, if it has a call of nvJitLink or of the driver's linker that did not succeed.
+    pub failed_link_journal: Option<PathBuf>,
+    pub index: CaptureIndex,
+}
+
+/// Tables that are made on first use, so that no lookup has to visit every process.
+#[derive(Debug, Default)]
+pub(crate) struct CaptureIndex {
+    pub(super) producers: OnceLock<HashMap<PathBuf, Vec<usize>>>,
+    copies: OnceLock<HashMap<(usize, PathBuf), PathBuf>>,
 }
 
 /// One program in one process. A process that calls `exec` goes on as its own child.
@@ -19,6 +31,9 @@ pub(crate) struct CommandCapture {
 pub(crate) struct CapturedProcess {
     /// The index of the process that started this one.
     pub parent: Option<usize>,
+    /// This is true if it took its parent's place by `exec`.
+    pub replaces_parent: bool,
+    pub id: u64,
     pub kind: ProcessKind,
     /// The real path of the executable, which for a script is its interpreter.
     pub program: PathBuf,
@@ -29,6 +44,8 @@ pub(crate) struct CapturedProcess {
     pub environment: Vec<(String, String)>,
     /// The inode of its standard output, if that is a pipe.
     pub output_pipe: Option<u64>,
+    /// A number that is the same for processes whose standard error is the same file.
+    pub error_stream: u64,
     pub started_ns: u64,
     /// When and how it ended. This is `None` if its parent did not ask.
     pub ended: Option<(u64, ProcessExit)>,
@@ -47,6 +64,8 @@ pub(crate) enum ProcessKind {
     Fork,
     /// The program did not load the recording library, so only the name that it was run by is known.
     Unseen,
+    /// `exec` failed, typically because there is no such program. Only its name is known.
+    NotStarted,
 }
 
 /// One call of `dlopen`.
@@ -61,6 +80,7 @@ pub(crate) struct CapturedLoad {
     /// The files that the loader opened for this call, in order, even if it then failed.
     pub opened: Vec<PathBuf>,
     pub has_failed: bool,
+    pub started_ns: u64,
 }
 
 impl CapturedProcess {
@@ -83,15 +103,28 @@ impl CapturedProcess {
 impl CommandCapture {
     /// Returns this process, its parent, and so on up to the command.
     pub fn lineage(&self, process: usize) -> impl Iterator<Item = &CapturedProcess> {
-        let indices = std::iter::successors(Some(process), |&at| self.processes[at].parent);
+        let indices = self.lineage_indices(process);
         indices.map(|index| &self.processes[index])
+    }
+
+    pub fn lineage_indices(&self, process: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(process), |&at| self.processes[at].parent)
     }
 
     /// Returns where a file that this process named can be read now: at its copy, if it has one.
     pub fn readable_path(&self, process: usize, name: &Path) -> PathBuf {
+        let copies = self.index.copies.get_or_init(|| {
+            let mut copies = HashMap::new();
+            for (index, process) in self.processes.iter().enumerate() {
+                for (original, copy) in process.kept_files.iter().rev() {
+                    copies.insert((index, original.clone()), copy.clone());
+                }
+            }
+            copies
+        });
         let path = self.processes[process].directory.join(name);
-        let mut kept = self.lineage(process).flat_map(|own| &own.kept_files);
-        let copy = kept.find(|(original, _)| *original == path);
-        copy.map_or(path, |(_, copy)| copy.clone())
+        let mut keepers = self.lineage_indices(process);
+        let copy = keepers.find_map(|keeper| copies.get(&(keeper, path.clone())));
+        copy.cloned().unwrap_or(path)
     }
 }

@@ -1,8 +1,10 @@
 //! Traces a file of a captured command back to the step, the source and the build system behind it.
 
+use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 
 use super::capture::{CapturedProcess, CommandCapture};
+use super::capture_roles::ProcessRole;
 
 const SOURCE_EXTENSIONS: [&str; 8] = ["cu", "c", "cc", "cpp", "cxx", "c++", "f90", "cuf"];
 
@@ -58,12 +60,20 @@ impl CommandCapture {
     /// Returns the steps that wrote this absolute path with `-o`, in order. A compiler's own
     /// subprocesses are left out.
     pub fn producers_of(&self, path: &Path) -> Vec<usize> {
-        let writes = |process: &CapturedProcess| process.output().is_some_and(|own| own == path);
-        let mut steps: Vec<usize> = (0..self.processes.len()).collect();
-        steps.retain(|&step| {
-            writes(&self.processes[step]) && !self.lineage(step).skip(1).any(writes)
+        let producers = self.index.producers.get_or_init(|| {
+            let outputs = Vec::from_iter(self.processes.iter().map(CapturedProcess::output));
+            let mut producers: HashMap<PathBuf, Vec<usize>> = HashMap::new();
+            for (step, output) in outputs.iter().enumerate() {
+                let mut callers = self.lineage_indices(step).skip(1);
+                if let Some(path) = output
+                    && !callers.any(|caller| outputs[caller] == *output)
+                {
+                    producers.entry(path.clone()).or_default().push(step);
+                }
+            }
+            producers
         });
-        steps
+        producers.get(path).cloned().unwrap_or_default()
     }
 
     /// Returns the absolute path of the source from which an object or a cubin was compiled. This
@@ -96,7 +106,7 @@ impl CommandCapture {
         } else {
             // gcc assembles each source right after it has compiled it.
             let parent = self.processes[step].parent;
-            let earlier = self.processes[..step].iter().rev();
+            let earlier = self.processes[parent.unwrap_or(0)..step].iter().rev();
             let mut siblings = earlier.filter(|other| other.parent == parent);
             siblings.find_map(|compiler| compiler.sources().next())?
         };
@@ -109,19 +119,12 @@ impl CommandCapture {
         }
         let mut system = BuildSystem::Command;
         for process in self.lineage(step) {
-            let is_python_build = |argument: &String| {
-                argument.ends_with("setup.py")
-                    || argument.contains("pyproject_hooks")
-                    || argument.contains("setuptools")
-            };
-            match process.name() {
-                "cmake" => return BuildSystem::CMake(String::new()),
-                _ if process.arguments.iter().take(3).any(is_python_build)
-                    && system == BuildSystem::Command =>
-                {
+            match process.role() {
+                ProcessRole::CMake => return BuildSystem::CMake(String::new()),
+                ProcessRole::PythonBuild if system == BuildSystem::Command => {
                     return BuildSystem::Setuptools;
                 }
-                "make" | "gmake" => system = BuildSystem::Make,
+                ProcessRole::Make => system = BuildSystem::Make,
                 _ => {}
             }
         }

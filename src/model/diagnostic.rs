@@ -130,6 +130,17 @@ impl Diagnostic {
         self
     }
 
+    /// Calls a file by another name, in the message, the notes and the help.
+    pub fn rename_file(&mut self, path: &Path, name: &str) {
+        let path = path.to_string_lossy();
+        let others = self.notes.iter_mut().chain(&mut self.help);
+        for text in others.chain([&mut self.message]) {
+            if text.contains(&*path) {
+                *text = text.replace(&*path, name);
+            }
+        }
+    }
+
     /// Prefixes the message with its location, for views that show nothing but the message.
     pub fn message_with_location(&self) -> String {
         match &self.location {
@@ -324,6 +335,10 @@ codes! {
     ReplayDiffers = "replay-differs",
     SourceNotUsed = "source-not-used",
     StepFailed = "step-failed",
+    UnexplainedFailure = "unexplained-failure",
+    CommandNotRun = "command-not-run",
+    NotCaptured = "not-captured",
+    NothingBuilt = "nothing-built",
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ mod arch;
 mod cancel;
 pub(crate) mod capture;
 pub(crate) mod capture_origin;
+pub(crate) mod capture_roles;
 mod diagnostic;
 mod kind;
 mod launch;

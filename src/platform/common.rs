@@ -43,7 +43,11 @@ impl SignalRelay {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    pub fn wait_for(self, _: std::process::Child) -> io::Result<super::ProcessExit> {
+    pub fn was_interrupted(self) -> bool {
         match self {}
+    }
+
+    pub fn wait_for(&mut self, _: std::process::Child) -> io::Result<super::ProcessExit> {
+        match *self {}
     }
 }

@@ -21,7 +21,10 @@ const FORWARDED: [Signal; 7] = [
 ];
 
 /// Catches the signals that would end fatscope, so that they can be forwarded to the program.
-pub(crate) struct SignalRelay(SignalsInfo<WithRawSiginfo>);
+pub(crate) struct SignalRelay {
+    signals: SignalsInfo<WithRawSiginfo>,
+    was_interrupted: bool,
+}
 
 impl SignalRelay {
     /// A signal that is ignored, as under `nohup`, stays ignored, and the program inherits that.
@@ -32,10 +35,19 @@ impl SignalRelay {
         let signals = FORWARDED.into_iter().chain([Signal::XFSZ]);
         let handled = signals.map(Signal::as_raw);
         let handled = handled.filter(|signal| ignored.unwrap_or(0) >> (signal - 1) & 1 == 0);
-        SignalsInfo::new(handled.chain([Signal::CHILD.as_raw()])).map(Self)
+        Ok(Self {
+            signals: SignalsInfo::new(handled.chain([Signal::CHILD.as_raw()]))?,
+            was_interrupted: false,
+        })
     }
 
-    pub fn wait_for(mut self, mut program: Child) -> io::Result<ProcessExit> {
+    /// Returns whether Ctrl-C has reached fatscope itself.
+    pub fn was_interrupted(mut self) -> bool {
+        let mut pending = self.signals.pending();
+        self.was_interrupted || pending.any(|sent| sent.si_signo == Signal::INT.as_raw())
+    }
+
+    pub fn wait_for(&mut self, mut program: Child) -> io::Result<ProcessExit> {
         loop {
             if let Some(status) = program.try_wait()? {
                 return Ok(match status.signal() {
@@ -44,8 +56,11 @@ impl SignalRelay {
                 });
             }
             // Signals from the terminal reach the program directly, so they are not forwarded.
-            for sent in self.0.wait().filter(|signal| signal.si_code <= 0) {
-                if let Some(&signal) = FORWARDED.iter().find(|it| it.as_raw() == sent.si_signo) {
+            for sent in self.signals.wait() {
+                self.was_interrupted |= sent.si_signo == Signal::INT.as_raw();
+                if let Some(&signal) = FORWARDED.iter().find(|it| it.as_raw() == sent.si_signo)
+                    && sent.si_code <= 0
+                {
                     let _ = kill_process(Pid::from_child(&program), signal);
                 }
             }

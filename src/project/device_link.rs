@@ -94,6 +94,20 @@ impl DeviceLink {
         Ok(link)
     }
 
+    /// Parses the arguments of a process that has run, the first of which is its name.
+    #[cfg(feature = "cli")]
+    pub fn of_process(program: &Path, arguments: &[String], directory: &Path) -> Option<Self> {
+        let mut invocation = NvccInvocation {
+            directory: directory.to_owned(),
+            program: program.display().to_string(),
+            ..NvccInvocation::default()
+        };
+        invocation.arguments = invocation
+            .read_arguments(arguments.get(1..)?.to_vec())
+            .ok()?;
+        Self::of(&invocation, &|_| false).ok()
+    }
+
     fn apply(&mut self, argument: &NvccArg, is_for_nvlink: bool) {
         let (spec, value) = match argument {
             NvccArg::Option(spec, value) => (spec, value.as_str()),

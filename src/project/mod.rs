@@ -31,5 +31,7 @@ pub(crate) use open::{
 };
 pub(crate) use recorded::{RecordedResult, RecordedSource, RecordedStatus, RecordedTool};
 pub(crate) use select::ProjectSelection;
+#[cfg(feature = "cli")]
+pub(crate) use select::built_input;
 pub(crate) use set::{LinkOverrides, LinkSet, MemoryInput, SetInput};
 pub(crate) use trust::{TrustReview, take_trust_refusal};

@@ -236,7 +236,7 @@ impl ProjectSelection {
 
 /// Makes a link input of a build product, which need not exist yet. Returns `None` for a file with
 /// only host code or non-relocatable code.
-pub(super) fn built_input(path: &Path) -> Option<SetInput> {
+pub(crate) fn built_input(path: &Path) -> Option<SetInput> {
     let only_needed = match inspect::open_with(path, inspect::LooseCodeSearch::Nowhere) {
         Ok(file) if file.kind == FileKind::Source || !file.is_linkable() => return None,
         Ok(file) => matches!(file.kind, FileKind::Archive | FileKind::ThinArchive),

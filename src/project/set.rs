@@ -48,6 +48,8 @@ impl LinkOverrides {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct SetInput {
     pub path: PathBuf,
+    /// What messages call the input, if `path` is only a copy of it.
+    pub name: Option<String>,
     pub enabled: bool,
     /// Whether to link only the archive members that have kernels or that other modules need.
     pub only_needed: bool,
@@ -98,6 +100,7 @@ impl SetInput {
     pub fn new(path: PathBuf) -> Self {
         Self {
             path,
+            name: None,
             enabled: true,
             only_needed: false,
             options: OptionValues::default(),

@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use super::capture::CAPTURE_EVENTS;
 use super::job::{JobKind, NamedBytes, RecordedJob};
 use super::journal::JournalRecord;
 use crate::model::{Arch, Suffix, Version};
@@ -53,6 +54,9 @@ pub(super) struct CallTracker {
 
 impl CallTracker {
     pub fn add_record(&mut self, mut record: JournalRecord) {
+        if CAPTURE_EVENTS.contains(&record.event.as_str()) {
+            return;
+        }
         let thread_id = (record.process, record.thread);
         let mut thread = self.threads.remove(&thread_id).unwrap_or_default();
         match &*record.event.clone() {

@@ -1,6 +1,6 @@
 //! Assembles the records of `assets/recorder/capture.rs` into a tree of processes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -9,6 +9,13 @@ use crate::model::capture::{CapturedLoad, CapturedProcess, CommandCapture, Proce
 use crate::model::text;
 use crate::platform::ProcessExit;
 use crate::store::{self, SaveError};
+
+/// The events that only a capture has.
+#[rustfmt::skip]
+pub(super) const CAPTURE_EVENTS: [&str; 17] = [
+    "process", "forked", "exec", "exec-failed", "spawned", "waited", "system", "popen", "pclose",
+    "main", "dlopen", "requested", "opened", "closed", "dlerror", "kept", "spare",
+];
 
 /// Reads the journal of a command that has ended. Copies of temporary files are written beside it.
 pub(crate) fn read_capture(
@@ -23,18 +30,27 @@ pub(crate) fn read_capture(
     let mut reader = JournalReader::new(file);
     let mut tracker = ProcessTracker::default();
     tracker.add_unseen(process_id.into(), None, command.clone(), 0);
+    // A disk that is full loses whole records, and leaves no other trace.
+    let mut has_lost_records =
+        store::save_in_folder(&journal.with_file_name("room"), &[0]).is_err();
     while let Some(record) = reader.next(length, true).map_err(failed)? {
-        match record.event == "kept" {
-            true => tracker.keep_file(record, &journal.with_file_name("kept"))?,
-            false => tracker.add_record(&record),
+        match record.event.as_str() {
+            "kept" | "spare" => {
+                let kept = tracker.keep_file(record, &journal.with_file_name("kept"));
+                has_lost_records |= kept.is_err();
+            }
+            _ => tracker.add_record(&record),
         }
     }
     tracker.end(process_id.into(), u64::MAX, exit);
+    let has_failed_link = tracker.has_failed_link || !tracker.linking_threads.is_empty();
     Ok(CommandCapture {
         command,
         exit,
         processes: tracker.processes,
-        torn_records: reader.torn_records,
+        has_lost_records: has_lost_records || reader.torn_records > 0,
+        failed_link_journal: has_failed_link.then(|| journal.to_owned()),
+        index: Default::default(),
     })
 }
 
@@ -47,6 +63,13 @@ struct ProcessTracker {
     last_loads: HashMap<u64, (usize, usize, bool)>,
     /// The last program of each process whose `exec` failed. Its place is used again.
     failed_execs: HashMap<u64, usize>,
+    /// The shells that `system` or `popen` may have started, by their parent and their command.
+    shells: HashMap<(u64, String), Vec<u64>>,
+    /// The command of each stream that `popen` has opened, by its process and its address.
+    pipes: HashMap<(u64, u64), String>,
+    /// The threads that are inside a call of nvJitLink or of the driver's linker.
+    linking_threads: HashSet<u64>,
+    has_failed_link: bool,
     kept_count: usize,
 }
 
@@ -60,24 +83,43 @@ impl ProcessTracker {
                 self.add_fork(record);
             }
             "exec" => {
-                let parent = self.current(id).or(self.current(record.parent));
+                let parent = self.current(id).or(self.current(record.parent)).or(Some(0));
                 self.add_unseen(id, parent, vec![record.text(0)], record.nanoseconds);
             }
             "exec-failed" => {
                 if let Some(index) = self.running.get_mut(&id).and_then(Vec::pop) {
-                    self.processes[index].kind = ProcessKind::Fork;
+                    self.processes[index].kind = ProcessKind::NotStarted;
                     self.failed_execs.insert(id, index);
                 }
             }
             // The child may have recorded itself before its parent gets here.
             "spawned" if self.current(record.handle).is_none() => {
                 let name = vec![record.text(0)];
-                self.add_unseen(record.handle, self.current(id), name, record.nanoseconds);
+                self.add_unseen(
+                    record.handle,
+                    self.current(id).or(Some(0)),
+                    name,
+                    record.nanoseconds,
+                );
             }
             "waited" => {
                 if let Some(exit) = decode_status(record.status) {
                     self.end(record.handle, record.nanoseconds, exit);
                 }
+            }
+            "system" => self.end_shell(record, record.text(0)),
+            "popen" => _ = self.pipes.insert(record.handle_id(), record.text(0)),
+            "pclose" => {
+                if let Some(command) = self.pipes.remove(&record.handle_id()) {
+                    self.end_shell(record, command);
+                }
+            }
+            "return" => {
+                let was_linking = self.linking_threads.remove(&record.thread);
+                self.has_failed_link |= was_linking && record.status != 0;
+            }
+            call if call.starts_with("nvJitLink") || call.starts_with("cuLink") => {
+                self.linking_threads.insert(record.thread);
             }
             "main" => {
                 if let Some(index) = self.current(id) {
@@ -95,6 +137,7 @@ impl ProcessTracker {
                     loads.push(CapturedLoad {
                         name: record.text(0),
                         flags: record.status as u32,
+                        started_ns: record.nanoseconds,
                         ..CapturedLoad::default()
                     });
                 }
@@ -107,11 +150,14 @@ impl ProcessTracker {
         self.running.get(&id)?.last().copied()
     }
 
-    fn add(&mut self, id: u64, process: CapturedProcess) {
+    fn add(&mut self, id: u64, mut process: CapturedProcess) {
+        process.id = id;
+        process.replaces_parent = self.current(id).is_some();
         // A search of `PATH` tries many names, which all share one place.
         let index = self
             .failed_execs
             .remove(&id)
+            .filter(|&index| Some(index) > process.parent)
             .unwrap_or(self.processes.len());
         match self.processes.get_mut(index) {
             Some(place) => *place = process,
@@ -144,6 +190,7 @@ impl ProcessTracker {
             program: original.program.clone(),
             arguments: original.arguments.iter().take(1).cloned().collect(),
             directory: original.directory.clone(),
+            error_stream: original.error_stream,
             started_ns: record.nanoseconds,
             ..CapturedProcess::default()
         };
@@ -162,15 +209,30 @@ impl ProcessTracker {
             arguments: record.text(2).split('\0').map(str::to_owned).collect(),
             environment: variables.collect(),
             output_pipe: Some(record.handle).filter(|&inode| inode != 0),
+            error_stream: record.status,
             started_ns: record.nanoseconds,
             ..CapturedProcess::default()
         };
         match self.current(record.process) {
             Some(index) if self.processes[index].kind == ProcessKind::Unseen => {
-                process.parent = self.processes[index].parent;
-                self.processes[index] = process;
+                let announced = &mut self.processes[index];
+                *announced = CapturedProcess {
+                    parent: announced.parent,
+                    replaces_parent: announced.replaces_parent,
+                    id: announced.id,
+                    started_ns: announced.started_ns,
+                    ..process
+                };
             }
             earlier => {
+                if let [shell, option, .., command] = &process.arguments[..]
+                    && earlier.is_none()
+                    && shell == "sh"
+                    && option == "-c"
+                {
+                    let shells = self.shells.entry((record.parent, command.clone()));
+                    shells.or_default().push(record.process);
+                }
                 // The child of an unseen process, or an orphan, counts as the command's.
                 process.parent = earlier.or(self.current(record.parent)).or(Some(0));
                 self.add(record.process, process);
@@ -179,9 +241,18 @@ impl ProcessTracker {
     }
 
     fn end(&mut self, id: u64, time: u64, exit: ProcessExit) {
-        self.failed_execs.remove(&id);
-        for index in self.running.remove(&id).unwrap_or_default() {
+        let programs = self.running.remove(&id).unwrap_or_default();
+        for index in programs.into_iter().chain(self.failed_execs.remove(&id)) {
             self.processes[index].ended = Some((time, exit));
+        }
+    }
+
+    fn end_shell(&mut self, record: &JournalRecord, command: String) {
+        let shells = self.shells.get_mut(&(record.process, command));
+        if let Some(id) = shells.and_then(Vec::pop)
+            && let Some(exit) = decode_status(record.status)
+        {
+            self.end(id, record.nanoseconds, exit);
         }
     }
 
@@ -211,6 +282,9 @@ impl ProcessTracker {
         };
         let process = &mut self.processes[index];
         let original = process.directory.join(record.text(0));
+        if record.event == "spare" && original.exists() {
+            return Ok(());
+        }
         self.kept_count += 1;
         let stem = text::sanitized_stem(&original);
         let copy = folder.join(format!("{}-{stem}", self.kept_count));

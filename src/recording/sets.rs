@@ -70,6 +70,7 @@ impl LinkSetBuilder {
                     files.store(&input.name, &input.bytes)?
                 };
                 set.inputs.push(SetInput {
+                    name: name_in_messages(job, &input.name),
                     only_needed: job.libraries.contains(&index)
                         || (is_runtime && job.tool == RecordedTool::Nvlink),
                     ..SetInput::new(path)
@@ -121,6 +122,19 @@ impl LinkSetBuilder {
             ..LinkSet::default()
         }))
     }
+}
+
+/// Returns the program's own name for an input, if that tells it from the other inputs.
+fn name_in_messages(job: &RecordedJob, name: &str) -> Option<String> {
+    let namesakes = job.inputs.iter().filter(|input| input.name == name);
+    if name.is_empty() || namesakes.count() > 1 {
+        return None;
+    }
+    // nvcc calls the object that it makes of `a.cu` `tmpxft_ID-NUMBER_a.o`.
+    let temporary = name.rsplit_once("tmpxft_");
+    let own = temporary.and_then(|(_, rest)| rest.split_once('-')?.1.split_once('_'));
+    let name = own.map_or(name, |(_, own)| own);
+    Some(name.strip_prefix("./").unwrap_or(name).to_owned())
 }
 
 pub(super) fn open(bytes: &Arc<Vec<u8>>) -> Option<CodeFile> {

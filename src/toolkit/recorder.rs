@@ -13,7 +13,7 @@ const JOURNAL_VARIABLE: &str = "FATSCOPE_JOURNAL";
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum RecorderError {
-    #[error("recording works only on Linux, because it relies on LD_AUDIT")]
+    #[error("capturing or recording a command works only on Linux, because it relies on LD_AUDIT")]
     Unsupported,
     #[error(
         "this shell is being recorded already, and a second recording would duplicate every link"
@@ -29,14 +29,23 @@ pub(crate) enum RecorderError {
 pub(crate) struct RecorderLibrary(PathBuf);
 
 impl RecorderLibrary {
+    pub fn check_support() -> Result<(), RecorderError> {
+        match LIBRARY.is_empty() {
+            true => Err(RecorderError::Unsupported),
+            false => Ok(()),
+        }
+    }
+
+    pub fn refuse_nesting() -> Result<(), RecorderError> {
+        match env::var_os(JOURNAL_VARIABLE).is_some_and(|journal| Path::new(&journal).exists()) {
+            true => Err(RecorderError::Nested),
+            false => Ok(()),
+        }
+    }
+
     /// Writes the library to disk and leaves it there, for processes that outlive fatscope.
     pub fn install() -> Result<Self, RecorderError> {
-        if LIBRARY.is_empty() {
-            return Err(RecorderError::Unsupported);
-        }
-        if env::var_os(JOURNAL_VARIABLE).is_some_and(|journal| Path::new(&journal).exists()) {
-            return Err(RecorderError::Nested);
-        }
+        Self::check_support()?;
         let library = install_in_cache().or_else(install_in_temporary_folder);
         library.map(Self).ok_or(RecorderError::NoUsableFolder)
     }
@@ -49,8 +58,13 @@ impl RecorderLibrary {
         journal: &Path,
     ) -> io::Result<Command> {
         let mut libraries = self.0.clone().into_os_string();
-        if let Some(others) = env::var_os("LD_AUDIT").filter(|others| !others.is_empty()) {
-            libraries.extend([":".into(), others]);
+        // The library of an outer fatscope would write every record a second time.
+        for other in env::split_paths(&env::var_os("LD_AUDIT").unwrap_or_default()) {
+            let name = other.file_name().unwrap_or_default().to_string_lossy();
+            let is_ours = ["recorder-", "fatscope-recorder-"].map(|start| name.starts_with(start));
+            if !name.is_empty() && !is_ours.contains(&true) {
+                libraries.extend([":".into(), other.into_os_string()]);
+            }
         }
         let mut command = Command::new(program);
         command

@@ -52,6 +52,13 @@ pub(super) fn link(
     let facts = LinkFacts::new(&prepared, outcome, refused, &resolution, &lookup);
     let mut output = unchecked_output(request, &prepared, outcome, started);
     output.diagnostics = explain::diagnose_link(&facts, outcome);
+    for input in &request.set.inputs {
+        if let Some(name) = &input.name {
+            for diagnostic in &mut output.diagnostics {
+                diagnostic.rename_file(&input.path, name);
+            }
+        }
+    }
     let unresolved = explain::unresolved_names(&facts);
     output.unresolved = unresolved.into_iter().map(str::to_owned).collect();
     if output.diagnostics.iter().any(Diagnostic::is_error) {

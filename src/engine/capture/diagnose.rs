@@ -1,33 +1,105 @@
-//! Explains each failed step of a captured command.
+//! Explains each failed step of a captured command, and says what was not seen.
 
+use std::collections::{HashMap, HashSet};
+
+use super::definitions::DefinitionSearch;
+use super::device_steps::{explain_assembler, explain_device_link};
 use super::failed_steps::failed_steps;
-use crate::model::capture::CommandCapture;
-use crate::model::{Diagnostic, DiagnosticCode, text};
-use crate::toolkit::{ToolContext, ToolError};
+use super::runtime_links::explain_runtime_links;
+use super::unseen::unseen_work;
+use crate::explain::capture as wording;
+use crate::model::capture::{CommandCapture, ProcessKind};
+use crate::model::capture_roles::ProcessRole;
+use crate::model::{Diagnostic, Severity};
+use crate::platform::ProcessExit;
+use crate::toolkit::{ToolContext, ToolError, ToolkitChoice};
 
-const COMMAND_WIDTH: usize = 300;
+/// Returns the toolkit that the user chose, or else that of the nvcc that the command ran.
+pub(crate) fn toolkit_for_capture(
+    choice: &ToolkitChoice,
+    capture: &CommandCapture,
+) -> ToolkitChoice {
+    let mut programs = capture.processes.iter().map(|process| &process.program);
+    choice.or_of_nvcc(
+        programs
+            .rfind(|program| program.ends_with("bin/nvcc"))
+            .cloned(),
+    )
+}
 
 pub(crate) fn diagnose_command(
     capture: &CommandCapture,
     context: ToolContext,
 ) -> Result<Vec<Diagnostic>, ToolError> {
+    let mut unseen = HashMap::<_, _>::from_iter(unseen_work(capture));
+    let mut runtime_links = explain_runtime_links(capture, context)?;
+    let definitions = DefinitionSearch::new(capture);
+    let mut device_links = HashSet::new();
     let mut diagnostics = Vec::new();
     for step in failed_steps(capture) {
         context.limits.cancel.check()?;
-        diagnostics.push(unexplained_step(capture, step));
+        let process = &capture.processes[step];
+        // One explanation covers all the architectures of a device link.
+        let is_device_link = process.role() == ProcessRole::DeviceLinker;
+        if is_device_link && !device_links.insert(capture.written_step(step)) {
+            continue;
+        }
+        let own_links = runtime_links.extract_if(.., |(id, _)| *id == process.id);
+        let mut found = Vec::from_iter(own_links.map(|(_, error)| error));
+        let was_killed = matches!(process.ended, Some((_, ProcessExit::Signal(_))));
+        if let Some(reason) = unseen.remove(&step).filter(|_| !was_killed) {
+            found.push(wording::unseen_failure(process, reason));
+        } else if found.is_empty() && !was_killed && process.kind != ProcessKind::NotStarted {
+            found = explain_step(capture, step, &definitions, context)?;
+        }
+        if found.is_empty() {
+            found.push(wording::unexplained_step(capture, step));
+        }
+        diagnostics.append(&mut found);
     }
+    let mut diagnostics = wording::merge_causes(diagnostics);
+
+    // A program may try a link, and fall back on something else.
+    for (_, mut problem) in runtime_links {
+        if problem.is_error() {
+            problem.severity = Severity::Note;
+            problem
+                .notes
+                .push("the program went on after this link had failed".to_owned());
+        }
+        diagnostics.push(problem);
+    }
+    diagnostics.extend(wording::unseen_programs(capture, &Vec::from_iter(unseen)));
+    diagnostics.extend(wording::coverage_notes(capture));
+    diagnostics.sort_by_key(|diagnostic| diagnostic.severity);
     Ok(diagnostics)
 }
 
-fn unexplained_step(capture: &CommandCapture, step: usize) -> Diagnostic {
+/// Returns the errors that the rules find in a failed step.
+fn explain_step(
+    capture: &CommandCapture,
+    step: usize,
+    definitions: &DefinitionSearch,
+    context: ToolContext,
+) -> Result<Vec<Diagnostic>, ToolError> {
     let process = &capture.processes[step];
-    let exit = process.ended.map_or(capture.exit, |(_, exit)| exit);
-    let message = format!(
-        "{} {exit}, and no link or load explains that",
-        process.name()
-    );
-    let command = text::truncate(&process.arguments.join(" "), COMMAND_WIDTH);
-    Diagnostic::error(DiagnosticCode::StepFailed, message)
-        .note(format!("the step was: {command}"))
-        .help("read that program's own messages")
+    if process.name() == "ptxas" {
+        return Ok(Vec::from_iter(explain_assembler(
+            capture,
+            step,
+            definitions,
+        )));
+    }
+    if process.role() == ProcessRole::DeviceLinker {
+        return match explain_device_link(capture, step, definitions, context) {
+            Err(cancelled @ ToolError::Cancelled(_)) => Err(cancelled),
+            Err(missing) => Ok(vec![wording::unchecked_device_link(
+                capture,
+                step,
+                missing.to_diagnostic(),
+            )]),
+            found => found,
+        };
+    }
+    Ok(Vec::new())
 }

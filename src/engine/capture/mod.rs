@@ -1,8 +1,12 @@
 //! Runs a user's command under the recording library, and explains what went wrong in it.
 
+mod definitions;
+mod device_steps;
 mod diagnose;
 mod failed_steps;
 mod run;
+mod runtime_links;
+mod unseen;
 
-pub(crate) use diagnose::diagnose_command;
+pub(crate) use diagnose::{diagnose_command, toolkit_for_capture};
 pub(crate) use run::{CaptureError, CapturedRun, capture_command};

@@ -120,7 +120,12 @@ fn parse_input(value: &Value, base: &Path) -> Result<SetInput, SetFileError> {
     };
     input.enabled = switch("enabled", input.enabled)?;
     input.only_needed = switch("only-needed", input.only_needed)?;
-    let other_keys = ["path", "enabled", "only-needed", "nvcc", "recorded"];
+    input.name = match table.get("name") {
+        None => None,
+        Some(Value::String(name)) => Some(name.value().clone()),
+        Some(other) => return invalid(other.span(), "`name` takes a string"),
+    };
+    let other_keys = ["path", "name", "enabled", "only-needed", "nvcc", "recorded"];
     input.options = parse_options(table, &other_keys, COMPILER_OPTIONS.iter().collect(), base)?;
     if let Some(recorded) = table.get("recorded") {
         let command = recorded::parse_source(recorded, &input.path, base)?;

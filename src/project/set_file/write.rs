@@ -136,6 +136,9 @@ fn input_list(set: &LinkSet, old: Option<&Array>, base: &Path) -> Array {
 fn input_value(input: &SetInput, base: &Path) -> Value {
     let path = relative(&input.path, base);
     let mut table = InlineTable::from_iter([("path", &path)]);
+    if let Some(name) = &input.name {
+        table.insert("name", name.into());
+    }
     if !input.enabled {
         table.insert("enabled", false.into());
     }

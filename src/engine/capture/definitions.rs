@@ -1,0 +1,116 @@
+//! Finds the source of a captured build that defines a device symbol. This only words a diagnostic.
+
+use std::cell::OnceCell;
+use std::collections::{HashSet, VecDeque};
+use std::path::{Path, PathBuf};
+
+use crate::explain::capture::DeviceDefinition;
+use crate::model::capture::CommandCapture;
+use crate::model::capture_roles::ProcessRole;
+use crate::project::shortest_path;
+use crate::{source, store};
+
+/// These limits keep the search short in a large tree.
+const MAX_FOLDER_ENTRIES: usize = 20_000;
+const MAX_TOTAL_SIZE: usize = 64 << 20;
+const MAX_SOURCE_SIZE: u64 = 4 << 20;
+
+struct BuildSource {
+    path: PathBuf,
+    step: Option<usize>,
+    text: String,
+}
+
+pub(super) struct DefinitionSearch<'a> {
+    capture: &'a CommandCapture,
+    sources: OnceCell<Vec<BuildSource>>,
+}
+
+impl<'a> DefinitionSearch<'a> {
+    pub fn new(capture: &'a CommandCapture) -> Self {
+        Self {
+            capture,
+            sources: OnceCell::new(),
+        }
+    }
+
+    /// Returns the sources that seem to define the symbol, first those that the command compiled.
+    pub fn find_all(&self, symbol: &str) -> impl Iterator<Item = DeviceDefinition> {
+        let sources = self.sources.get_or_init(|| self.read_sources()).iter();
+        let defining =
+            sources.filter(move |it| source::seems_to_export(&it.text, &[symbol]) == [true]);
+        defining.map(|found| {
+            let output = found
+                .step
+                .and_then(|step| self.capture.processes[step].output());
+            let object = output.filter(|path| path.extension().is_some_and(|it| it == "o"));
+            DeviceDefinition {
+                source: shortest_path(&found.path),
+                step: found.step,
+                object: object.as_deref().map(shortest_path),
+            }
+        })
+    }
+
+    fn read_sources(&self) -> Vec<BuildSource> {
+        let mut paths = Vec::new();
+        let mut folders = Vec::new();
+        for (step, process) in self.capture.processes.iter().enumerate() {
+            if process.role() == ProcessRole::Compiler && process.name() == "nvcc" {
+                for path in process.sources().map(|name| process.absolute(name)) {
+                    folders.extend(path.parent().map(Path::to_owned));
+                    paths.push((path, Some(step)));
+                }
+                folders.push(process.directory.clone());
+            }
+        }
+        folders.push(self.capture.processes[0].directory.clone());
+        paths.extend(
+            cuda_sources_below(folders)
+                .into_iter()
+                .map(|path| (path, None)),
+        );
+
+        let mut seen = HashSet::new();
+        let mut sources = Vec::new();
+        let mut total_size = 0;
+        for (path, step) in paths {
+            if total_size < MAX_TOTAL_SIZE
+                && seen.insert(path.clone())
+                && let Ok(bytes) = store::read_at_most(&path, MAX_SOURCE_SIZE)
+            {
+                total_size += bytes.len();
+                let text = String::from_utf8_lossy(&bytes).into_owned();
+                sources.push(BuildSource { path, step, text });
+            }
+        }
+        sources
+    }
+}
+
+/// Lists the nearest files first. Hidden folders and links are not followed.
+fn cuda_sources_below(folders: Vec<PathBuf>) -> Vec<PathBuf> {
+    let mut pending = VecDeque::from(folders);
+    let mut visited = HashSet::new();
+    let mut sources = Vec::new();
+    let mut entries_left = MAX_FOLDER_ENTRIES;
+    while let Some(folder) = pending.pop_front() {
+        if entries_left == 0 || !visited.insert(folder.clone()) {
+            continue;
+        }
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        let mut entries = Vec::from_iter(entries.take(entries_left));
+        entries_left -= entries.len();
+        entries.sort_by_cached_key(|entry| entry.file_name());
+        for entry in entries {
+            let path = entry.path();
+            let is_hidden = entry.file_name().to_string_lossy().starts_with('.');
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) && !is_hidden {
+                pending.push_back(path);
+            } else if path.extension().is_some_and(|it| it == "cu") && path.is_file() {
+                sources.push(path);
+            }
+        }
+    }
+    sources
+}
