@@ -28,6 +28,7 @@ use crate::model::{Arch, Backend, MetricVisibility};
 )]
 #[command(
     after_help = "Examples:\n  fatscope demo\n  fatscope src/gemm.cu\n  fatscope build/\n  \
+ fatscope -- make -j8\n  \
  fatscope -- nvcc -O3 -arch=sm_90 train.cu -o train\n  \
  fatscope kernel.cu libforces.a --arch sm_90"
 )]

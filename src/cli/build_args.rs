@@ -10,6 +10,7 @@ use super::tools::ToolArgs;
 use crate::engine::inputs::{InputOptions, InputUse};
 use crate::inspect::LooseCodeSearch;
 use crate::model::Arch;
+use crate::platform;
 use crate::project::{LinkOverrides, nvcc};
 
 #[derive(Args)]
@@ -33,7 +34,7 @@ pub(super) struct BuildArgs {
     /// The configuration of a multi-configuration build [default: the last built, else Release]
     #[arg(long, value_name = "NAME")]
     pub config: Option<String>,
-    /// An nvcc command, instead of a source and its project
+    /// An nvcc command, instead of a source and its project. The workbench runs any other command
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }
@@ -45,6 +46,27 @@ impl BuildArgs {
         let words: Vec<_> = command.iter().map(|w| w.display().to_string()).collect();
         let are_files = command.iter().all(|w| Path::new(w).exists() || w == "-");
         (!are_files && nvcc::is_command(&words)).then_some(words)
+    }
+
+    /// Returns the program after `--` and its arguments, unless those are files or an nvcc command.
+    pub fn command_to_run(&self) -> Option<(&OsString, &[OsString])> {
+        let (program, arguments) = self.command.split_first()?;
+        let words: Vec<_> = self
+            .command
+            .iter()
+            .map(|w| w.display().to_string())
+            .collect();
+        // Only variables and launchers such as ccache can stand before a pasted command's nvcc.
+        let split = match &words[..] {
+            [line] => line.split_whitespace().collect(),
+            _ => Vec::from_iter(words.iter().map(String::as_str)),
+        };
+        let mut before_options = split.iter().take_while(|word| !word.starts_with('-'));
+        let is_pasted = before_options.any(|word| nvcc::is_driver(word));
+        let is_file = nvcc::is_input(&words[0])
+            || words[0].starts_with('-')
+            || (Path::new(program).exists() && platform::find_program(program).is_none());
+        (!is_pasted && !is_file).then_some((program, arguments))
     }
 
     /// Returns `named`, followed by any files after `--`.

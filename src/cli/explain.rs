@@ -13,6 +13,7 @@ use super::{json, messages};
 use crate::engine::capture::{
     CaptureError, capture_command, diagnose_command, toolkit_for_capture,
 };
+use crate::engine::remember::remember_command;
 use crate::model::capture_roles::StepCounts;
 use crate::model::{Diagnostic, DiagnosticCode, Severity, text};
 use crate::platform::SignalRelay;
@@ -67,6 +68,7 @@ fn explain_command(
         Err(error) => return Err(error.to_diagnostic().into()),
     };
     let capture = &run.capture;
+    let note = remember_command(capture);
     let interrupt = InterruptListener::listen()?;
     // A program that handles Ctrl-C, such as a Python prompt, is explained when it ends.
     if relay.was_interrupted() && capture.exit.shell_status() == 130 {
@@ -75,8 +77,9 @@ fn explain_command(
     let toolkit = arguments
         .tools
         .find_toolkit(&toolkit_for_capture(&choice, capture), &interrupt)?;
-    let diagnostics =
+    let mut diagnostics =
         messages::with_stages(&toolkit, |context| diagnose_command(capture, context))??;
+    diagnostics.extend(note);
     let outcome = ExplainedCommandJson {
         succeeded: capture.exit.is_success(),
         status: Some(capture.exit.shell_status()),

@@ -69,7 +69,8 @@ fn run() -> ExitCode {
     if !matches!(
         arguments.command,
         Some(CliCommand::Record(_) | CliCommand::Explain(_))
-    ) {
+    ) && arguments.workbench.linking.build.command_to_run().is_none()
+    {
         platform::allow_many_open_files();
     }
     let status = match dispatch(arguments) {

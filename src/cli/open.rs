@@ -1,5 +1,6 @@
 //! `fatscope PATH...`, which starts the workbench.
 
+use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
@@ -10,13 +11,15 @@ use super::link_args::LinkingArgs;
 use super::result::{CommandResult, CommandStatus, EarlyExit};
 use super::signals::InterruptListener;
 use super::{messages, recording};
+use crate::engine::capture::CaptureError;
 use crate::engine::inputs::{self, InputUse, resolve_inputs};
 use crate::inspect;
 use crate::model::{Diagnostic, DiagnosticCode};
 use crate::recording::{Recording, is_recording};
+use crate::toolkit::recorder::RecorderLibrary;
 use crate::toolkit::{Toolchain, ToolkitChoice};
 use crate::tui;
-use crate::workbench::StartupOptions;
+use crate::workbench::{CommandToRun, StartupOptions};
 
 pub(super) fn run(arguments: WorkbenchArgs) -> CommandResult {
     let WorkbenchArgs { paths, linking } = &arguments;
@@ -39,6 +42,9 @@ pub(super) fn run(arguments: WorkbenchArgs) -> CommandResult {
         messages::report(&diagnostics);
         return Ok(CommandStatus::of(&diagnostics));
     }
+    if let Some((program, rest)) = linking.build.command_to_run() {
+        return run_command(program, rest, &arguments);
+    }
     if let [path] = &paths[..]
         && is_recording(path)
     {
@@ -52,6 +58,42 @@ pub(super) fn run(arguments: WorkbenchArgs) -> CommandResult {
         return Err(EarlyExit::usage("the workbench needs a terminal", help));
     }
     workbench(paths, linking, None, &InterruptListener::listen()?)
+}
+
+/// Opens the workbench on a command that it runs, such as `make`.
+fn run_command(program: &OsString, rest: &[OsString], arguments: &WorkbenchArgs) -> CommandResult {
+    let WorkbenchArgs { paths, linking } = arguments;
+    if linking.build.project.is_some() || linking.build.no_project {
+        let message = "--project and --no-project cannot be combined with a command after --";
+        return Err(EarlyExit::usage(
+            message,
+            "leave out that flag, or the command",
+        ));
+    }
+    if !has_terminal() {
+        let help = format!(
+            "in a script, use `fatscope explain -- {} …`",
+            program.display()
+        );
+        return Err(EarlyExit::usage("the workbench needs a terminal", &help));
+    }
+    RecorderLibrary::check_support().map_err(|error| CaptureError::from(error).to_diagnostic())?;
+    check_toolkit(linking)?;
+    let options = linking.input_options(InputUse::Workbench);
+    let mut start = StartupOptions {
+        overrides: options.overrides.clone(),
+        architectures: linking.architectures(),
+        timeout: linking.tools.timeout,
+        ..StartupOptions::default()
+    };
+    start.inputs.toolkit = options.toolkit.clone();
+    start.command = Some(CommandToRun {
+        program: program.clone(),
+        arguments: rest.to_vec(),
+        sources: paths.clone(),
+        options,
+    });
+    show(start, None, &InterruptListener::listen()?)
 }
 
 fn mistyped_command(word: &Path) -> Option<String> {
@@ -69,12 +111,8 @@ pub(super) fn has_terminal() -> bool {
     io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
-pub(super) fn workbench(
-    paths: &[PathBuf],
-    linking: &LinkingArgs,
-    greeting: Option<String>,
-    interrupt: &InterruptListener,
-) -> CommandResult {
+/// Fails before the screen opens if the user has named a toolkit that does not exist.
+fn check_toolkit(linking: &LinkingArgs) -> Result<(), EarlyExit> {
     let toolkit = linking.tools.choice();
     if matches!(
         toolkit,
@@ -82,12 +120,23 @@ pub(super) fn workbench(
     ) {
         Toolchain::find(&toolkit)?;
     }
+    Ok(())
+}
+
+pub(super) fn workbench(
+    paths: &[PathBuf],
+    linking: &LinkingArgs,
+    greeting: Option<String>,
+    interrupt: &InterruptListener,
+) -> CommandResult {
+    check_toolkit(linking)?;
     let options = linking.input_options(InputUse::Workbench);
     let start = StartupOptions {
         inputs: resolve_inputs(&linking.build.files(paths), &options)?,
         overrides: options.overrides,
         architectures: linking.architectures(),
         diff: None,
+        command: None,
         timeout: linking.tools.timeout,
     };
     show(start, greeting, interrupt)

@@ -25,7 +25,7 @@ pub(super) fn resolve(
             ask_for_trust(chosen, &review)?;
         }
         if chosen.was_found {
-            let message = format!("using the build in {}", chosen.project.path.display());
+            let message = format!("using {}", chosen.project.description());
             let note = choice_note(message).help(NO_PROJECT_HELP);
             resolved.notes.push(note);
         }

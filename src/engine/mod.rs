@@ -4,6 +4,8 @@
 #[cfg(feature = "cli")]
 pub(crate) mod analysis;
 #[cfg(feature = "cli")]
+pub(crate) mod background_run;
+#[cfg(feature = "cli")]
 pub(crate) mod bug_report;
 mod build;
 #[cfg(feature = "cli")]
@@ -25,12 +27,16 @@ pub(crate) mod launch;
 mod neighbours;
 mod object_comparison;
 mod preview;
+#[cfg(feature = "cli")]
+pub(crate) mod remember;
 mod replay;
 mod replay_verdict;
 #[cfg(feature = "cli")]
 pub(crate) mod sweep;
 #[cfg(feature = "cli")]
 mod sweep_axis;
+#[cfg(feature = "cli")]
+pub(crate) mod symbol_holders;
 mod system_lookup;
 
 pub(crate) use build::{

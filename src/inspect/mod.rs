@@ -14,6 +14,7 @@ mod open;
 mod parallel_scan;
 pub(crate) mod size;
 pub(crate) mod sort;
+mod symbol_uses;
 mod symbols;
 
 pub(crate) use catalog::{CodeFile, EntryRef, Fatbin, FileMember};
@@ -22,4 +23,5 @@ pub(crate) use error::{ReadError, ReadErrorCause};
 pub(crate) use folder::{files_in, open_all};
 pub(crate) use open::{LooseCodeSearch, load, open, open_bytes, open_bytes_with, open_with};
 pub(crate) use parallel_scan::ParallelScan;
+pub(crate) use symbol_uses::{SymbolRole, SymbolUse, visit_symbol_uses};
 pub(crate) use symbols::SymbolDepth;

@@ -5,6 +5,7 @@ mod architectures;
 mod arrows;
 pub(crate) mod build_overview;
 mod code;
+pub(crate) mod command_problem;
 pub(crate) mod diff;
 mod highlight;
 pub(crate) mod link_symbols;

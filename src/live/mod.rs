@@ -8,7 +8,7 @@ mod link;
 mod session;
 mod watch;
 
-pub(crate) use jobs::{JobHandle, JobSpawner};
+pub(crate) use jobs::{JobHandle, JobOutbox, JobSpawner};
 pub(crate) use link::LiveLink;
 pub(crate) use session::LinkSession;
 pub(crate) use watch::FileWatcher;

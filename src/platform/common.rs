@@ -51,3 +51,18 @@ impl SignalRelay {
         match *self {}
     }
 }
+
+#[cfg(all(feature = "cli", not(target_os = "linux")))]
+pub(crate) fn start_in_background(
+    _: &mut std::process::Command,
+) -> io::Result<std::process::Child> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+#[cfg(all(feature = "cli", not(target_os = "linux")))]
+pub(crate) fn poll_exit(_: &mut std::process::Child) -> io::Result<Option<super::ProcessExit>> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+#[cfg(all(feature = "cli", not(target_os = "linux")))]
+pub(crate) fn stop_in_background(_: &std::process::Child) {}

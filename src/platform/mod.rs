@@ -13,6 +13,8 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod background_command;
 mod common;
 mod names;
 pub(crate) mod parallel;
@@ -32,9 +34,13 @@ pub(crate) use unix::*;
 #[cfg(windows)]
 pub(crate) use windows::*;
 
+#[cfg(all(feature = "cli", target_os = "linux"))]
+pub(crate) use background_command::{poll_exit, start_in_background, stop_in_background};
 #[cfg(all(feature = "cli", not(target_os = "linux")))]
 pub(crate) use common::SignalRelay;
 pub(crate) use common::{FileState, RealPath, TerminationSignal};
+#[cfg(all(feature = "cli", not(target_os = "linux")))]
+pub(crate) use common::{poll_exit, start_in_background, stop_in_background};
 pub(crate) use names::{NAMES, PlatformNames, advice_on_temporary_folder};
 pub(crate) use process_exit::ProcessExit;
 pub(crate) use search_path::{

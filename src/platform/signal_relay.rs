@@ -1,6 +1,5 @@
 //! Waits for the user's program and forwards signals to it, as a shell would.
 
-use std::os::unix::process::ExitStatusExt;
 use std::process::Child;
 use std::{fs, io};
 
@@ -8,7 +7,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
-use super::ProcessExit;
+use super::{ProcessExit, poll_exit};
 
 const FORWARDED: [Signal; 7] = [
     Signal::INT,
@@ -49,11 +48,8 @@ impl SignalRelay {
 
     pub fn wait_for(&mut self, mut program: Child) -> io::Result<ProcessExit> {
         loop {
-            if let Some(status) = program.try_wait()? {
-                return Ok(match status.signal() {
-                    Some(signal) => ProcessExit::Signal(signal as u8),
-                    None => ProcessExit::Status(status.code().unwrap_or(1) as u8),
-                });
+            if let Some(exit) = poll_exit(&mut program)? {
+                return Ok(exit);
             }
             // Signals from the terminal reach the program directly, so they are not forwarded.
             for sent in self.signals.wait() {

@@ -94,6 +94,11 @@ pub(crate) fn toolkits_folder() -> Option<PathBuf> {
     Some(folders.data_dir().join("fatscope/toolkits"))
 }
 
+/// Returns the folder of the remembered builds.
+pub(crate) fn captures_folder() -> Option<PathBuf> {
+    Some(toolkits_folder()?.with_file_name("captures"))
+}
+
 /// Returns the folder for cached results, which can be deleted at any time.
 pub(crate) fn cache_folder() -> Option<PathBuf> {
     let folders = etcetera::choose_base_strategy().ok()?;

@@ -273,6 +273,10 @@ pub(crate) fn toolkits_folder() -> Option<PathBuf> {
     Some(data.join("toolkits"))
 }
 
+pub(crate) fn captures_folder() -> Option<PathBuf> {
+    Some(toolkits_folder()?.with_file_name("captures"))
+}
+
 pub(crate) fn cache_folder() -> Option<PathBuf> {
     xdg_folder("XDG_CACHE_HOME").or_else(|| Some(local_folder()?.join("cache")))
 }

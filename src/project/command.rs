@@ -354,9 +354,18 @@ pub(super) fn typed_values(setting: &ToolOption, value: &str) -> Vec<String> {
     }
 }
 
-fn default_output(invocation: &NvccInvocation, operand: &Path) -> Option<PathBuf> {
+/// Returns the file that nvcc makes of `operand` if the command names no output.
+pub(super) fn default_output(invocation: &NvccInvocation, operand: &Path) -> Option<PathBuf> {
+    let mut extension = "o";
+    for argument in &invocation.arguments {
+        if let NvccArg::Option(spec, _) = argument
+            && matches!(spec.long, "cubin" | "fatbin" | "ptx" | "ltoir")
+        {
+            extension = spec.long;
+        }
+    }
     let name = match invocation.stops_at_compiling() {
-        true => Path::new(operand.file_name()?).with_extension("o"),
+        true => Path::new(operand.file_name()?).with_extension(extension),
         false => "a.out".into(),
     };
     Some(invocation.directory.join(name))

@@ -10,6 +10,8 @@ use crate::model::{Diagnostic, DiagnosticCode, DiagnosticLocation, text};
 pub(crate) enum ProjectError {
     #[error("cannot read {}: {source}", path.display())]
     Unreadable { path: PathBuf, source: io::Error },
+    #[error("cannot read the remembered build {}: {source}", path.display())]
+    UnreadableCapture { path: PathBuf, source: io::Error },
     #[error("{} contains no compile_commands.json, build.ninja or CMake build", .0.display())]
     NoBuild(PathBuf),
     #[error("{} is a build for {}, whose files cannot be read", .0.display(), .1)]
@@ -94,12 +96,15 @@ impl From<ProjectError> for Diagnostic {
                 "name a build folder, a compile_commands.json or a build.ninja",
             )
             .about(path),
+            E::UnreadableCapture { .. } => invalid(
+                "delete that file, and capture a full rebuild, as with `fatscope -- make -B`",
+            ),
             E::OtherGenerator(..) => invalid(
                 "configure a second folder for Ninja, as with `cmake -G Ninja -B build-ninja`",
             ),
             E::NoBuild(_) => invalid(
-                "configure it first, as with `cmake -B build`; for a Makefile, paste its \
-                 command after --, as in `fatscope -- nvcc -O3 -c kernel.cu`",
+                "configure it first, as with `cmake -B build`; for a Makefile, capture it \
+                 with `fatscope -- make`",
             ),
             E::Malformed { location, .. } => Self {
                 location: Some(location.clone()),

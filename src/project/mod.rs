@@ -14,6 +14,7 @@ pub(crate) mod nvcc;
 mod open;
 mod programs;
 mod recorded;
+mod remembered;
 mod select;
 mod set;
 pub(crate) mod set_file;
@@ -30,6 +31,7 @@ pub(crate) use open::{
     Project, builds_above, builds_in, is_cmake_folder, is_project, shortest_path,
 };
 pub(crate) use recorded::{RecordedResult, RecordedSource, RecordedStatus, RecordedTool};
+pub(crate) use remembered::{remember_capture, remembered_folders};
 pub(crate) use select::ProjectSelection;
 #[cfg(feature = "cli")]
 pub(crate) use select::built_input;

@@ -40,6 +40,8 @@ pub(crate) struct Project {
     /// The selected configuration of a multi-config build.
     pub configuration: Option<String>,
     pub configurations: Vec<String>,
+    /// The program, such as `make`, if the steps come from its capture in the folder `path`.
+    pub captured_program: Option<String>,
 }
 
 pub(crate) fn is_cmake_folder(path: &Path) -> bool {
@@ -151,12 +153,13 @@ impl Project {
         }
     }
 
-    fn of(path: &Path, steps: BuildGraph) -> Self {
+    pub(super) fn of(path: &Path, steps: BuildGraph) -> Self {
         Self {
             path: path.to_owned(),
             steps,
             configuration: None,
             configurations: Vec::new(),
+            captured_program: None,
         }
     }
 
@@ -169,6 +172,14 @@ impl Project {
         match self.is_pasted() {
             true => "the command after --".into(),
             false => self.path.clone(),
+        }
+    }
+
+    pub fn description(&self) -> String {
+        let path = self.path.display();
+        match &self.captured_program {
+            Some(program) => format!("the commands that {program} ran in {path}"),
+            None => format!("the build in {path}"),
         }
     }
 

@@ -148,7 +148,7 @@ impl Project {
         let mut by_file = HashMap::new();
         for unit in &self.steps.units {
             // A command that compiles and links names its sources in place of objects.
-            if self.is_pasted() {
+            if self.is_pasted() || self.captured_program.is_some() {
                 by_file.insert(&unit.source, unit);
             }
             by_file.extend(unit.object.iter().map(|object| (object, unit)));

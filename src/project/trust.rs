@@ -163,6 +163,17 @@ impl TrustFile {
         Self::parse(&text).ok()?.folders.remove(folder)
     }
 
+    fn update(folder: String, edit: impl FnOnce(&mut TrustReview)) -> Result<(), SaveError> {
+        let path = Self::path().map_err(SaveError::at("trust.json".as_ref()))?;
+        store::create_parent_folder(&path)?;
+        store::update(&path, |old| {
+            let mut trusted = Self::parse(old)?;
+            trusted.version = VERSION;
+            edit(trusted.folders.entry(folder).or_default());
+            Ok(serde_json::to_string_pretty(&trusted)? + "\n")
+        })
+    }
+
     fn parse(text: &str) -> io::Result<Self> {
         if text.is_empty() {
             return Ok(Self::default());
@@ -186,7 +197,7 @@ impl Project {
         if self.is_pasted() {
             return None;
         }
-        let folder = self.folder().display().to_string();
+        let folder = self.trust_key();
         let in_session = session_answers().entry(folder.clone()).or_default().clone();
         let mut stored = TrustFile::answer_for(&folder).unwrap_or_default();
         let mut commands: Vec<&CompileCommand> = commands.collect();
@@ -214,15 +225,29 @@ impl Project {
     /// Stores the user's approval. It holds in this process even if storing it fails. A trust file
     /// that cannot be parsed is left as it is.
     pub fn remember_trust(&self, review: &TrustReview) -> Result<(), SaveError> {
-        let folder = self.folder().display().to_string();
+        let folder = self.trust_key();
         session_answers().insert(folder.clone(), review.clone());
-        let path = TrustFile::path().map_err(SaveError::at("trust.json".as_ref()))?;
-        store::create_parent_folder(&path)?;
-        store::update(&path, |old| {
-            let mut trusted = TrustFile::parse(old)?;
-            trusted.version = VERSION;
-            trusted.folders.insert(folder, review.clone());
-            Ok(serde_json::to_string_pretty(&trusted)? + "\n")
+        TrustFile::update(folder, |answer| *answer = review.clone())
+    }
+
+    /// Adds all commands to the stored answer, because the user has just run them.
+    pub(super) fn trust_all(&self) -> Result<(), SaveError> {
+        let units = self.steps.units.par_iter();
+        let commands: Vec<_> = units.filter_map(|unit| unit.read(true).ok()).collect();
+        let ran = TrustReview::of(&Vec::from_iter(commands.iter().map(|(command, _)| command)));
+        TrustFile::update(self.trust_key(), |answer| {
+            answer.programs.extend(ran.programs);
+            answer.flags.extend(ran.flags);
+            let reachable = answer.reachable.get_or_insert_default();
+            reachable.extend(ran.reachable.into_iter().flatten());
         })
+    }
+
+    /// A folder can have both build files and a capture, and each has its own answer.
+    fn trust_key(&self) -> String {
+        match self.captured_program {
+            Some(_) => format!("captured in {}", self.folder().display()),
+            None => self.folder().display().to_string(),
+        }
     }
 }

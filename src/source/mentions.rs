@@ -153,6 +153,14 @@ pub(crate) fn definition_in(path: &Path, text: &str, symbol: &str) -> Option<Dia
         .map(|mention| mention.location)
 }
 
+/// Finds the last line that names this symbol, which is a use if the source has one.
+pub(crate) fn last_mention_in(path: &Path, text: &str, symbol: &str) -> Option<DiagnosticLocation> {
+    let identifier = name::identifier(symbol);
+    text.find(&*identifier).filter(|_| !identifier.is_empty())?;
+    let mut mentions = ScannedSource::new(text).mentions(path, text, &identifier);
+    mentions.pop().map(|mention| mention.location)
+}
+
 /// Returns, for each symbol, whether this source seems to define it with external linkage.
 pub(crate) fn seems_to_export(text: &str, symbols: &[&str]) -> Vec<bool> {
     let scanned = std::cell::LazyCell::new(|| ScannedSource::new(text));

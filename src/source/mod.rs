@@ -9,6 +9,8 @@ mod scan;
 
 pub(crate) use lexer::{blank, block_comments, find, is_macro_name, split_list, words};
 pub(crate) use macros::MacroTable;
-pub(crate) use mentions::{MentionKind, SourceMention, definition_in, seems_to_export};
+pub(crate) use mentions::{
+    MentionKind, SourceMention, definition_in, last_mention_in, seems_to_export,
+};
 pub(crate) use outline::SourceItem;
 pub(crate) use scan::ScannedSource;

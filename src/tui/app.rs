@@ -9,7 +9,7 @@ use super::dialog::{self, Dialog, DialogOutcome};
 use super::keys::{self, UserAction};
 use super::target::{ClickTarget, Pane};
 use crate::model::{DiagnosticLocation, SuggestedFix, text};
-use crate::workbench::{CursorMotion, ViewerSubject, Workbench};
+use crate::workbench::{CursorMotion, TypedCommand, ViewerSubject, Workbench};
 
 const SIDEWAYS_STEP: isize = 8;
 
@@ -33,6 +33,8 @@ pub(super) struct TuiApp {
     pub request: Option<TerminalRequest>,
     /// Whether the workbench has finished starting and the first focus has been chosen.
     has_started: bool,
+    /// Whether the typed command was running when the focus was last updated.
+    was_running: bool,
     /// The key of a tab that was requested before any tabs existed.
     pending_tab: Option<KeyCode>,
 }
@@ -53,6 +55,7 @@ impl TuiApp {
             is_in_recording: false,
             request: None,
             has_started: false,
+            was_running: false,
             pending_tab: None,
         };
         app.settle();
@@ -73,18 +76,36 @@ impl TuiApp {
                 self.workbench.settle();
             }
         }
+        self.follow_command();
         let project = self.workbench.project();
         let awaits_trust = project.is_some_and(|open| open.pending_review().is_some());
         if awaits_trust && self.dialog.is_none() {
             self.dialog = Some(dialog::trust());
         }
         let has_no_files = self.workbench.files().list().is_empty();
-        if project.is_some() && has_no_files && self.focus != Pane::Problems && !awaits_trust {
+        let is_viewer_empty = has_no_files && self.workbench.command().is_none();
+        if project.is_some() && is_viewer_empty && self.focus != Pane::Problems && !awaits_trust {
             self.focus = Pane::Project;
         }
         if !self.panes().contains(&self.focus) {
             self.focus = Pane::Viewer;
         }
+    }
+
+    /// Moves the focus to the typed command's output when it starts, and to its result when it ends.
+    fn follow_command(&mut self) {
+        let workbench = &mut self.workbench;
+        let is_running = workbench.command().is_some_and(TypedCommand::is_busy);
+        if std::mem::replace(&mut self.was_running, is_running) == is_running {
+            return;
+        }
+        self.focus = match workbench.project() {
+            _ if is_running => Pane::Viewer,
+            _ if workbench.has_command_problem() => Pane::Problems,
+            Some(open) if open.chosen().is_none() => Pane::Project,
+            _ => Pane::Viewer,
+        };
+        workbench.problems_mut().move_cursor(CursorMotion::Start);
     }
 
     /// Returns the panes that currently exist, in the order of the Tab key.
@@ -93,6 +114,11 @@ impl TuiApp {
         let exists = |pane: &Pane| match pane {
             Pane::Viewer => true,
             Pane::Project => workbench.project().is_some(),
+            Pane::Inputs
+                if workbench.command().is_some() && workbench.files().list().is_empty() =>
+            {
+                false
+            }
             // A project's single source is already shown in the project tree.
             Pane::Inputs => {
                 workbench.project().is_none()
@@ -203,7 +229,7 @@ impl TuiApp {
             }
             UserAction::Instantiate => self.dialog = dialog::instantiate(workbench),
             UserAction::Fix => workbench.apply_fix(),
-            UserAction::Relink => workbench.session_mut().find_toolkit(),
+            UserAction::Relink => workbench.run_again(),
             UserAction::Write => self.dialog = dialog::write(workbench),
             UserAction::Extract => self.dialog = dialog::extract(workbench),
             UserAction::Details => workbench.visit_row(true),
@@ -390,7 +416,11 @@ impl TuiApp {
 
     fn go_back(&mut self) {
         let workbench = &mut self.workbench;
+        let was_on_problem = matches!(workbench.viewer().subject(), ViewerSubject::Problem(_));
         if self.focus == Pane::Viewer && workbench.go_back() {
+            if was_on_problem && workbench.viewer().shows_link() {
+                self.focus = Pane::Problems;
+            }
             return;
         }
         if self.focus == Pane::Project
@@ -398,6 +428,9 @@ impl TuiApp {
             && !open.tree().filter.is_empty()
         {
             return open.tree_mut().set_filter("");
+        }
+        if workbench.stop_command() {
+            return;
         }
         if self.focus == Pane::Viewer
             && workbench.session().never_links()

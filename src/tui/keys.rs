@@ -3,7 +3,7 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use crate::engine::environment::known_gpu;
-use crate::workbench::{CursorMotion, SassLandmark, ViewerTab, Workbench};
+use crate::workbench::{CursorMotion, SassLandmark, ViewerSubject, ViewerTab, Workbench};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum UserAction {
@@ -79,6 +79,12 @@ pub(super) enum HintScope {
     /// The viewer shows SASS.
     Sass,
     Sweep,
+    /// The typed command is running.
+    Running,
+    /// The typed command has ended.
+    Ran,
+    /// The viewer's cursor is on a file of a problem's page.
+    Holder,
 }
 
 pub(super) struct KeyBinding {
@@ -87,7 +93,7 @@ pub(super) struct KeyBinding {
     pub action: UserAction,
     pub help: &'static str,
     /// The possible hints. The first one whose scope applies is shown.
-    pub hints: [Option<KeyHint>; 4],
+    pub hints: [Option<KeyHint>; 5],
 }
 
 #[derive(Clone, Copy)]
@@ -103,7 +109,7 @@ const fn key(keys: &'static str, action: UserAction, help: &'static str) -> KeyB
         keys,
         action,
         help,
-        hints: [None; 4],
+        hints: [None; 5],
     }
 }
 
@@ -119,8 +125,8 @@ impl KeyBinding {
 }
 
 use HintScope::{
-    AfterJump, Anywhere, Change, Diff, File, Fixable, Inputs, Link, Matches, Problems, Project,
-    Sass, Sweep, Table,
+    AfterJump, Anywhere, Change, Diff, File, Fixable, Holder, Inputs, Link, Matches, Problems,
+    Project, Ran, Running, Sass, Sweep, Table,
 };
 use UserAction as A;
 
@@ -148,13 +154,13 @@ pub(super) static GROUPS: [(&str, &[KeyBinding]); 8] = [
         key("V", A::Sweep, "Sweep a macro, a limit or the target").hint("sweep", Sweep, 1).hint("sweep", Link, 8),
         key("f", A::Fix, "Apply the fix that a problem offers").hint("fix", Fixable, 0),
         key("I", A::Instantiate, "Instantiate a template kernel"),
-        key("r", A::Relink, "Look for toolkits and link again"),
+        key("r", A::Relink, "Run the command, or link, again").hint("run again", Ran, 1),
         key("w", A::Write, "Write the result to a file").hint("write", Link, 4),
         key("Ctrl-s", A::Save, "Save the link set"),
         key("Y", A::CopyCommand, "Copy the equivalent command line"),
     ]),
     ("Code", &[
-        key("e", A::Edit, "Open this line in $EDITOR").hint("edit", Link, 3),
+        key("e", A::Edit, "Open this line in $EDITOR").hint("edit", Link, 3).hint("edit", AfterJump, 2),
         key("R", A::Raw, "Show PTX raw, or readable"),
         key("y", A::CopyPtx, "Copy the function's raw PTX"),
         key("b", A::Pin, "Pin or unpin the diff's baseline")
@@ -195,9 +201,9 @@ pub(super) static GROUPS: [(&str, &[KeyBinding]); 8] = [
         key("N", A::NextMatch(false), "Previous match, or function"),
         key("Enter", A::Enter, "Open, or follow a call or a branch")
             .hint("go there", Problems, 1)
-            .hint("open", Table(None), 1)
+            .hint("open", Table(None), 1).hint("open", Holder, 0)
             .hint("compile", Project, 0).hint("diff", Sweep, 0),
-        key("Esc", A::Back, "End the search, stop a link, go back").hint("back", AfterJump, 1),
+        key("Esc", A::Back, "End the search, stop a link, go back").hint("back", AfterJump, 1).hint("stop", Running, 0),
     ]),
     ("Move", &[
         key("j ↓", A::Move(CursorMotion::Rows(1)), "Down"),
@@ -239,6 +245,7 @@ pub(super) fn is_unavailable(action: UserAction, workbench: &Workbench) -> bool 
         A::Write | A::Sweep | A::OpenTab(ViewerTab::Architectures) => !is_linked,
         A::OpenTab(ViewerTab::Loaded) => !is_linked || known_gpu().is_none(),
         A::Options | A::Save => !files.has_link(),
+        A::Edit if matches!(viewer.subject(), ViewerSubject::SourceLine(_)) => false,
         A::Edit | A::Instantiate => output.is_none_or(|output| output.sources().is_empty()),
         A::Fix => workbench.available_fix().is_none(),
         A::Next(landmark, _) => viewer.navigator().rows_of(landmark).is_empty(),

@@ -17,6 +17,7 @@ mod scroll;
 mod subject;
 mod tables;
 mod tree;
+mod typed_command;
 mod viewer;
 
 use std::time::{Duration, Instant};
@@ -32,6 +33,7 @@ pub(crate) use scroll::{CursorMotion, ScrollState};
 pub(crate) use subject::{ViewerSubject, ViewerTab};
 pub(crate) use tables::{OpcodeMatches, TableState};
 pub(crate) use tree::InputRow;
+pub(crate) use typed_command::{CommandState, CommandToRun, TypedCommand};
 pub(crate) use viewer::{Placeholder, SassLandmark, SassNavigator, SideBySideState};
 
 use self::analyses::BackgroundAnalyses;
@@ -60,6 +62,8 @@ pub(crate) struct StartupOptions {
     /// The filter for a comparison of the two input files. If set, the workbench opens on that
     /// comparison.
     pub diff: Option<DiffFilter>,
+    /// The command to run and explain, whose sources then open as a project.
+    pub command: Option<CommandToRun>,
     pub timeout: Duration,
 }
 
@@ -70,6 +74,10 @@ pub(crate) struct StatusMessage {
 }
 
 pub(crate) struct Workbench {
+    /// This is dropped first, so that the command is stopping while the other jobs are awaited.
+    command: Option<TypedCommand>,
+    /// The tab that gave way to the command's output, and comes back after a sound run.
+    tab_before_run: Option<ViewerTab>,
     session: LinkSession,
     files: OpenFiles,
     project: Option<OpenProject>,
@@ -95,6 +103,8 @@ impl Workbench {
         let (jobs, wakes) = JobSpawner::new(start.timeout);
         let inputs = start.inputs;
         let mut workbench = Self {
+            command: start.command.map(|it| TypedCommand::start(it, &jobs)),
+            tab_before_run: None,
             session: LinkSession::new(&jobs, inputs.toolkit, None, start.overrides),
             files: OpenFiles::new(&jobs, inputs.files),
             project: None,
@@ -132,6 +142,7 @@ impl Workbench {
         self.files.receive();
         self.analyses.receive();
         self.prefetch.receive();
+        self.receive_command();
         if self.project.as_mut().is_some_and(OpenProject::receive) {
             self.apply_project();
         }
@@ -163,7 +174,12 @@ impl Workbench {
         self.update_analyses();
         if std::mem::take(&mut self.is_dirty) {
             self.tree.rebuild(&self.files, self.session.link());
-            let mut problems = self.session.problems();
+            let of_command = self
+                .command
+                .iter()
+                .flat_map(|it| &it.problems().diagnostics);
+            let mut problems: Vec<_> = of_command.cloned().collect();
+            problems.extend(self.session.problems());
             problems.extend(self.project.iter().flat_map(OpenProject::problems).cloned());
             problems.extend(self.files.problems(self.link().latest().is_some()));
             problems.extend(self.analyses.problems());
@@ -187,6 +203,7 @@ impl Workbench {
             self.files.compare(new, runner);
         }
         let view = tabs::view(&ViewContext {
+            command: self.command.as_ref(),
             session: &self.session,
             files: &self.files,
             functions: &self.functions,
@@ -242,7 +259,9 @@ impl Workbench {
             || self.session.is_searching()
             || self.files.is_reading()
             || self.project.as_ref().is_some_and(OpenProject::is_reading);
-        if is_reading {
+        if self.command.as_ref().is_some_and(TypedCommand::is_busy) {
+            Some("running")
+        } else if is_reading {
             Some("reading")
         } else if self.files.pinned().is_some_and(PinnedFile::is_comparing) {
             Some("comparing")

@@ -1,10 +1,11 @@
 //! The viewer's subjects and tabs.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::node::InputNode;
 use crate::live::LinkSession;
-use crate::model::Arch;
+use crate::model::{Arch, DiagnosticLocation};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) enum ViewerSubject {
@@ -15,6 +16,12 @@ pub(crate) enum ViewerSubject {
     Function(InputNode, Arc<str>),
     /// The difference in one function between the pinned file and this file.
     Change(InputNode, ChangeKey),
+    /// A problem of the typed command, by its index among those.
+    Problem(usize),
+    /// A line of a source that such a problem leads to.
+    SourceLine(DiagnosticLocation),
+    /// A file with no source that such a problem leads to, and its symbol.
+    Binary(PathBuf, Arc<str>),
 }
 
 /// The key of a function in a comparison. It stays valid when the comparison is recomputed.
@@ -28,7 +35,7 @@ pub(crate) struct ChangeKey {
 impl ViewerSubject {
     pub fn node(&self) -> Option<&InputNode> {
         match self {
-            Self::Link => None,
+            Self::Link | Self::Problem(_) | Self::SourceLine(_) | Self::Binary(..) => None,
             Self::Input(node) | Self::Function(node, _) | Self::Change(node, _) => Some(node),
         }
     }

@@ -236,3 +236,14 @@ fn regenerate_the_recording() {
     terminal.wait_for("failed");
     take(&project, &mut terminal, "recording", DARK);
 }
+
+#[test]
+#[ignore = "rewrites screenshots/, and needs rsvg-convert and the DejaVu fonts"]
+fn regenerate_explain() {
+    let project = Project::new();
+    project.copy("builds/cmake-library-order");
+    let mut terminal = Terminal::with_build_tools(&project, "-- make", (SIZE.0, 26));
+    terminal.wait_for("library-order");
+    terminal.press("\r").wait_for("defined in");
+    take(&project, &mut terminal, "explain", DARK);
+}

@@ -9,6 +9,11 @@ use crate::support::*;
 impl Project {
     /// Runs fatscope with nvcc, CMake and Ninja on its `PATH`.
     pub fn run_with_build_tools(&self, arguments: &str) -> Run {
+        let path = self.path_with_build_tools();
+        Run::of(self.command(arguments).env("PATH", path))
+    }
+
+    pub fn path_with_build_tools(&self) -> std::ffi::OsString {
         let cuda = self.path("../cuda");
         if !cuda.exists() {
             complete_toolkit(&cuda);
@@ -22,10 +27,7 @@ impl Project {
             "/usr/bin".into(),
             "/bin".into(),
         ];
-        Run::of(
-            self.command(arguments)
-                .env("PATH", std::env::join_paths(folders).unwrap()),
-        )
+        std::env::join_paths(folders).unwrap()
     }
 }
 

@@ -12,15 +12,36 @@ const BUILD_SCRIPTS: [&str; 4] = ["CMakeLists.txt", "setup.py", "meson.build", "
 /// The workbench compiles a device link with more sources than this only when it is chosen.
 const MAX_DEFAULT_SOURCES: usize = 16;
 
-/// Returns the nearest build above the first source that compiles or includes all of them. `notes`
-/// gets the builds that cannot be read.
+/// Returns the nearest build above the first source that compiles or includes all of them, or else
+/// a remembered one. If there are both, it takes the one written last. `notes` gets the builds that
+/// cannot be read.
 pub(super) fn above(
     sources: &[PathBuf],
     options: &InputOptions,
     notes: &mut Vec<Diagnostic>,
 ) -> Option<Project> {
-    for path in project::builds_above(sources.first()?) {
-        let opened = options.open_project(&path).and_then(|project| {
+    let first = sources.first()?;
+    let builds = project::builds_above(first).map(|path| options.open_project(&path));
+    let configured = first_with_sources(builds, sources, options, notes);
+    // Only build files tell the configurations apart.
+    if configured.is_some() && options.configuration.is_some() {
+        return configured;
+    }
+    let captures = project::remembered_folders(first)
+        .filter_map(|folder| Project::remembered(&project::shortest_path(&folder)).transpose());
+    let captured = first_with_sources(captures, sources, options, notes);
+    let both = configured.into_iter().chain(captured);
+    both.max_by_key(Project::last_written)
+}
+
+fn first_with_sources(
+    builds: impl Iterator<Item = Result<Project, ProjectError>>,
+    sources: &[PathBuf],
+    options: &InputOptions,
+    notes: &mut Vec<Diagnostic>,
+) -> Option<Project> {
+    for build in builds {
+        let opened = build.and_then(|project| {
             for source in sources {
                 match project.unit_for(source, options.unit_filter()) {
                     Ok(_) | Err(ProjectError::AmbiguousSource { .. }) => {}
@@ -38,8 +59,12 @@ pub(super) fn above(
     None
 }
 
-/// Returns the build in a project's root folder.
-pub(super) fn inside(folder: &Path, options: &InputOptions) -> Option<Project> {
+/// Returns the build in a project's root folder, or else the one that was captured there.
+pub(super) fn inside(
+    folder: &Path,
+    options: &InputOptions,
+    notes: &mut Vec<Diagnostic>,
+) -> Option<Project> {
     let mut builds = Vec::new();
     if project::is_project(folder) {
         builds.push(folder.to_owned());
@@ -48,7 +73,36 @@ pub(super) fn inside(folder: &Path, options: &InputOptions) -> Option<Project> {
         builds.extend(project::builds_in(folder));
     }
     let mut builds = builds.iter();
-    builds.find_map(|path| options.open_project(path).ok())
+    let configured = builds.find_map(|path| options.open_project(path).ok());
+    configured.or_else(|| {
+        let captured = Project::remembered(folder);
+        captured.map_err(|error| notes.push(as_note(error))).ok()?
+    })
+}
+
+/// Opens the build that was captured in the current folder, and chooses `sources` in it. With none,
+/// it makes the usual choice if `chooses_default` is set.
+pub(crate) fn open_captured(
+    sources: &[PathBuf],
+    options: &InputOptions,
+    chooses_default: bool,
+) -> Result<Option<ChosenProject>, ProjectError> {
+    let Some(project) = Project::remembered(Path::new("."))? else {
+        return Ok(None);
+    };
+    let mut chosen = ChosenProject::new(project, false, options);
+    for source in sources {
+        if let Err(error) = chosen.choose_source(source, options) {
+            chosen.remarks.push(as_note(error));
+        }
+    }
+    if sources.is_empty()
+        && chooses_default
+        && let Err(error) = chosen.choose_default(options)
+    {
+        chosen.remarks.push(as_note(error));
+    }
+    Ok(Some(chosen))
 }
 
 fn as_note(error: ProjectError) -> Diagnostic {
@@ -61,13 +115,13 @@ fn as_note(error: ProjectError) -> Diagnostic {
 impl ChosenProject {
     pub(super) fn new(project: Project, was_found: bool, options: &InputOptions) -> Self {
         Self {
+            remarks: project.outdated_capture_note().into_iter().collect(),
             project,
             configuration: options.configuration.clone(),
             is_trusted: options.is_trusted,
             was_found,
             choices: Vec::new(),
             file: None,
-            remarks: Vec::new(),
         }
     }
 

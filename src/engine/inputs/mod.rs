@@ -6,6 +6,7 @@ mod resolve;
 mod resolved;
 mod standard_input;
 
+pub(crate) use find_project::open_captured;
 pub(crate) use options::{InputOptions, InputUse};
 pub(crate) use resolve::resolve_inputs;
 pub(crate) use resolved::{ChosenProject, OpenedSet, ResolvedInput, ResolvedInputs};

@@ -57,7 +57,10 @@ impl InputOptions {
     }
 
     pub(super) fn open_project(&self, path: &Path) -> Result<Project, ProjectError> {
-        Project::open(path, self.configuration.as_deref())
+        match Project::open(path, self.configuration.as_deref()) {
+            Err(error @ ProjectError::NoBuild(_)) => Project::remembered(path)?.ok_or(error),
+            opened => opened,
+        }
     }
 
     pub(super) fn unit_filter(&self) -> CommandFilter<'_> {

@@ -119,7 +119,7 @@ impl ResolvedInputs {
             if is_source(path) {
                 project = find_project::above(&files, options, &mut self.notes);
             } else {
-                project = find_project::inside(path, options);
+                project = find_project::inside(path, options, &mut self.notes);
                 files.retain(|_| project.is_none());
             }
         }

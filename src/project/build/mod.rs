@@ -131,7 +131,7 @@ fn compiles_cuda<'a>(source: &Path, mut words: impl Iterator<Item = &'a str>) ->
 }
 
 /// Returns the target of an object: `CMakeFiles/app.dir/anything` belongs to `app`.
-fn target_of(object: &Path) -> Option<String> {
+pub(super) fn target_of(object: &Path) -> Option<String> {
     let names: Vec<&str> = object.iter().filter_map(|name| name.to_str()).collect();
     let mut pairs = names.windows(2).filter(|pair| pair[0] == "CMakeFiles");
     let target = pairs.find_map(|pair| pair[1].strip_suffix(".dir"))?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::platform;
 
 /// These launchers only speed up a build, and do not support the outputs that we ask for.
-pub(super) const CACHE_LAUNCHERS: [&str; 5] =
+pub(crate) const CACHE_LAUNCHERS: [&str; 5] =
     ["ccache", "sccache", "buildcache", "distcc", "icecc"];
 
 const INPUT_EXTENSIONS: [&str; 14] = [
@@ -32,7 +32,7 @@ pub(crate) fn stem_of(word: &str) -> String {
     stem.to_string_lossy().to_lowercase()
 }
 
-pub(super) fn is_input(word: &str) -> bool {
+pub(crate) fn is_input(word: &str) -> bool {
     let extension = Path::new(word).extension().unwrap_or_default();
     let mut known = INPUT_EXTENSIONS.iter();
     known.any(|known| extension.eq_ignore_ascii_case(known)) || word.contains(".so.")

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-pub(crate) use line::{ArgumentError, is_command, is_driver, split};
+pub(crate) use line::{ArgumentError, CACHE_LAUNCHERS, is_command, is_driver, is_input, split};
 pub(super) use line::{assignment, stem_of};
 pub(crate) use table::{NvccOption, OptionEffect, option_named, our_name_of};
 pub(crate) use targets::{GencodeTarget, GencodeTargets};
@@ -17,7 +17,7 @@ pub(crate) use targets::{GencodeTarget, GencodeTargets};
 use crate::model::text;
 use crate::platform;
 use crate::store::{self, FileStamp};
-use line::{CACHE_LAUNCHERS, is_input, simple_commands};
+use line::simple_commands;
 
 /// This limit stops options files that include each other in a cycle.
 const MAX_OPTIONS_FILES: usize = 256;

@@ -15,7 +15,7 @@ use crate::tui::app::TuiApp;
 use crate::tui::keys::{self, HintScope, UserAction};
 use crate::tui::target::{ClickTarget, Pane};
 use crate::tui::theme;
-use crate::workbench::{ViewerSubject, ViewerTab, Workbench};
+use crate::workbench::{CommandState, TypedCommand, ViewerSubject, ViewerTab, Workbench};
 
 const SEPARATOR: &str = " · ";
 
@@ -78,7 +78,9 @@ pub(super) fn header(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
     }
     // Other background work is shown in the gap before the link's state, so that no item moves.
     let workbench = &app.workbench;
-    let has_spinner = workbench.link().is_busy() || workbench.is_starting();
+    let has_spinner = workbench.link().is_busy()
+        || workbench.is_starting()
+        || workbench.command().is_some_and(TypedCommand::is_busy);
     if let Some(activity) = workbench.activity().filter(|_| !has_spinner) {
         let mut label = format!("{} {activity}{SEPARATOR}", parts::spinner(app.started));
         if label.width() > room {
@@ -100,13 +102,21 @@ fn settings(workbench: &Workbench) -> Vec<HeaderItem> {
         }
         items.push(item(4, theme::STRONG, name).on_click(UserAction::Save));
     }
-    if let Some(open) = workbench.project() {
+    if let Some(command) = workbench.command() {
+        let line = text::truncate(&text::printable(&command.line()), 32);
+        let rank = if workbench.files().has_link() { 4 } else { 1 };
+        items.push(item(rank, theme::STRONG, line).on_click(UserAction::Relink));
+    } else if let Some(open) = workbench.project() {
         let place = if open.project().is_pasted() {
             "pasted command".to_owned()
+        } else if let Some(program) = &open.project().captured_program {
+            format!("captured {}", text::printable(program))
         } else {
             open.project().path.display().to_string()
         };
         items.push(item(2, theme::STRONG, text::truncate_start(&place, 32)));
+    }
+    if let Some(open) = workbench.project() {
         if let Some(name) = &open.project().configuration {
             items.push(item(3, theme::PLAIN, name));
         }
@@ -143,7 +153,8 @@ fn settings(workbench: &Workbench) -> Vec<HeaderItem> {
             items.push(item(5, theme::PLAIN, flags).on_click(UserAction::Options));
         }
     }
-    if session.never_links() || (workbench.project().is_some() && !workbench.files().has_link()) {
+    let is_of_build = workbench.project().is_some() || workbench.command().is_some();
+    if session.never_links() || (is_of_build && !workbench.files().has_link()) {
         items.extend(latest.map(|output| item(4, theme::PLAIN, output.tool.to_string())));
     } else if session.toolchain().is_some() {
         let (style, tool) = match (latest, session.linker()) {
@@ -164,6 +175,12 @@ fn state(app: &TuiApp) -> Vec<HeaderItem> {
     let has_link = workbench.files().has_link();
     let is_compile = workbench.session().is_compile();
     let mut items = Vec::new();
+    if let Some(command) = workbench.command() {
+        items = command_state(command, spinner, has_link);
+        if command.is_busy() {
+            return items;
+        }
+    }
     let mut add = |rank, style, text: &str| items.push(item(rank, style, text));
     match (link.running(), link.latest()) {
         (Some(run), _) => {
@@ -178,6 +195,7 @@ fn state(app: &TuiApp) -> Vec<HeaderItem> {
         _ if link.is_busy() || workbench.is_starting() => {
             add(0, theme::ACCENT, &format!("{spinner} reading"));
         }
+        _ if !has_link && workbench.command().is_some() => {}
         _ if !has_link && workbench.project().is_some() => add(0, theme::FAINT, "nothing compiled"),
         _ if !has_link => add(0, theme::FAINT, "nothing linked"),
         _ if !link.is_current() && is_compile => add(0, theme::WARNING, "compile stopped"),
@@ -215,6 +233,32 @@ fn state(app: &TuiApp) -> Vec<HeaderItem> {
         items.push(item(6, theme::FAINT, format!("watching {files}")));
     }
     items
+}
+
+fn command_state(command: &TypedCommand, spinner: char, has_link: bool) -> Vec<HeaderItem> {
+    const PROGRESS_WIDTH: usize = 36;
+    let name = text::truncate(&text::printable(&command.name()), 16);
+    let time = text::duration(command.elapsed());
+    let state = match command.state() {
+        CommandState::Running => {
+            let last_line = command.output().lines().next_back().unwrap_or_default();
+            let progress = text::truncate(&text::printable(last_line.trim()), PROGRESS_WIDTH);
+            let mut items =
+                Vec::from_iter((!progress.is_empty()).then(|| item(3, theme::FAINT, progress)));
+            items.push(item(0, theme::ACCENT, format!("{spinner} running {time}")));
+            return items;
+        }
+        CommandState::Explaining => item(0, theme::ACCENT, format!("{spinner} explaining")),
+        CommandState::Stopping => item(0, theme::ACCENT, format!("{spinner} stopping")),
+        CommandState::Stopped => item(0, theme::WARNING, format!("{name} stopped")),
+        CommandState::NotStarted => item(0, theme::ERROR, format!("✗ cannot run {name}")),
+        CommandState::Ended(exit) if !exit.is_success() => {
+            item(0, theme::ERROR, format!("✗ {name} failed"))
+        }
+        CommandState::Ended(_) if has_link => item(3, theme::GOOD, format!("✓ {name}")),
+        CommandState::Ended(_) => item(0, theme::GOOD, format!("✓ {name} succeeded in {time}")),
+    };
+    vec![state.on_click(UserAction::OpenTab(ViewerTab::Log))]
 }
 
 /// Summarizes how the code compares with the build's output. The Overview tab has the details.
@@ -262,6 +306,16 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
         HintScope::AfterJump => app.workbench.can_go_back(),
         HintScope::Sass => viewer.navigator().code().is_some(),
         HintScope::Sweep => viewer.tab() == ViewerTab::Sweep,
+        HintScope::Running => app.workbench.command().is_some_and(TypedCommand::is_busy),
+        HintScope::Ran => app.workbench.command().is_some_and(|it| !it.is_busy()),
+        HintScope::Holder => {
+            let row = viewer.document().map_or(0, |it| it.scroll.cursor);
+            app.focus == Pane::Viewer
+                && matches!(viewer.subject(), ViewerSubject::Problem(_))
+                && viewer
+                    .listing()
+                    .is_some_and(|it| it.choice_at(row).is_some())
+        }
         HintScope::Diff => viewer.tab() == ViewerTab::Diff,
         HintScope::Change => {
             matches!(viewer.subject(), ViewerSubject::Change(..)) || viewer.parent_table().is_some()

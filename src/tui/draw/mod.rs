@@ -34,10 +34,18 @@ pub(super) fn frame(frame: &mut Frame, app: &mut TuiApp) {
     let [main, bottom] = Layout::vertical([Fill(1), Length(problems.height())]).areas(body);
 
     bars::header(frame, header, app);
-    if area.width >= TWO_COLUMN_WIDTH {
+    if !app
+        .panes()
+        .iter()
+        .any(|pane| matches!(pane, Pane::Project | Pane::Inputs))
+    {
+        viewer::draw(frame, main, app);
+    } else if area.width >= TWO_COLUMN_WIDTH {
         let has_room =
             app.workbench.files().has_link() || matches!(app.focus, Pane::Project | Pane::Inputs);
-        let lists_width = if app.workbench.project().is_some() {
+        // The typed command's output and problems need more room than its sources do.
+        let is_explaining = app.workbench.command().is_some() && !has_room;
+        let lists_width = if app.workbench.project().is_some() && !is_explaining {
             (area.width / 8 * 3).clamp(42, 76)
         } else if has_room {
             (area.width / 3).clamp(42, 60)

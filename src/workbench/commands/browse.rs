@@ -40,7 +40,8 @@ impl Workbench {
                 true => self.show_error("This row is the baseline: b pins another"),
                 false => self.viewer.sweep_mut().compared = Some(variant),
             }
-        } else if !self.viewer.follow_branch()
+        } else if !self.visit_holder()
+            && !self.viewer.follow_branch()
             && !self.follow_call()
             && !self.viewer.table_mut().is_some_and(|table| table.descend())
         {
@@ -118,7 +119,7 @@ impl Workbench {
         let Some(problem) = self.problems.selected().cloned() else {
             return false;
         };
-        if self.visit_finding(&problem) {
+        if self.visit_command_problem(&problem) || self.visit_finding(&problem) {
             return true;
         }
         if let Some(location) = &problem.location

@@ -63,7 +63,13 @@ impl Workbench {
             arguments.splice(1..2, ["show", "--ptx"].map(str::to_owned));
         }
         let only = self.session.set().only_input();
-        if only.is_some_and(|input| project::builds_above(&input.path).next().is_some()) {
+        let has_build = |path| {
+            project::builds_above(path)
+                .chain(project::remembered_folders(path))
+                .next()
+                .is_some()
+        };
+        if only.is_some_and(|input| has_build(&input.path)) {
             arguments.push("--no-project".to_owned());
         }
         Some(arguments)
@@ -99,6 +105,7 @@ impl Workbench {
         let function = self.functions.selected_name();
         let has_failed = link.latest().is_some_and(|output| !output.is_successful());
         (at_problem.then(problem).flatten())
+            .or_else(|| self.holder_location())
             .or_else(visible)
             .or_else(|| has_failed.then(problem).flatten())
             .or_else(|| self.viewer.columns()?.location())

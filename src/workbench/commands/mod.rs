@@ -8,6 +8,7 @@ mod external;
 mod inputs;
 mod link;
 mod origin;
+mod typed_command;
 
 pub(crate) use destinations::FinderTarget;
 pub(crate) use export::EntriesToExtract;

@@ -70,8 +70,7 @@ impl Workbench {
 
     pub(in crate::workbench) fn open_project(&mut self, start: ChosenProject) {
         if start.was_found {
-            let path = start.project.path.display();
-            self.show_message(format!("Using the build in {path}"));
+            self.show_message(format!("Using {}", start.project.description()));
         }
         self.viewer.set_link_tab(ViewerTab::Source);
         self.functions.await_kernel_of(start.file.clone());
@@ -118,6 +117,11 @@ impl Workbench {
             return self.show_output();
         }
         self.functions.await_kernel_of(file);
+        // The Log tab was opened by the typed command, and the user now asks for code.
+        if self.command.is_some() && self.viewer.link_tab() == ViewerTab::Log {
+            let tab = self.tab_before_run.take();
+            self.viewer.set_link_tab(tab.unwrap_or(ViewerTab::Source));
+        }
         let options = &mut self.session.set_mut().options;
         options.set("instantiate", Vec::new());
         self.files.additional_mut().clear();

@@ -9,7 +9,9 @@ pub(crate) use tree::{ProjectRow, ProjectTree};
 use crate::engine::inputs::ChosenProject;
 use crate::live::{JobHandle, JobSpawner};
 use crate::model::{Diagnostic, DiagnosticCode, Severity};
-use crate::project::{CommandFilter, Project, ProjectChoice, ProjectSelection, TrustReview};
+use crate::project::{
+    CommandFilter, Project, ProjectChoice, ProjectError, ProjectSelection, TrustReview,
+};
 
 pub(crate) struct OpenProject {
     project: Project,
@@ -184,7 +186,12 @@ impl OpenProject {
         // The current configuration is tried first, so that building another one does not change
         // the screen.
         let current = self.project.configuration.clone();
+        let is_captured = self.project.captured_program.is_some();
         self.reading = Some(jobs.run(move |_| {
+            if is_captured {
+                let captured = Project::remembered(&path)?;
+                return Ok(captured.ok_or(ProjectError::NoBuild(path))?);
+            }
             let read = Project::open(&path, current.as_deref());
             Ok(read.or_else(|_| Project::open(&path, configuration.as_deref()))?)
         }));

@@ -40,6 +40,11 @@ pub(super) enum DocumentKey {
     Whole,
     File(PathBuf),
     Entry(usize),
+    /// The output of the typed command.
+    CommandLog,
+    /// A problem of the typed command, by its index.
+    Problem(usize),
+    SymbolInFile(PathBuf, Arc<str>),
     Function(String),
     /// The PTX of a link's inputs, shown instead of the linked PTX.
     InputsPtx,
@@ -158,6 +163,15 @@ impl ViewerDocument {
     fn update(&mut self, change: impl FnOnce(&mut BackgroundValue<DocumentInputs, Listing>)) {
         let old = self.listing().cloned();
         change(&mut self.content);
+        // The command's output is followed, unless the user has scrolled away from its end.
+        if self.id.1 == DocumentKey::CommandLog
+            && let Some(length) = self.listing().map(|new| new.len())
+            && old
+                .as_ref()
+                .is_none_or(|old| self.scroll.cursor + 1 >= old.len())
+        {
+            self.scroll.cursor = length.saturating_sub(1);
+        }
         if let (Some(old), Some(new)) = (old, self.listing())
             && !Arc::ptr_eq(&old, new)
             && let Some((function, old_start)) = old.function_at(self.scroll.cursor)

@@ -309,7 +309,7 @@ impl ViewerState {
             ViewerSubject::Link => self.link_tab = tab,
             ViewerSubject::Input(_) => self.input_tab = Some(tab),
             ViewerSubject::Function(..) => self.function_tab = tab,
-            ViewerSubject::Change(..) => {}
+            _ => {}
         }
     }
 

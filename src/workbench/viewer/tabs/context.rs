@@ -12,12 +12,14 @@ use crate::workbench::background::BackgroundValue;
 use crate::workbench::files::OpenFiles;
 use crate::workbench::functions::FunctionList;
 use crate::workbench::project::OpenProject;
+use crate::workbench::typed_command::TypedCommand;
 use crate::workbench::viewer::ViewerState;
 use crate::workbench::viewer::documents::{DocumentKey, DocumentRequest};
 use crate::workbench::viewer::view::{Placeholder, ViewContent};
 
 /// A read-only view of the workbench's parts.
 pub(in crate::workbench) struct ViewContext<'a> {
+    pub command: Option<&'a TypedCommand>,
     pub session: &'a LinkSession,
     pub files: &'a OpenFiles,
     pub functions: &'a FunctionList,

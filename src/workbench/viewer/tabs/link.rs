@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::context::{ViewContext, source_file};
-use super::{analysis, targets, variants};
+use super::{analysis, command, targets, variants};
 use crate::engine::{BuildOutput, DeviceCode, SMALL_CUBIN};
 use crate::listing::{self, TextRole, build_overview, link_symbols};
 use crate::model::{FunctionSymbol, SuggestedFix, name};
@@ -24,6 +24,15 @@ const TABS: [ViewerTab; 8] = [
 ];
 
 pub(super) fn view(context: &ViewContext) -> TabView {
+    let has_obstacle = context
+        .project
+        .is_some_and(|it| it.choice_error().is_some());
+    if let Some(command) = context.command
+        && context.files.list().is_empty()
+        && (command.is_busy() || !has_obstacle)
+    {
+        return command::only_log(context, command);
+    }
     let function = context.functions.selected();
     let mut view = TabView {
         title: match function {
@@ -38,6 +47,10 @@ pub(super) fn view(context: &ViewContext) -> TabView {
     };
     if !TABS.contains(&view.tab) {
         view.tabs.push(view.tab);
+    }
+    if let Some(command) = context.command.filter(|_| view.tab == ViewerTab::Log) {
+        view.content = command::log(context, command);
+        return view;
     }
     let width = context.viewer.width;
     let latest = context.session.link().latest();
@@ -126,7 +139,7 @@ fn placeholder(context: &ViewContext) -> ViewContent {
     }
     if context.files.list().is_empty() {
         let hint = "Press o to open a source, a fatbin, an object or a library.\n\
-                    For a Makefile, quit and paste its command: `fatscope -- nvcc …`.\n\
+                    For a Makefile, quit and run `fatscope -- make`.\n\
                     For a tour, quit and run `fatscope demo`.";
         return ViewContent::empty("No file is open", hint);
     }

@@ -1,6 +1,7 @@
 //! The content of the viewer for each subject and tab.
 
 mod analysis;
+mod command;
 mod comparison;
 mod context;
 mod function;
@@ -21,6 +22,9 @@ pub(in crate::workbench) fn view(context: &ViewContext) -> TabView {
         ViewerSubject::Input(node) => input::view(context, node),
         ViewerSubject::Function(node, name) => function::view(context, node, name),
         ViewerSubject::Change(node, key) => comparison::of_function(context, node, key),
+        ViewerSubject::Problem(index) => command::problem(context, *index),
+        ViewerSubject::SourceLine(location) => command::source(&location.path),
+        ViewerSubject::Binary(path, symbol) => command::binary(context, path, symbol),
         ViewerSubject::Link => link::view(context),
     }
 }
