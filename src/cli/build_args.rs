@@ -90,6 +90,7 @@ impl BuildArgs {
             command: self.nvcc_command(),
             finds_project: !self.no_project,
             uses_built_objects: self.built_objects,
+            falls_back_to_objects: false,
             is_trusted: self.trust,
             target: self.target.clone(),
             configuration: self.config.clone(),

@@ -66,6 +66,17 @@ pub(super) struct LinkArgs {
     pub linking: LinkingArgs,
 }
 
+impl LinkArgs {
+    /// Resolves the inputs. A build that is not trusted stands for its built objects.
+    pub fn resolve(&self) -> Result<(ResolvedInputs, BuildRequest), EarlyExit> {
+        let options = InputOptions {
+            falls_back_to_objects: true,
+            ..self.linking.input_options(InputUse::Link)
+        };
+        self.linking.resolve_with(&self.inputs, &options)
+    }
+}
+
 #[derive(Args)]
 pub(super) struct RunArgs {
     /// The same inputs as for `link`, or one linked binary
@@ -131,8 +142,15 @@ impl LinkingArgs {
 
     /// Resolves the inputs of a link, and returns them with their request.
     pub fn resolve(&self, paths: &[PathBuf]) -> Result<(ResolvedInputs, BuildRequest), EarlyExit> {
-        let options = self.input_options(InputUse::Link);
-        let resolved = resolve(&self.build.files(paths), &options)?;
+        self.resolve_with(paths, &self.input_options(InputUse::Link))
+    }
+
+    fn resolve_with(
+        &self,
+        paths: &[PathBuf],
+        options: &InputOptions,
+    ) -> Result<(ResolvedInputs, BuildRequest), EarlyExit> {
+        let resolved = resolve(&self.build.files(paths), options)?;
         let request = resolved.only_request().cloned();
         let request =
             request.ok_or_else(|| EarlyExit::usage("the link has no input", "name one"))?;

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use super::messages;
 use super::result::EarlyExit;
 use crate::engine::inputs::{ChosenProject, InputOptions, ResolvedInputs, resolve_inputs};
+use crate::model::Diagnostic;
 use crate::model::text::printable;
-use crate::project::{TrustReview, choice_note};
+use crate::project::{BUILT_OBJECTS_NOTE, TrustReview, choice_note};
 
 /// Resolves the inputs, and fails if their build is not trusted. The notes name the build used.
 pub(super) fn resolve(
@@ -21,8 +22,10 @@ pub(super) fn resolve(
     let mut resolved = resolve_inputs(paths, options)?;
     drop(spinner);
     if let Some(chosen) = &mut resolved.project {
-        if let Some(review) = resolved.untrusted.take() {
-            ask_for_trust(chosen, &review)?;
+        if let Some(review) = resolved.untrusted.take()
+            && let Err(refusal) = ask_for_trust(chosen, &review)
+        {
+            return resolve_untrusted(paths, options, chosen, *refusal);
         }
         if chosen.was_found {
             let message = format!("using {}", chosen.project.description());
@@ -36,7 +39,40 @@ pub(super) fn resolve(
 
 const NO_PROJECT_HELP: &str = "--no-project compiles a source by itself, without its build's flags";
 
-fn ask_for_trust(chosen: &ChosenProject, review: &TrustReview) -> Result<(), EarlyExit> {
+/// Takes the built objects of a build whose commands may not run, or else fails with `refusal`.
+fn resolve_untrusted(
+    paths: &[PathBuf],
+    options: &InputOptions,
+    chosen: &ChosenProject,
+    mut refusal: Diagnostic,
+) -> Result<ResolvedInputs, EarlyExit> {
+    if !options.falls_back_to_objects {
+        return Err(refusal.into());
+    }
+    if let Err(reason) = chosen.check_built_objects() {
+        let notes = reason.map(|reason| format!("its objects were not linked instead: {reason}"));
+        refusal.notes.extend(notes);
+        return Err(refusal.into());
+    }
+    let options = InputOptions {
+        uses_built_objects: true,
+        falls_back_to_objects: false,
+        ..options.clone()
+    };
+    let mut resolved = resolve(paths, &options)?;
+    let path = chosen.project.path.display();
+    let message = format!("{path} is not trusted yet, so its built objects were linked");
+    let note = choice_note(message)
+        .note("none of its commands was run, and no source or header is newer than its object")
+        .help("to compile its sources instead, add --trust, or answer once in a terminal");
+    resolved
+        .notes
+        .retain(|other| other.message != BUILT_OBJECTS_NOTE);
+    resolved.notes.push(note);
+    Ok(resolved)
+}
+
+fn ask_for_trust(chosen: &ChosenProject, review: &TrustReview) -> Result<(), Box<Diagnostic>> {
     let project = &chosen.project;
     let mut refusal = review.refusal(project);
     if chosen.was_found {

@@ -16,7 +16,9 @@ pub(crate) fn import(
 ) -> Result<ImportedLink, ProjectError> {
     let mut import = ImportedLink::default();
     if !project.is_pasted() || !project.steps.links.is_empty() {
-        import = project.import_objects(project.link_of(target)?)?;
+        let link = project.link_of(target);
+        let link = link.map_err(|error| project.with_unlinked_sources(error))?;
+        import = project.import_objects(link)?;
         link::add_device_runtime_if_needed(&mut import.set, context);
     }
     let linker = context.toolchain.nvjitlink().ok();

@@ -41,7 +41,7 @@ mod system_lookup;
 
 pub(crate) use build::{
     BuildKind, BuildOptions, BuildOutput, BuildRequest, InputProblem, LinkedInput, RequestedCode,
-    build, build_binary, build_for_each, build_with_early_result, toolkit_for,
+    build, build_binary, build_for_each, build_with_verdict, toolkit_for,
 };
 pub(crate) use device_code::{CodeUsage, DeviceCode, SMALL_CUBIN};
 pub(crate) use emit::{EmitError, EmitFormat, fatbin};

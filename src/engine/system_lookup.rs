@@ -59,6 +59,10 @@ impl RuleLookup for SystemLookup<'_> {
         member.has_offloaded_symbol(name)
     }
 
+    fn is_hidden_by_host_lto(&self, member: &FileMember) -> bool {
+        member.is_hidden_by_host_lto()
+    }
+
     fn link_alone(
         &self,
         prepared: &PreparedLink,

@@ -83,3 +83,29 @@ pub(crate) fn arch_not_in_build(targets: &GencodeTargets, arch: Arch) -> Option<
     let note = Diagnostic::new(Severity::Note, DiagnosticCode::ArchNotInBuild, message);
     Some(note)
 }
+
+/// `command` is the one that the user builds with.
+pub(crate) fn host_link_not_checked(command: &str) -> Diagnostic {
+    let message = "only the device code was checked: the host link was not looked at";
+    Diagnostic::new(Severity::Note, DiagnosticCode::HostLinkNotChecked, message)
+        .help(format!("`fatscope explain -- {command}` checks all of it"))
+}
+
+pub(crate) fn unsupported_architectures(archs: &[Arch], linker: &str) -> Option<Diagnostic> {
+    let help = super::linker::unsupported_arch(*archs.first()?, linker).help;
+    let archs = text::list(archs, 12);
+    let message = format!("the build's link for {archs} was not checked: {linker} cannot make it");
+    let warning = Diagnostic::warning(DiagnosticCode::ArchNotChecked, message);
+    Some(Diagnostic { help, ..warning })
+}
+
+pub(crate) fn unknown_architectures(targets: &GencodeTargets, checked: Arch) -> Diagnostic {
+    let message = format!("only {checked} was checked: the link's architectures are not known");
+    let note = match &targets.group {
+        Some(group) => format!("its command has -arch={group}, and its nvcc was not run"),
+        None => "its command names none, so they are the default of its nvcc".to_owned(),
+    };
+    Diagnostic::new(Severity::Note, DiagnosticCode::ArchNotChecked, message)
+        .note(note)
+        .help("name them with --arch")
+}

@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::RuleLookup;
-use super::symbols::providers::DEVICE_SYNCHRONIZE;
+use super::facts::readable;
+use super::symbols::providers::{self, DEVICE_SYNCHRONIZE};
 use crate::compile::{CompiledSource, needs_host_compiler};
 use crate::model::{Diagnostic, DiagnosticCode, DiagnosticLocation, Severity, text};
 use crate::platform::NAMES;
@@ -26,6 +27,13 @@ static TOOLKIT_HEADER: LazyLock<Regex> = LazyLock::new(|| {
     let names = r"cuda[_/.]|cub/|thrust/|cooperative_groups|mma\.h|nv/|vector_|device_";
     Regex::new(&format!(r#"open source file "({names})"#)).expect("the pattern is valid")
 });
+
+static UNRESOLVED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"Unresolved extern function '([^']+)'").expect("the pattern is valid")
+});
+
+const USE_RDC: &str =
+    "with -rdc=true (nvcc -dc instead of -c; in CMake, set CUDA_SEPARABLE_COMPILATION)";
 
 pub(crate) fn explain(compiled: &CompiledSource, lookup: &dyn RuleLookup) -> Vec<Diagnostic> {
     let source = &compiled.file.path;
@@ -132,6 +140,9 @@ fn without_location(compiled: &CompiledSource, source: &Path) -> Diagnostic {
             None => unsupported,
         };
     }
+    if let Some(found) = UNRESOLVED.captures(log) {
+        return unresolved_extern(compiled, &found[1]).about(source);
+    }
     let mut diagnostic = if log.contains("host compiler") {
         let message = format!("{compiler} needs a host C++ compiler for {name}");
         Diagnostic::error(DiagnosticCode::MissingTool, message).help(NAMES.host_compiler_advice)
@@ -147,6 +158,30 @@ fn without_location(compiled: &CompiledSource, source: &Path) -> Diagnostic {
         .filter(|line| !line.is_empty() && !is_statistic(line));
     diagnostic.notes.extend(lines.take(8).map(str::to_owned));
     diagnostic.about(source)
+}
+
+/// Explains a call that the assembler cannot resolve, because the source is a whole program.
+fn unresolved_extern(compiled: &CompiledSource, symbol: &str) -> Diagnostic {
+    let name = compiled.file.path.display();
+    let function = readable(symbol);
+    let mut diagnostic = match providers::of(symbol, compiled.arch) {
+        Some(provider) if !provider.is_linkable() => {
+            let message = format!("{name} needs {function}, from {}", provider.what);
+            Diagnostic::error(provider.code, message).help(provider.help)
+        }
+        _ => {
+            let message = format!(
+                "{name} calls {function}, which it does not define, but is compiled without -rdc"
+            );
+            Diagnostic::error(DiagnosticCode::NotRelocatable, message)
+                .note("device code can call into another file only as relocatable code, through a device link")
+                .help(format!(
+                    "compile {name} and the file that defines the function {USE_RDC}, or move the definition into a header"
+                ))
+        }
+    };
+    diagnostic.symbols.push(symbol.to_owned());
+    diagnostic
 }
 
 fn parse(compiled: &CompiledSource, lookup: &dyn RuleLookup) -> Vec<Diagnostic> {
@@ -181,11 +216,17 @@ fn parse(compiled: &CompiledSource, lookup: &dyn RuleLookup) -> Vec<Diagnostic> 
         let column = number("column").or_else(|| caret_column(&details, text?));
 
         let mut diagnostic = if message["severity"].eq_ignore_ascii_case("error") {
-            let help = match message["text"].contains("\"cudaDeviceSynchronize") {
-                true => DEVICE_SYNCHRONIZE.help.to_owned(),
-                false => format!("fix line {line} of {}", path.display()),
+            let help = if message["text"].contains("\"cudaDeviceSynchronize") {
+                DEVICE_SYNCHRONIZE.help.to_owned()
+            } else if message["text"].contains("requires separate compilation") {
+                format!("compile {} {USE_RDC}", compiled.file.path.display())
+            } else {
+                format!("fix line {line} of {}", path.display())
             };
             Diagnostic::error(DiagnosticCode::SourceCompileError, &message["text"]).help(help)
+        } else if message["text"].contains("is treated as a static definition") {
+            let help = format!("to share the variable with another file, compile both {USE_RDC}");
+            Diagnostic::warning(DiagnosticCode::SourceCompileWarning, &message["text"]).help(help)
         } else {
             Diagnostic::warning(DiagnosticCode::SourceCompileWarning, &message["text"])
         };

@@ -12,6 +12,7 @@ use crate::link::{
     InputModule, LinkOutcome, LinkPlan, LinkedCode, PreparedLink, ReducedInputs, log,
 };
 use crate::model::{Arch, CodeSymbols, Version, name};
+use crate::project::InputOrigin;
 use crate::toolkit::Toolchain;
 use crate::toolkit::linker::{LinkerInput, LinkerReply};
 
@@ -34,6 +35,8 @@ pub(crate) trait RuleLookup {
     fn host_symbols(&self, member: &FileMember) -> Vec<HostSymbol>;
     /// Returns true if the code in this member's clang offloading section contains the name.
     fn offloads(&self, member: &FileMember, name: &str) -> bool;
+    /// Returns true if this member's device code is inside the intermediate code of GCC's `-flto`.
+    fn is_hidden_by_host_lto(&self, member: &FileMember) -> bool;
     /// Links this input by itself.
     fn link_alone(
         &self,
@@ -105,6 +108,22 @@ impl<'a> LinkFacts<'a> {
     /// are lost.
     pub fn may_have_missed_errors(&self) -> bool {
         !self.lookup.captures_stderr()
+    }
+
+    /// Returns the source and the target behind a module, if it is from a build.
+    pub fn origin_of(&self, module: &InputModule) -> Option<&'a InputOrigin> {
+        let path = &module.file.path;
+        let member = module.member().and_then(|member| member.name.as_deref());
+        let mut origins = self.plan.set.device_link.as_ref()?.origins.iter();
+        origins.find(|origin| {
+            let object = origin.object.as_deref();
+            let is_member = |name: &str| {
+                object.is_some_and(|own| own.file_name() == Path::new(name).file_name())
+            };
+            origin.source == *path
+                || object == Some(path)
+                || (origin.file == *path && member.is_none_or(is_member))
+        })
     }
 
     /// Returns the linked definitions of a symbol that other modules can use, in link order.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::facts::LinkFacts;
+use super::host_lto;
 use crate::inspect::{CandidateEntry, CodeFile, FileMember, ReadError};
 use crate::link::resolve::{SymbolDefinition, SymbolRef};
 use crate::link::{EntryChoice, InputModule, LinkPlan, OptionConflict};
@@ -10,6 +11,10 @@ use crate::model::{
     Arch, Backend, CodeKind, Diagnostic, DiagnosticCode, FileKind, Linkage, Severity, Suffix,
     SuggestedFix, text,
 };
+
+/// The note of a `not-relocatable` error for which `-rdc` is not the fix.
+pub(super) const LINK_RESULT_NOTE: &str =
+    "a device link makes final code, which exports nothing to another link";
 
 pub(super) fn explain(facts: &LinkFacts) -> Vec<Diagnostic> {
     let LinkFacts { prepared, plan, .. } = facts;
@@ -34,9 +39,15 @@ pub(super) fn explain(facts: &LinkFacts) -> Vec<Diagnostic> {
             diagnostics.push(diagnostic.about(&file.path));
         }
     }
+    diagnostics.extend(host_lto::explain(facts, nothing_left));
     for file in plan.files.iter().filter(|f| f.kind != FileKind::Source) {
-        let has_offload = file.members.iter().any(FileMember::has_clang_offload);
-        if has_offload || !file.entries.is_empty() || !file.read_errors.is_empty() {
+        let hides_code = |member: &FileMember| {
+            member.has_clang_offload() || facts.lookup.is_hidden_by_host_lto(member)
+        };
+        if file.members.iter().any(hides_code)
+            || !file.entries.is_empty()
+            || !file.read_errors.is_empty()
+        {
             continue;
         }
         let message = format!("{} contains no device code", file.path.display());
@@ -55,6 +66,9 @@ pub(super) fn explain(facts: &LinkFacts) -> Vec<Diagnostic> {
             // A damaged file may have lost the entry that would have been compatible.
             _ if !module.file.read_errors.is_empty() => continue,
             EntryChoice::Source | EntryChoice::Entries(_) => continue,
+            EntryChoice::Incompatible if module.misfit.is_some() => continue,
+            // A library's member is reported only if another input needs it.
+            EntryChoice::NotRelocatable if module.input.only_needed && !nothing_left => continue,
             EntryChoice::NotRelocatable => {
                 match reason_to_skip(facts, index).filter(|_| !nothing_left) {
                     Some(reason) => Diagnostic::new(
@@ -66,7 +80,7 @@ pub(super) fn explain(facts: &LinkFacts) -> Vec<Diagnostic> {
                 }
             }
             EntryChoice::NeedsLto if is_driver => needs_nvjitlink(module, plan.arch),
-            EntryChoice::NeedsLto => needs_lto(module, plan.arch),
+            EntryChoice::NeedsLto => needs_lto(module, plan),
             EntryChoice::Incompatible => no_code_for_arch(module, plan),
         };
         diagnostics.push(diagnostic.about(&module.file.path));
@@ -106,11 +120,11 @@ pub(crate) fn extension_warning(file: &CodeFile) -> Option<Diagnostic> {
 /// Formats a module's entries like `SASS for sm_80 and sm_90, PTX for sm_80`.
 pub(super) fn describe_contents(module: &InputModule) -> String {
     let mut by_kind: BTreeMap<CodeKind, BTreeSet<Arch>> = BTreeMap::new();
-    for candidate in &module.candidates {
-        by_kind
-            .entry(candidate.kind)
-            .or_default()
-            .insert(candidate.arch);
+    let of_source = module.command.iter().flat_map(|own| &own.targets.listed);
+    let of_source = of_source.map(|target| (target.kind, target.arch));
+    let of_file = module.candidates.iter().map(|own| (own.kind, own.arch));
+    for (kind, arch) in of_file.chain(of_source) {
+        by_kind.entry(kind).or_default().insert(arch);
     }
     let phrase = |(kind, archs)| format!("{kind} for {}", text::list(archs, 6));
     let phrases: Vec<String> = by_kind.into_iter().map(phrase).collect();
@@ -142,15 +156,17 @@ fn reason_to_skip(facts: &LinkFacts, index: usize) -> Option<&'static str> {
         .member()
         .filter(|member| !member.sections.is_empty())?;
     let host = facts.lookup.host_symbols(member);
-    let has = |prefix: &str, is_defined| {
-        let mut symbols = host.iter().filter(|symbol| symbol.is_defined == is_defined);
-        symbols.any(|symbol| symbol.name.starts_with(prefix))
-    };
+    let launches = host
+        .iter()
+        .any(|symbol| !symbol.is_defined && symbol.name.starts_with("__cudaPushCallConfiguration"));
     if input.file.kind.is_end_product() {
         Some("it is a fully linked binary, which loads its own code")
-    } else if has("__cudaRegisterLinkedBinary", true) {
+    } else if host
+        .iter()
+        .any(|symbol| symbol.is_device_link_registration())
+    {
         Some("it is the result of an earlier device link")
-    } else if has("__cudaPushCallConfiguration", false) {
+    } else if launches {
         Some("it was built without -rdc, and launches its own kernels")
     } else {
         let is_inert = |d: SymbolDefinition| {
@@ -179,13 +195,18 @@ fn not_relocatable(module: &InputModule, severity: Severity) -> Diagnostic {
         ))
 }
 
-fn needs_lto(module: &InputModule, target: Arch) -> Diagnostic {
+fn needs_lto(module: &InputModule, plan: &LinkPlan) -> Diagnostic {
     let label = &module.label;
+    let target = plan.arch;
+    let turn_on = match plan.set.device_link.is_some() && plan.set.lto.is_none() {
+        true => "add -dlto to the build's link",
+        false => "turn LTO on with --lto",
+    };
     let message = format!("{label} contains only LTO-IR for {target}, and LTO is off");
     Diagnostic::error(DiagnosticCode::LtoNotEnabled, message)
         .note(format!("it contains {}", describe_contents(module)))
         .help(format!(
-            "turn LTO on with --lto, or rebuild {label} with nvcc -dc -arch={target}"
+            "{turn_on}, or rebuild {label} with nvcc -dc -arch={target}"
         ))
         .fix(SuggestedFix::Lto(true))
 }

@@ -22,7 +22,8 @@ pub(super) fn explain(facts: &LinkFacts) -> Vec<Diagnostic> {
             let Some(unit) = module.unit else { continue };
             let input = facts.input(module);
             // An archive member that nothing calls, or a module with no code, costs LTO nothing.
-            let is_member = input.member().is_some_and(|member| member.name.is_some());
+            let is_member = input.input.only_needed
+                || input.member().is_some_and(|member| member.name.is_some());
             let is_called =
                 !is_all_known || module.symbols.exported().any(|name| needed.contains(name));
             let matters = is_called || !(is_member || module.symbols.functions.is_empty());

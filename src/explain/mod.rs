@@ -12,6 +12,7 @@ mod dropped;
 mod facts;
 #[cfg(feature = "cli")]
 pub(crate) mod findings;
+mod host_lto;
 #[cfg(feature = "cli")]
 pub(crate) mod host_names;
 mod inputs;
@@ -19,6 +20,7 @@ mod instances;
 mod linker;
 mod lto;
 mod math;
+mod misfits;
 mod module_facts;
 mod rejected;
 mod resources;
@@ -26,7 +28,10 @@ mod symbols;
 mod unused_options;
 mod verdict;
 
-pub(crate) use build::{arch_not_in_build, not_applied};
+pub(crate) use build::{
+    arch_not_in_build, host_link_not_checked, not_applied, unknown_architectures,
+    unsupported_architectures,
+};
 pub(crate) use calls::{KeptCall, KeptCallReason, kept_calls};
 pub(crate) use compiler::explain as explain_compilation;
 pub(crate) use facts::{LinkFacts, RuleLookup};

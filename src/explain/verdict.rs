@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{LinkFacts, ModuleFacts, RuleLookup, extension_warning};
-use super::{assembler, debug, unused_options};
+use super::{assembler, debug, misfits, unused_options};
 use super::{build, compiler, dropped, inputs, instances, linker, lto, math, resources, symbols};
 use crate::link::LinkOutcome;
 use crate::model::{Diagnostic, DiagnosticCode};
@@ -36,12 +36,14 @@ pub(crate) fn diagnose_link(facts: &LinkFacts, outcome: Option<&LinkOutcome>) ->
     .concat();
 
     let mut all = inputs::explain(facts);
+    all.extend(misfits::explain(facts));
     // An input that is skipped needs no warning if there is already an error about that.
     let is_skipped = |diagnostic: &Diagnostic| {
         matches!(
             diagnostic.code,
             DiagnosticCode::NotRelocatable
                 | DiagnosticCode::LlvmOffloadInput
+                | DiagnosticCode::HostLtoObject
                 | DiagnosticCode::SharedLibraryInput
         )
     };

@@ -58,6 +58,16 @@ impl HostSymbol {
     pub fn is_exported(&self) -> bool {
         self.is_defined && !self.is_local
     }
+
+    /// Returns true for the variable that points to an object's relocatable code.
+    pub fn is_fatbin_wrapper(&self) -> bool {
+        self.is_defined && self.name.starts_with("__fatbinwrap")
+    }
+
+    /// Returns true for the function that a device link defines for each of its objects.
+    pub fn is_device_link_registration(&self) -> bool {
+        self.is_defined && self.name.starts_with("__cudaRegisterLinkedBinary")
+    }
 }
 
 pub(crate) struct HostElf<'a> {

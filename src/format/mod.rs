@@ -11,6 +11,7 @@ pub(crate) mod fatbin;
 mod fields;
 mod fingerprint;
 mod frame;
+pub(crate) mod gcc_lto;
 pub(crate) mod host;
 pub(crate) mod host_symbols;
 pub(crate) mod limits;

@@ -9,7 +9,7 @@ use super::{ReadError, ReadErrorCause};
 use crate::format::data::Digest;
 use crate::format::fatbin::FatbinEntry;
 use crate::format::host::{FatbinSectionKind, HostElf, HostFileSection, HostSymbol};
-use crate::format::{ByteRegion, FormatError, PayloadUnpacker, cubin, search};
+use crate::format::{ByteRegion, FormatError, PayloadUnpacker, cubin, gcc_lto, search};
 use crate::model::{CodeKind, FileKind, text};
 use crate::store::FileStamp;
 
@@ -52,10 +52,32 @@ pub(crate) struct Fatbin {
 impl FileMember {
     /// Returns no symbols unless the member is an ELF file.
     pub fn host_symbols(&self) -> Vec<HostSymbol> {
-        match HostElf::parse(&self.region) {
+        let mut symbols = match HostElf::parse(&self.region) {
             Ok(elf) if !self.sections.is_empty() => elf.symbols().unwrap_or_default(),
             _ => Vec::new(),
-        }
+        };
+        symbols.extend(self.gcc_lto_symbols());
+        symbols
+    }
+
+    fn gcc_lto_symbols(&self) -> Vec<HostSymbol> {
+        let mut sections = self.sections.iter();
+        let table = sections.find(|own| own.name.starts_with(gcc_lto::SYMBOL_SECTION_PREFIX));
+        let bytes = table.and_then(|HostFileSection { extent, .. }| {
+            let size = extent.end - extent.start;
+            self.region.read(extent.start, size, "a section").ok()
+        });
+        gcc_lto::symbols(&bytes.unwrap_or_default())
+    }
+
+    /// Returns true if the member has relocatable device code, but only inside the intermediate
+    /// code of GCC's `-flto`.
+    pub fn is_hidden_by_host_lto(&self) -> bool {
+        self.entries.is_empty()
+            && self
+                .gcc_lto_symbols()
+                .iter()
+                .any(HostSymbol::is_fatbin_wrapper)
     }
 
     pub fn has_clang_offload(&self) -> bool {

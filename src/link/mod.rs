@@ -18,6 +18,7 @@ mod query;
 pub(crate) mod recorded;
 mod reduce;
 pub(crate) mod resolve;
+mod skipped;
 mod symbols;
 mod target;
 mod trial;

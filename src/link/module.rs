@@ -27,11 +27,29 @@ pub(crate) struct InputModule {
     pub command: Option<CompileCommand>,
     /// The kind of code and the architecture that a source is compiled to.
     pub compile_target: Option<GencodeTarget>,
+    /// What `pick` becomes once this source is compiled, if the build makes no code of it that its
+    /// device link can use. It is then compiled only for its symbols.
+    pub(super) pick_of_object: Option<EntryChoice>,
+    /// This is set if nvlink skips the module, because it has no code for the target.
+    pub misfit: Option<ArchMisfit>,
+}
+
+/// What a link loses with a module that has no code for its architecture.
+pub(crate) struct ArchMisfit {
+    /// The symbols that other modules need from it.
+    pub needed: Vec<String>,
+    pub has_kernel: bool,
+    /// Whether the link cannot do without it.
+    pub is_fatal: bool,
 }
 
 impl InputModule {
     pub fn is_source(&self) -> bool {
         self.pick == EntryChoice::Source
+    }
+
+    pub(super) fn lacks_target(&self) -> bool {
+        *self.pick_of_object.as_ref().unwrap_or(&self.pick) == EntryChoice::Incompatible
     }
 
     /// Returns the member of the file that contains the module, or `None` for a source.
@@ -72,7 +90,8 @@ impl InputModule {
         lto_ir.any(|candidate| !self.non_relocatable.contains(&candidate.entry))
     }
 
-    pub(super) fn choose_code(&mut self, arch: Arch, lto: bool) {
+    /// `is_as_built` limits a source to the code that its build makes.
+    pub(super) fn choose_code(&mut self, arch: Arch, lto: bool, is_as_built: bool) {
         match &self.command {
             None => self.pick = pick::pick(&self.candidates, &self.non_relocatable, arch, lto),
             Some(command)
@@ -81,7 +100,13 @@ impl InputModule {
                 self.pick = EntryChoice::NotRelocatable
             }
             Some(command) => {
-                self.compile_target = Some(pick::compile_target_for(command, arch, lto))
+                let unusable = pick::unusable_object(command, arch, lto).filter(|_| is_as_built);
+                let own_arch = command.targets.architectures().pop();
+                self.compile_target = Some(match own_arch.filter(|_| unusable.is_some()) {
+                    Some(own) => pick::compile_target_for(command, own, true),
+                    None => pick::compile_target_for(command, arch, lto),
+                });
+                self.pick_of_object = unusable;
             }
         }
     }
@@ -112,6 +137,8 @@ pub(super) fn modules_of(
         pick,
         command: is_source.then(|| set.command_for(input)),
         compile_target: None,
+        pick_of_object: None,
+        misfit: None,
     };
     if is_source {
         return vec![module(

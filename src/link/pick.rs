@@ -29,26 +29,43 @@ pub(super) fn compile_target_for(
         Some(recorded) => &recorded[..],
         None => &command.targets.listed,
     };
-    let candidates = targets
-        .iter()
-        .enumerate()
-        .map(|(entry, target)| CandidateEntry {
-            entry,
-            kind: target.kind,
-            arch: target.arch,
-            size: 0,
-            is_relocatable_copy: false,
-        });
     let kind = match (command.is_from_build(), lto) {
         (false, true) => CodeKind::LtoIr,
         (false, false) => CodeKind::Ptx,
         (true, true) if command.mode == CompileMode::Lto => CodeKind::LtoIr,
         (true, _) => CodeKind::Sass,
     };
-    choose(candidates, EntryPurpose::Link { target, lto })
+    choose(candidates_of(targets), EntryPurpose::Link { target, lto })
         .map_or(GencodeTarget::new(kind, target), |candidate| {
             targets[candidate.entry]
         })
+}
+
+fn candidates_of(targets: &[GencodeTarget]) -> Vec<CandidateEntry> {
+    let numbered = targets.iter().enumerate();
+    let candidates = numbered.map(|(entry, target)| CandidateEntry {
+        entry,
+        kind: target.kind,
+        arch: target.arch,
+        size: 0,
+        is_relocatable_copy: false,
+    });
+    candidates.collect()
+}
+
+/// Returns why the link could not use the object that a build makes with this command.
+pub(super) fn unusable_object(
+    command: &CompileCommand,
+    target: Arch,
+    lto: bool,
+) -> Option<EntryChoice> {
+    if !command.is_from_build() || command.targets.is_open() {
+        return None;
+    }
+    match pick(&candidates_of(&command.targets.listed), &[], target, lto) {
+        EntryChoice::Entries(_) => None,
+        unusable => Some(unusable),
+    }
 }
 
 /// Chooses a fatbin's entries. The linker silently skips those in `non_relocatable`.

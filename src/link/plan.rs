@@ -24,6 +24,8 @@ pub(crate) struct LinkPlan {
     pub files: Vec<Arc<CodeFile>>,
     pub unreadable: Vec<ReadError>,
     pub modules: Vec<InputModule>,
+    /// The files that a build's link skips, but that know a symbol which it lacks.
+    pub skipped_definers: Vec<Arc<CodeFile>>,
 }
 
 impl LinkPlan {
@@ -39,13 +41,18 @@ impl LinkPlan {
         }
         let linker = context.toolchain.linker(set.backend)?;
         let mut inputs = OpenedInputs::open(&set, context)?;
+        target::resolve_link_targets(&mut set, context);
         let modules = &mut inputs.modules;
         let stated_lto = set.lto.or(set.device_link.as_ref().map(|link| link.lto));
         let wants_lto = set.backend != Backend::Driver
             && stated_lto.unwrap_or_else(|| modules.iter().any(InputModule::has_lto_ir));
         let (arch, arch_reason) = target::choose_arch(&set, modules, wants_lto, &linker);
+        // For an architecture or a mode that the user has chosen, a source is compiled to fit.
+        let is_as_built = set.device_link.as_ref().is_some_and(|link| {
+            link.lto == wants_lto && link.targets.architectures().contains(&arch)
+        });
         for module in modules {
-            module.choose_code(arch, wants_lto);
+            module.choose_code(arch, wants_lto, is_as_built);
         }
         let mut plan = Self {
             options: set.linker_options(),
@@ -58,6 +65,7 @@ impl LinkPlan {
             files: inputs.files,
             unreadable: inputs.unreadable,
             modules: inputs.modules,
+            skipped_definers: Vec::new(),
         };
         plan.update_lto();
         Ok(plan)

@@ -6,7 +6,9 @@ use rayon::prelude::*;
 
 use super::plan::target_flags;
 use super::unit::{LinkerModule, unit_from_entry};
-use super::{EntryChoice, InputModule, LinkPlan, compile_source, members, probe, recorded};
+use super::{
+    EntryChoice, InputModule, LinkPlan, compile_source, members, probe, recorded, skipped,
+};
 use crate::compile::{CompileGoal, CompiledSource};
 use crate::format::{cubin, fatbin, ptx};
 use crate::inspect::{self, ReadError};
@@ -47,7 +49,7 @@ impl PreparedLink {
         prepared.try_incompatible_modules(context);
         // The archive members that a source needs are known only once it is compiled.
         prepared.compile_sources(is_for_analysis, context);
-        prepared.retain_modules(&members::needed(&prepared.plan, &prepared.units, context));
+        prepared.select_modules(context);
         prepared.unpack_entries();
         prepared.conflict = prepared.find_conflict(context);
         prepared
@@ -71,6 +73,26 @@ impl PreparedLink {
                 Err(fault) => self.faults.push(fault),
             }
         }
+    }
+
+    fn select_modules(&mut self, context: ToolContext) {
+        let mut selection = members::select(&self.plan, &self.units, context);
+        for (index, misfit) in selection.misfits {
+            self.plan.modules[index].misfit = Some(misfit);
+        }
+        for (index, module) in self.plan.modules.iter_mut().enumerate() {
+            if let Some(pick) = module.pick_of_object.take() {
+                module.pick = pick;
+                module.compile_target = None;
+                self.units.retain(|unit| unit.module != index);
+            }
+            // A library's non-relocatable member stays only to explain a missing symbol.
+            if !selection.kept[index] {
+                selection.kept[index] = skipped::may_define(module, &selection.missing);
+            }
+        }
+        self.retain_modules(&selection.kept);
+        skipped::add_skipped_definers(&mut self.plan, &selection.missing, context);
     }
 
     fn retain_modules(&mut self, kept: &[bool]) {
@@ -125,11 +147,10 @@ impl PreparedLink {
 
     /// Returns true if every input is usable. Otherwise a link would only add misleading errors.
     pub fn is_ready(&self) -> bool {
-        let is_unlinkable = |module: &InputModule| {
-            matches!(
-                module.pick,
-                EntryChoice::Incompatible | EntryChoice::NeedsLto
-            )
+        let is_unlinkable = |module: &InputModule| match module.pick {
+            EntryChoice::Incompatible => module.misfit.as_ref().is_none_or(|own| own.is_fatal),
+            EntryChoice::NeedsLto => true,
+            _ => false,
         };
         !self.units.is_empty()
             && self.conflict.is_none()

@@ -1,14 +1,15 @@
 //! Chooses an architecture when the user names none.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::InputModule;
 use crate::compile;
 use crate::inspect::{self, CandidateEntry, EntryPurpose};
 use crate::model::{Arch, CodeKind, Suffix, text};
-use crate::project::{GencodeTargets, LinkSet};
-use crate::toolkit::VersionedTool;
+use crate::project::{CompileMode, GencodeTargets, LinkSet};
 use crate::toolkit::driver::{self, Gpu};
+use crate::toolkit::{ToolContext, VersionedTool};
 
 /// The default architecture, which every supported toolkit has.
 const DEFAULT: Arch = Arch::plain(90);
@@ -22,6 +23,31 @@ pub(crate) fn build_targets<'a>(
     let commands = modules.iter().filter_map(|module| module.command.as_ref());
     let of_sources = commands.map(|command| &command.targets);
     of_link.chain(of_sources).find(|targets| !targets.is_open())
+}
+
+/// Asks nvcc for the targets of a device link that has `-arch=all` or no architecture. They stay
+/// open if no nvcc may run.
+pub(super) fn resolve_link_targets(set: &mut LinkSet, context: ToolContext) {
+    let Some(link) = set
+        .device_link
+        .clone()
+        .filter(|link| link.targets.is_open())
+    else {
+        return;
+    };
+    let Some(mut command) = link.driver.as_ref().or(set.commands().next()).cloned() else {
+        return;
+    };
+    command.targets = link.targets.clone();
+    command.mode = match link.lto {
+        true => CompileMode::Lto,
+        false => CompileMode::Relocatable,
+    };
+    if compile::resolve_targets(&mut command, context).is_ok()
+        && let Some(link) = &mut set.device_link
+    {
+        Arc::make_mut(link).targets = command.targets;
+    }
 }
 
 /// Returns the architecture, with the reason for it if the user named none.

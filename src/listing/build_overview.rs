@@ -20,6 +20,9 @@ pub(crate) fn fill(page: &mut TextPage, output: &BuildOutput, function: Option<&
         arch += &format!(", chosen because {reason}");
     }
     page.field("architecture", arch);
+    if output.arch_verdicts.len() > 1 {
+        page.field(output.verdict(), output.verdict_archs());
+    }
     page.field(
         "mode",
         output.mode().map(CompileMode::label).unwrap_or_default(),

@@ -18,7 +18,7 @@ const PREVIEW_DEBOUNCE: Duration = Duration::from_millis(150);
 
 enum LinkEvent {
     Progress(ToolProgress),
-    /// The linker succeeded, but the symbol checks are still running.
+    /// The linker succeeded, but the symbol checks or the other architectures are still running.
     Unchecked(BuildOutput),
     Preview(BuildOutput),
     Finished(Result<BuildOutput, ToolError>),
@@ -149,7 +149,28 @@ impl LiveLink {
     /// Stops the running link. The next change starts another.
     pub fn cancel(&mut self) {
         self.is_current = false;
-        (self.run, self.preview_warmup) = (None, None);
+        self.preview_warmup = None;
+        let unchecked = self.run.take().and_then(|run| run.unchecked);
+        self.keep_if_linked(unchecked);
+    }
+
+    /// Keeps the code of one architecture on screen when the links for the others fail or stop.
+    fn keep_if_linked(&mut self, early: Option<Arc<BuildOutput>>) {
+        if let Some(output) = early.filter(|output| !output.arch_verdicts.is_empty()) {
+            self.replace_last_good(&output);
+        }
+    }
+
+    fn replace_last_good(&mut self, output: &Arc<BuildOutput>) {
+        let differs = |earlier: &Arc<BuildOutput>| {
+            let both = earlier.product.as_ref().zip(output.product.as_ref());
+            both.is_none_or(|(old, new)| {
+                old.ptx != new.ptx
+                    || !DeviceCode::of_result(old).has_same_code(&DeviceCode::of_result(new))
+            })
+        };
+        let earlier = self.last_good.replace(Arc::clone(output));
+        self.previous = earlier.filter(differs).or(self.previous.take());
     }
 
     /// Returns whether a link has finished.
@@ -208,18 +229,9 @@ impl LiveLink {
         if let (Ok(output), Some((_, toolchain))) = (&result, &self.request) {
             output.prepare_next(toolchain);
         }
-        if let Ok(output) = &result
-            && output.is_successful()
-        {
-            let differs = |earlier: &Arc<BuildOutput>| {
-                let both = earlier.product.as_ref().zip(output.product.as_ref());
-                both.is_none_or(|(old, new)| {
-                    old.ptx != new.ptx
-                        || !DeviceCode::of_result(old).has_same_code(&DeviceCode::of_result(new))
-                })
-            };
-            let earlier = self.last_good.replace(Arc::clone(output));
-            self.previous = earlier.filter(differs).or(self.previous.take());
+        match &result {
+            Ok(output) if output.is_successful() => self.replace_last_good(output),
+            _ => self.keep_if_linked(run.unchecked),
         }
         self.latest = Some(result);
         self.is_current = true;
@@ -337,8 +349,7 @@ fn run(
     thread::scope(|scope| {
         let previewing = scope.spawn(show_preview);
         let send = |early| outbox.send(LinkEvent::Unchecked(early));
-        let mut result =
-            engine::build_with_early_result(request, Default::default(), context, &send);
+        let mut result = engine::build_with_verdict(request, context, &send);
         preview_limits.cancel.cancel();
         if let (Ok(output), Ok(Some(preview))) = (&mut result, previewing.join()) {
             output.check_preview(&preview);

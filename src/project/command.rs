@@ -175,6 +175,24 @@ impl CompileCommand {
         }
     }
 
+    /// Returns whether the host compiler gets `-flto`, and so writes no fatbin into the object.
+    pub fn hides_code_in_host_lto(&self) -> bool {
+        let lists = self.passed_on.iter();
+        let lists = lists.filter_map(|argument| argument.strip_prefix("-Xcompiler="));
+        let mut has_lto = false;
+        let mut is_fat = false;
+        for option in lists.flat_map(|list| list.split([',', ' ', '"'])) {
+            match option.split('=').next() {
+                Some("-flto") => has_lto = true,
+                Some("-fno-lto") => has_lto = false,
+                Some("-ffat-lto-objects") => is_fat = true,
+                Some("-fno-fat-lto-objects") => is_fat = false,
+                _ => {}
+            }
+        }
+        has_lto && !is_fat
+    }
+
     /// Passes on `-Xcompiler` options, except those that write dependency files into the build.
     fn apply_host_options(&mut self, spec: &'static NvccOption, value: &str) {
         static DEPENDENCIES: LazyLock<Regex> = LazyLock::new(|| {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::command::typed_values;
+use super::command::{CompileCommand, typed_values};
 use super::nvcc::{
     self, GencodeTargets, NvccArg, NvccInvocation, OptionEffect, UnappliedOption, harmless,
 };
@@ -21,15 +21,35 @@ const SYSTEM_LIBRARIES: [&str; 11] = [
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct DeviceLink {
     pub targets: GencodeTargets,
+    /// Whether the command names no architecture, so that nvcc's default applies.
+    pub has_default_arch: bool,
+    /// The nvcc that can be asked about `targets`, if running it needs no trust.
+    pub driver: Option<CompileCommand>,
     pub lto: bool,
     /// The options for the linker only. Each source has its own options.
     pub options: OptionValues,
     pub unapplied: Vec<UnappliedOption>,
-    /// The input files in link order, without duplicates.
+    /// The input files in link order. As nvlink does, this takes each archive only once.
     pub files: Vec<PathBuf>,
     /// The `-l` libraries that are in no `-L` folder, except system libraries.
     pub missing_libraries: Vec<String>,
     pub output: Option<PathBuf>,
+    /// The files that the command takes and that have no relocatable code.
+    pub skipped: Vec<PathBuf>,
+    pub origins: Vec<InputOrigin>,
+    /// The command that goes on to the host link, if there is one.
+    pub host_link_command: Option<String>,
+}
+
+/// A source that the build compiles into one of the files of a device link.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct InputOrigin {
+    /// The object or the archive, as in [`DeviceLink::files`].
+    pub file: PathBuf,
+    pub source: PathBuf,
+    pub object: Option<PathBuf>,
+    pub cmake_target: Option<String>,
+    pub is_relocatable: bool,
 }
 
 /// nvcc accepts these options in a link command, but does not pass them to the device linker.
@@ -43,21 +63,20 @@ pub(crate) fn is_device_runtime(path: &Path) -> bool {
         .is_some_and(|stem| stem == "libcudadevrt" || stem == "cudadevrt")
 }
 
-/// Finds the cudadevrt of nvcc's own toolkit, which nvcc links unless given `-cudadevrt none`.
-fn implied_device_runtime(invocation: &NvccInvocation) -> Option<PathBuf> {
-    let mut arguments = invocation.arguments.iter();
-    if arguments.any(|argument| argument.to_string() == "-cudadevrt=none") {
-        return None;
-    }
+pub(super) fn is_archive_name(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|end| end == "a" || end == "lib")
+}
+
+/// Returns the library folders of nvcc's own toolkit, which nvcc adds to every link.
+fn toolkit_folders(invocation: &NvccInvocation) -> Option<Vec<PathBuf>> {
     let directory = super::build::normalize_path(&invocation.directory);
     let search = std::env::join_paths(platform::absolute_entries("PATH")).ok();
     let nvcc = which::which_in(&invocation.program, search, directory).ok()?;
     let root = nvcc.real_path().ok()?.ancestors().nth(2)?.to_owned();
     let own_target = format!("targets/{}-linux/lib", std::env::consts::ARCH);
     let folders = NAMES.library_folders.iter().copied().chain([&*own_target]);
-    folders
-        .map(|folder| root.join(folder).join(NAMES.cudadevrt))
-        .find(|path| path.is_file())
+    Some(folders.map(|folder| root.join(folder)).collect())
 }
 
 impl DeviceLink {
@@ -70,6 +89,7 @@ impl DeviceLink {
         let targets = GencodeTargets::of(invocation)?;
         let mut link = Self {
             lto: invocation.has(OptionEffect::Lto) || targets.has(CodeKind::LtoIr),
+            has_default_arch: targets.listed.is_empty() && targets.group.is_none(),
             targets,
             output: invocation.output(),
             ..Self::default()
@@ -184,20 +204,23 @@ impl DeviceLink {
     fn find_files(&mut self, invocation: &NvccInvocation, is_built_here: &dyn Fn(&Path) -> bool) {
         let directory = &invocation.directory;
         let folders = invocation.values(OptionEffect::LibraryFolder);
-        let folders: Vec<String> = folders.flat_map(nvcc::paths).collect();
+        let folders = folders.flat_map(nvcc::paths);
+        let folders: Vec<PathBuf> = folders.map(|folder| directory.join(folder)).collect();
+        let toolkit = toolkit_folders(invocation).unwrap_or_default();
         for argument in &invocation.arguments {
             match argument {
                 NvccArg::File(name) => self.files.push(directory.join(name)),
                 NvccArg::Option(spec, names) if spec.effect == OptionEffect::Library => {
                     for name in nvcc::paths(names) {
+                        let is_system = SYSTEM_LIBRARIES.contains(&&*name);
                         let files = [format!("lib{name}.a"), format!("{name}.lib")];
                         let mut paths = folders
                             .iter()
-                            .map(|folder| directory.join(folder))
+                            .chain(toolkit.iter().filter(|_| !is_system))
                             .flat_map(|folder| files.each_ref().map(|file| folder.join(file)));
                         match paths.find(|path| path.is_file() || is_built_here(path)) {
                             Some(path) => self.files.push(path),
-                            None if SYSTEM_LIBRARIES.contains(&&*name) => {}
+                            None if is_system => {}
                             None => self.missing_libraries.push(name),
                         }
                     }
@@ -205,10 +228,19 @@ impl DeviceLink {
                 _ => {}
             }
         }
-        if !self.files.iter().any(|file| is_device_runtime(file)) {
-            self.files.extend(implied_device_runtime(invocation));
+        // nvcc links the device runtime unless it is given `-cudadevrt none`.
+        let mut arguments = invocation.arguments.iter();
+        if !arguments.any(|argument| argument.to_string() == "-cudadevrt=none")
+            && !self.files.iter().any(|file| is_device_runtime(file))
+        {
+            let mut paths = toolkit.iter().map(|folder| folder.join(NAMES.cudadevrt));
+            self.files.extend(paths.find(|path| path.is_file()));
         }
         let mut seen = HashSet::new();
-        self.files.retain(|path| seen.insert(path.clone()));
+        self.files.retain(|path| {
+            let real = path.real_path();
+            let identity = real.unwrap_or_else(|_| super::build::normalize_path(path));
+            !is_archive_name(path) || seen.insert(identity)
+        });
     }
 }

@@ -66,6 +66,14 @@ pub(crate) enum ProjectError {
     },
     #[error("{} has no CUDA device link", .0.display())]
     NoLink(PathBuf),
+    #[error("{} compiles {} as relocatable code, but has no device link", project.display(), text::list(sources.iter().map(|path| path.display()), 3))]
+    NeverLinked {
+        project: PathBuf,
+        sources: Vec<PathBuf>,
+        cmake_target: Option<String>,
+        /// Whether the build's files would show a device link if there were one.
+        lists_links: bool,
+    },
     #[error("the command after -- has no device link: it compiles each source by itself")]
     NoLinkPasted,
     #[error("the device link names no file with relocatable device code")]
@@ -159,6 +167,29 @@ impl From<ProjectError> for Diagnostic {
                     folder.display()
                 ),
             ),
+            E::NeverLinked {
+                lists_links: false, ..
+            } => with(
+                DiagnosticCode::ImportFailed,
+                "paste the link command after --, or run the build with `fatscope explain -- make`",
+            )
+            .note(
+                "a list of compile commands need not show links, so the build itself may have one",
+            ),
+            E::NeverLinked { cmake_target, .. } => {
+                let help = match cmake_target {
+                    Some(target) => &format!(
+                        "add set_target_properties({target} PROPERTIES CUDA_SEPARABLE_COMPILATION ON): \
+                         CMake adds no device link for a -rdc=true among the options"
+                    ),
+                    None => {
+                        "link with nvcc, add an `nvcc -dlink` step, or compile without -rdc=true"
+                    }
+                };
+                with(DiagnosticCode::ImportFailed, help).note(
+                    "without one, a program that uses this code lacks `__cudaRegisterLinkedBinary_…`",
+                )
+            }
             E::NoLinkPasted => with(
                 DiagnosticCode::ImportFailed,
                 "name one source before the --",

@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::build::{BuildStep, TranslationUnit};
+use super::build::{BuildStep, TranslationUnit, normalize_path};
+use super::device_link::is_archive_name;
 use super::select::built_input;
 use super::{
     CompileCommand, CompileMode, CompilerChoice, LinkSet, Project, ProjectError, SetInput,
@@ -22,13 +23,20 @@ pub(crate) struct ImportedLink {
 impl Project {
     /// Imports the link with its built objects, for the newest of its architectures.
     pub fn import_objects(&self, step: &BuildStep) -> Result<ImportedLink, ProjectError> {
-        let (link, _) = self.read_link(step)?;
+        let (link, _) = self.read_link(step, false)?;
         let producers = self.producers();
+        let folder = self.folder();
+        let is_inside_build = |file: &Path| {
+            let file = normalize_path(file);
+            file.starts_with(&folder) || file.starts_with(normalize_path(&self.path))
+        };
         // Short object names hide the language, so an unbuilt object counts only if a unit makes
         // it.
         let files = link.files.iter().filter(|file| {
             let is_made_of_cuda = producers(file).is_some_and(|(units, _)| !units.is_empty());
-            file.exists() || self.steps.units.is_empty() || is_made_of_cuda
+            let is_external =
+                is_archive_name(file) && producers(file).is_none() && !is_inside_build(file);
+            file.exists() || self.steps.units.is_empty() || is_made_of_cuda || is_external
         });
         let inputs: Vec<SetInput> = files.filter_map(|file| built_input(file)).collect();
         let has_pasted_sources = self.is_pasted() && !self.steps.units.is_empty();
@@ -52,6 +60,7 @@ impl Project {
                 arch: link.targets.architectures().pop(),
                 lto: Some(link.lto),
                 options: link.options,
+                nvlink_rules: true,
                 ..LinkSet::default()
             },
             unapplied: link.unapplied,
@@ -119,6 +128,7 @@ impl LinkSet {
     pub(super) fn portable(&self) -> Result<Self, String> {
         let mut set = Self {
             options: self.linker_options(),
+            nvlink_rules: self.nvlink_rules || self.device_link.is_some(),
             ..self.clone()
         };
         let link = set.device_link.take().unwrap_or_default();

@@ -10,6 +10,7 @@ mod device_link;
 mod error;
 mod import;
 pub(crate) mod includes;
+mod link_origins;
 pub(crate) mod nvcc;
 mod open;
 mod programs;
@@ -23,7 +24,7 @@ mod trust;
 pub(crate) use choice::ProjectChoice;
 pub(crate) use choose::{CommandFilter, choice_note};
 pub(crate) use command::{CompileCommand, CompileMode, CompilerChoice, InMemoryHeaders};
-pub(crate) use device_link::{DeviceLink, is_device_runtime};
+pub(crate) use device_link::{DeviceLink, InputOrigin, is_device_runtime};
 pub(crate) use error::ProjectError;
 pub(crate) use import::ImportedLink;
 pub(crate) use nvcc::{GencodeTarget, GencodeTargets, UnappliedOption};
@@ -32,8 +33,8 @@ pub(crate) use open::{
 };
 pub(crate) use recorded::{RecordedResult, RecordedSource, RecordedStatus, RecordedTool};
 pub(crate) use remembered::{remember_capture, remembered_folders};
-pub(crate) use select::ProjectSelection;
 #[cfg(feature = "cli")]
 pub(crate) use select::built_input;
+pub(crate) use select::{BUILT_OBJECTS_NOTE, ProjectSelection};
 pub(crate) use set::{LinkOverrides, LinkSet, MemoryInput, SetInput};
 pub(crate) use trust::{TrustReview, take_trust_refusal};

@@ -122,10 +122,11 @@ impl Project {
             let inner = inner.ok_or(ProjectError::NoBuild(path.to_owned()))?;
             return Self::open(&inner, configuration);
         }
-        if steps.units.is_empty() && steps.links.is_empty() {
+        let mut project = Self::of(path, steps);
+        project.settle_implied_links();
+        if project.steps.units.is_empty() && project.steps.links.is_empty() {
             return Err(ProjectError::NoCuda(path.to_owned()));
         }
-        let mut project = Self::of(path, steps);
         project.choose_configuration(configuration)?;
         Ok(project)
     }
@@ -250,7 +251,11 @@ fn read_file(path: &Path, steps: &mut BuildGraph) -> Result<(), ProjectError> {
     database::read(path, steps)?;
     // A compilation database lists no device links, so they come from the build that wrote it.
     let mut native = BuildGraph::default();
-    if is_cmake_folder(&folder) && read_generated(&folder, &mut native).is_ok_and(|found| found) {
+    let is_read = match is_cmake_folder(&folder) {
+        true => read_generated(&folder, &mut native).is_ok_and(|found| found),
+        false => ninja::read(&folder.join(NINJA), None, &mut native).is_ok(),
+    };
+    if is_read {
         steps.links = native.links;
         steps.archives = native.archives;
         steps.read.extend(native.read);

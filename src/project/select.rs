@@ -1,6 +1,6 @@
 //! Turns a translation unit or a device link of a project into the link set that builds its code.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,9 +12,12 @@ use super::{
     CompileCommand, CompileMode, DeviceLink, LinkSet, Project, ProjectError, SetInput, choice_note,
     is_device_runtime, shortest_path,
 };
-use crate::inspect;
+use crate::inspect::{self, CodeFile, FileMember};
 use crate::model::{Diagnostic, DiagnosticCode, FileKind, text};
 use crate::store::FileStamp;
+
+pub(crate) const BUILT_OBJECTS_NOTE: &str =
+    "this is the link of the built objects: no source is compiled";
 
 /// The link set for one choice. Its commands may run only once the user trusts them.
 #[derive(Default)]
@@ -105,7 +108,7 @@ impl Project {
         let mut links: Vec<&BuildStep> = self.steps.links.iter().collect();
         links.sort_by_key(|link| link.target != unit.step.target);
         links.into_iter().find(|link| {
-            self.read_link(link)
+            self.read_link(link, false)
                 .is_ok_and(|(link, _)| link.files.iter().any(holds))
         })
     }
@@ -130,8 +133,13 @@ impl Project {
     pub(super) fn read_link(
         &self,
         step: &BuildStep,
+        applies_environment: bool,
     ) -> Result<(DeviceLink, NvccInvocation), ProjectError> {
-        let invocation = step.invocation()?;
+        let mut invocation = step.invocation()?;
+        if applies_environment && invocation.program_stem() != "nvlink" {
+            let applied = invocation.apply_environment();
+            applied.map_err(|error| step.error(error))?;
+        }
         let is_built_here = |path: &Path| self.steps.archives.contains_key(&normalize_path(path));
         let origin = step.origin.to_string();
         match DeviceLink::of(&invocation, &is_built_here) {
@@ -148,9 +156,7 @@ impl Project {
         let mut by_file = HashMap::new();
         for unit in &self.steps.units {
             // A command that compiles and links names its sources in place of objects.
-            if self.is_pasted() || self.captured_program.is_some() {
-                by_file.insert(&unit.source, unit);
-            }
+            by_file.insert(&unit.source, unit);
             by_file.extend(unit.object.iter().map(|object| (object, unit)));
         }
         move |file| {
@@ -165,9 +171,8 @@ impl Project {
 
     /// Selects a device link with the objects that the build has made.
     pub fn select_built(&self, step: &BuildStep) -> Result<ProjectSelection, ProjectError> {
-        let (link, invocation) = self.read_link(step)?;
-        let message = "this is the link of the built objects: no source is compiled";
-        let mut notes = vec![choice_note(message.to_owned())];
+        let (mut link, invocation) = self.read_link(step, true)?;
+        let mut notes = vec![choice_note(BUILT_OBJECTS_NOTE.to_owned())];
         let producers = self.producers();
         let units = link.files.iter().filter_map(|file| producers(file));
         let units = units.flat_map(|(units, _)| units);
@@ -179,31 +184,57 @@ impl Project {
             let warning = Diagnostic::warning(DiagnosticCode::ProjectChoice, message);
             notes.push(warning.help("run the build again, or link from the sources"));
         }
-        let set = LinkSet {
-            inputs: self.import_objects(step)?.set.inputs,
-            device_link: Some(Arc::new(link)),
-            ..LinkSet::default()
+        let inputs = self.import_objects(step)?.set.inputs;
+        let taken: HashSet<&PathBuf> = inputs.iter().map(|input| &input.path).collect();
+        let files = link.files.iter().filter(|file| !taken.contains(file));
+        link.skipped = files.cloned().collect();
+        let mut selection = ProjectSelection {
+            read: invocation.options_files,
+            notes,
+            ..ProjectSelection::default()
         };
-        let read = invocation.options_files;
-        Ok(ProjectSelection { set, read, notes })
+        selection.set.inputs = inputs;
+        self.attach_link(&mut selection, link);
+        Ok(selection)
     }
 
     /// Selects a device link, with sources in place of the objects that the build makes of them.
     pub fn select_link(&self, step: &BuildStep) -> Result<ProjectSelection, ProjectError> {
-        let (link, invocation) = self.read_link(step)?;
-        let mut selection = ProjectSelection {
-            read: invocation.options_files,
-            ..ProjectSelection::default()
-        };
+        let (mut link, invocation) = self.read_link(step, true)?;
+        let mut selection = ProjectSelection::default();
         let producers = self.producers();
         for file in &link.files {
             let Some((units, is_archive)) = producers(file) else {
-                selection.set.inputs.extend(built_input(file));
+                match built_input(file) {
+                    Some(input) => selection.set.inputs.push(input),
+                    // nvcc stops at a file that is not there, whatever it should have held.
+                    None if self.is_pasted() && !file.exists() => {
+                        selection.set.inputs.push(SetInput::new(file.clone()))
+                    }
+                    None => link.skipped.push(file.clone()),
+                }
                 continue;
             };
             for unit in units {
                 if unit.read(true)?.0.mode != CompileMode::WholeProgram {
                     selection.add_source(unit, is_archive)?;
+                } else if !unit.is_newer_than_object() {
+                    link.skipped
+                        .extend(unit.object.as_deref().map(shortest_path));
+                }
+            }
+            // An archive may also hold objects that no nvcc command of the build makes.
+            let members = self.steps.archives.get(&normalize_path(file));
+            for member in members.into_iter().flatten() {
+                if producers(member).is_none() && member.exists() {
+                    let path = shortest_path(member);
+                    match built_input(&path) {
+                        Some(input) => selection.set.inputs.push(SetInput {
+                            only_needed: true,
+                            ..input
+                        }),
+                        None => link.skipped.push(path),
+                    }
                 }
             }
         }
@@ -211,8 +242,18 @@ impl Project {
         if inputs.iter().all(|input| is_device_runtime(&input.path)) {
             return Err(ProjectError::EmptyLink);
         }
-        selection.set.device_link = Some(Arc::new(link));
+        if self.is_pasted() && invocation.program_stem() != "nvlink" {
+            link.driver = CompileCommand::of(&invocation, Path::new("")).ok();
+        }
+        selection.read.extend(invocation.options_files);
+        self.attach_link(&mut selection, link);
         Ok(selection)
+    }
+
+    fn attach_link(&self, selection: &mut ProjectSelection, mut link: DeviceLink) {
+        link.origins = self.origins_of(&link);
+        link.host_link_command = self.host_link_command();
+        selection.set.device_link = Some(Arc::new(link));
     }
 }
 
@@ -238,7 +279,7 @@ impl ProjectSelection {
 /// only host code or non-relocatable code.
 pub(crate) fn built_input(path: &Path) -> Option<SetInput> {
     let only_needed = match inspect::open_with(path, inspect::LooseCodeSearch::Nowhere) {
-        Ok(file) if file.kind == FileKind::Source || !file.is_linkable() => return None,
+        Ok(file) if file.kind == FileKind::Source || !is_meant_for_link(&file) => return None,
         Ok(file) => matches!(file.kind, FileKind::Archive | FileKind::ThinArchive),
         Err(fault) if fault.is_foreign_file() => return None,
         Err(_) => {
@@ -255,4 +296,8 @@ pub(crate) fn built_input(path: &Path) -> Option<SetInput> {
         only_needed,
         ..SetInput::new(path.to_owned())
     })
+}
+
+fn is_meant_for_link(file: &CodeFile) -> bool {
+    file.is_linkable() || file.members.iter().any(FileMember::is_hidden_by_host_lto)
 }

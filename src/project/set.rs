@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::command::InMemoryHeaders;
-use super::recorded::RecordedResult;
+use super::recorded::{RecordedResult, RecordedTool};
 use super::{CompileCommand, CompileMode, DeviceLink};
 use crate::inspect::CodeFile;
 use crate::model::options::{LINKER_OPTIONS, OptionValueKind, ToolOption};
@@ -21,6 +21,8 @@ pub(crate) struct LinkSet {
     pub options: OptionValues,
     /// The build's device link that this set replays. It supplies defaults for the fields above.
     pub device_link: Option<Arc<DeviceLink>>,
+    /// Whether nvlink's rules apply although there is no `device_link`, as in an imported set.
+    pub nvlink_rules: bool,
     pub recorded: Option<Arc<RecordedResult>>,
 }
 
@@ -51,7 +53,8 @@ pub(crate) struct SetInput {
     /// What messages call the input, if `path` is only a copy of it.
     pub name: Option<String>,
     pub enabled: bool,
-    /// Whether to link only the archive members that have kernels or that other modules need.
+    /// Whether this is a library. Only the members that have kernels or that other modules need are
+    /// linked, unless the set follows nvlink.
     pub only_needed: bool,
     /// Compiler options for this source, on top of those of the set.
     pub options: OptionValues,
@@ -122,6 +125,12 @@ impl LinkSet {
             .filter(|command| command.is_from_build())
     }
 
+    /// Returns whether the set stands for a run of nvlink, and so takes its inputs as nvlink does.
+    pub fn follows_nvlink(&self) -> bool {
+        let tool = self.recorded.as_ref().map(|job| job.tool);
+        self.nvlink_rules || self.device_link.is_some() || tool == Some(RecordedTool::Nvlink)
+    }
+
     /// Returns the build's own nvcc, if a source has one.
     pub fn build_compiler(&self) -> Option<PathBuf> {
         self.commands().find_map(CompileCommand::named_compiler)
@@ -189,6 +198,9 @@ impl LinkSet {
 
     /// Returns the equivalent `fatscope link` command, if there is one.
     pub fn command_line(&self) -> Option<Vec<String>> {
+        if self.nvlink_rules {
+            return None;
+        }
         let mut words = vec!["fatscope".to_owned(), "link".to_owned()];
         if let Some(arch) = self.arch {
             words.extend(["--arch".to_owned(), arch.to_string()]);
@@ -220,5 +232,6 @@ impl LinkSet {
             && (self.arch, self.lto, self.backend) == (other.arch, other.lto, other.backend)
             && self.options == other.options
             && self.device_link == other.device_link
+            && self.nvlink_rules == other.nvlink_rules
     }
 }

@@ -115,10 +115,14 @@ fn judge(project: &Project, case: &Value, linker: &str) -> Option<String> {
         let has_help = items(&result, "diagnostics")
             .iter()
             .any(|d| d["code"] == cause && d["help"].is_string());
+        let words: String = expected
+            .iter()
+            .map(|code| words_of(&result, code))
+            .collect();
         has_help
             && strings(case, "must_name")
                 .iter()
-                .all(|name| words_of(&result, cause).contains(name))
+                .all(|name| words.contains(name))
     };
     let verdict_holds =
         result["linked"] == case["links"] && run.status == Some(i32::from(case["links"] != true));

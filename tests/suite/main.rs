@@ -17,6 +17,7 @@ mod compat;
 mod compile_cache;
 mod corpus;
 mod device_code;
+mod device_link;
 mod diff;
 mod edit_loop;
 mod faults;

@@ -25,6 +25,8 @@ struct Target<'a> {
     linked: bool,
     arch: Arch,
     arch_reason: Option<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    checked: Vec<CheckedArchJson>,
     lto: bool,
     linker: LinkerJson<'a>,
     ptx: Option<&'a str>,
@@ -36,6 +38,12 @@ struct Target<'a> {
     build: Option<json::BuildJson>,
     #[serde(skip_serializing_if = "Option::is_none")]
     replay: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+struct CheckedArchJson {
+    arch: Arch,
+    linked: bool,
 }
 
 #[derive(Serialize)]
@@ -76,6 +84,10 @@ impl<'a> From<&'a BuildOutput> for Target<'a> {
             linked: output.is_successful(),
             arch: output.arch,
             arch_reason: output.arch_reason.as_deref(),
+            checked: Vec::from_iter(output.arch_verdicts.iter().map(|own| CheckedArchJson {
+                arch: own.arch,
+                linked: own.is_linked,
+            })),
             lto: output.is_lto(),
             linker: LinkerJson {
                 name: output.tool.name,

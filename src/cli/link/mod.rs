@@ -23,7 +23,7 @@ const UNSUPPORTED_EXTENSIONS: [&str; 12] = [
 
 pub(super) fn run(arguments: &LinkArgs) -> CommandResult {
     let mut request = request(arguments)?;
-    let (resolved, build) = arguments.linking.resolve(&arguments.inputs)?;
+    let (resolved, build) = arguments.resolve()?;
     request.notes.clone_from(&resolved.notes);
     if let Some(file) = request.file {
         store::check_output(file)?;
@@ -105,7 +105,10 @@ pub(super) fn link_once(
     toolkit: &Toolkit,
     request: &OutputRequest,
 ) -> CommandResult {
-    request.deliver(&build_with_spinner(build, toolkit)?, toolkit.context())
+    let output = messages::with_stages(toolkit, |context| {
+        engine::build_with_verdict(build, context, &|_| {})
+    });
+    request.deliver(&output??, toolkit.context())
 }
 
 /// Runs the build while a spinner shows its current stage.

@@ -155,7 +155,8 @@ fn summarize(output: &BuildOutput, is_withheld: bool) {
     let time = text::duration(output.elapsed);
     let lto = if output.is_lto() { "LTO" } else { "LTO off" };
     let lto = output.mode().map_or(lto, CompileMode::label);
-    let mut details = format!(" {} · {lto} · {} · {time}", output.arch, output.tool);
+    let archs = output.verdict_archs();
+    let mut details = format!(" {archs} · {lto} · {} · {time}", output.tool);
     for severity in [Severity::Error, Severity::Warning] {
         if let count @ 1.. = output.count(severity) {
             details += &format!(" · {}", text::count(count, severity.slug()));

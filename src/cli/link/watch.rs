@@ -45,7 +45,7 @@ pub(super) fn watch(
             recv(timer) -> _ => {}
         }
         if session.origin_has_changed() {
-            match arguments.linking.resolve(&arguments.inputs) {
+            match arguments.resolve() {
                 Ok(inputs) => follow(&mut session, inputs),
                 Err(EarlyExit::Problem(error)) => report_error(*error)?,
                 Err(stop) => return Err(stop),

@@ -2,6 +2,7 @@
 
 mod binary;
 mod compiling;
+mod every_arch;
 mod linked_input;
 mod linking;
 mod output;
@@ -9,7 +10,8 @@ mod request;
 mod run;
 
 pub(crate) use binary::{RequestedCode, build_binary};
+pub(crate) use every_arch::build_with_verdict;
 pub(crate) use linked_input::{InputProblem, LinkedInput};
 pub(crate) use output::{BuildOutput, ToolRelease};
 pub(crate) use request::{BuildKind, BuildOptions, BuildRequest, toolkit_for};
-pub(crate) use run::{build, build_for_each, build_with_early_result};
+pub(crate) use run::{build, build_for_each};

@@ -16,7 +16,7 @@ use crate::inspect::CodeFile;
 use crate::link::resolve::SymbolResolution;
 use crate::link::{self, InputModule, LinkPlan, LinkedCode, OpenedInputs, PreparedLink};
 use crate::model::{
-    Arch, CodeKind, Diagnostic, DiagnosticLocation, FunctionSymbol, Severity, name,
+    Arch, CodeKind, Diagnostic, DiagnosticLocation, FunctionSymbol, Severity, name, text,
 };
 use crate::platform::RealPath;
 use crate::project::{CompileMode, GencodeTargets, UnappliedOption};
@@ -31,6 +31,8 @@ pub(crate) struct BuildOutput {
     pub arch: Arch,
     /// Why that architecture was chosen, if the user named none.
     pub arch_reason: Option<String>,
+    /// The architectures for which a build's device link was checked, this one among them.
+    pub arch_verdicts: Vec<ArchVerdict>,
     /// The cubin, which is present only if there is no error.
     pub product: Option<Arc<LinkedCode>>,
     pub resolution: SymbolResolution,
@@ -48,6 +50,12 @@ pub(crate) struct BuildOutput {
     pub replay: Option<ReplayVerdict>,
     /// If set, only the previewed kernel is up to date, and nvcc has not compiled it yet.
     pub preview: Option<Arc<KernelPreview>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct ArchVerdict {
+    pub arch: Arch,
+    pub is_linked: bool,
 }
 
 /// The intermediate results behind a [`BuildOutput`].
@@ -85,6 +93,7 @@ impl BuildOutput {
             tool,
             arch,
             arch_reason: None,
+            arch_verdicts: Vec::new(),
             product: None,
             resolution: SymbolResolution::default(),
             unresolved: HashSet::new(),
@@ -177,6 +186,16 @@ impl BuildOutput {
         }
     }
 
+    /// Lists the architectures that have the same verdict as this output.
+    pub fn verdict_archs(&self) -> String {
+        let mut alike = self.arch_verdicts.clone();
+        alike.retain(|verdict| verdict.is_linked == self.is_successful());
+        match alike.is_empty() {
+            true => self.arch.to_string(),
+            false => text::list(alike.iter().map(|verdict| verdict.arch), 12),
+        }
+    }
+
     /// Returns the compilation mode, or `None` for a link whose sources are not from a build.
     pub fn mode(&self) -> Option<CompileMode> {
         let first = self.request.set.commands().next().map(|first| first.mode);
@@ -189,7 +208,8 @@ impl BuildOutput {
 
     /// Returns the architectures of the build, if the code is from one.
     pub fn build_targets(&self) -> Option<&GencodeTargets> {
-        link::build_targets(&self.request.set, self.modules())
+        let set = self.plan().map_or(&self.request.set, |plan| &plan.set);
+        link::build_targets(set, self.modules())
     }
 
     /// Returns whether the cubin already has line information for every source.

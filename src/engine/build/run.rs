@@ -24,7 +24,7 @@ pub(crate) fn build(
 }
 
 /// Works like [`build`], but passes a link's result to `on_unchecked` while its checks still run.
-pub(crate) fn build_with_early_result(
+pub(super) fn build_with_early_result(
     request: &BuildRequest,
     options: BuildOptions,
     context: ToolContext,

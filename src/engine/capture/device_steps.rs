@@ -58,6 +58,7 @@ pub(super) fn explain_device_link(
         inputs: inputs.collect(),
         lto: Some(link.lto),
         options: link.options.clone(),
+        nvlink_rules: true,
         ..LinkSet::default()
     });
     let options = BuildOptions {

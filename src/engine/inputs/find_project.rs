@@ -149,6 +149,19 @@ impl ChosenProject {
         Ok(unit)
     }
 
+    /// Checks that the built objects can stand for the chosen device link. The error has the reason
+    /// why they cannot, if a device link is what was chosen.
+    pub fn check_built_objects(&self) -> Result<(), Option<String>> {
+        let [ProjectChoice::Link(target)] = &self.choices[..] else {
+            return Err(None);
+        };
+        let link = self.project.link_of(Some(target)).map_err(|_| None)?;
+        match self.project.why_objects_are_outdated(link) {
+            None => Ok(()),
+            reason => Err(reason),
+        }
+    }
+
     /// Chooses the only source or the device link, for when no source is named. Only the workbench
     /// can open with nothing chosen.
     pub(super) fn choose_default(&mut self, options: &InputOptions) -> Result<(), ProjectError> {
@@ -156,7 +169,23 @@ impl ChosenProject {
         let units = &project.steps.units;
         let is_workbench = options.usage == InputUse::Workbench;
         let is_too_large = is_workbench && target.is_none() && units.len() > MAX_DEFAULT_SOURCES;
-        let choice = match (project.only_unit(target), project.link_of(target), target) {
+        let only_unit = project.only_unit(target);
+        let is_for_link = options.usage == InputUse::Link && !project.is_pasted();
+        let mut link = project.link_of(target);
+        if !is_workbench && (is_for_link || only_unit.is_none()) {
+            link = link.map_err(|error| project.with_unlinked_sources(error));
+        }
+        let choice = match (only_unit, link, target) {
+            (_, Err(error @ ProjectError::NeverLinked { .. }), None) if project.lists_links() => {
+                return Err(error);
+            }
+            (Some(_), Ok(link), _)
+                if is_for_link
+                    && !options.uses_built_objects
+                    && project.select_link(link).is_ok() =>
+            {
+                ProjectChoice::Link(link.target.clone())
+            }
             (Some(unit), ..) if !options.uses_built_objects => ProjectChoice::unit(project, unit),
             (_, Ok(link), _) if options.uses_built_objects || is_too_large => {
                 ProjectChoice::Built(link.target.clone())

@@ -33,6 +33,8 @@ pub(crate) struct InputOptions {
     pub finds_project: bool,
     /// Whether a build's device link takes its built objects in place of its sources.
     pub uses_built_objects: bool,
+    /// Whether it also takes them if the build is not trusted, provided that they are up to date.
+    pub falls_back_to_objects: bool,
     /// Whether the build's commands may run without confirmation.
     pub is_trusted: bool,
     pub target: Option<String>,

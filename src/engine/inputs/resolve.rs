@@ -162,10 +162,23 @@ impl ResolvedInputs {
             self.origin_files = [chosen.project.steps.read.clone(), selection.read].concat();
             self.notes.extend(selection.notes);
             set = selection.set;
+            if options.usage == InputUse::Link && set.device_link.is_some() && chosen.file.is_none()
+            {
+                self.notes.extend(chosen.project.unlinked_code_note());
+            }
         }
         let named = self.files.iter().map(|(input, _)| input.clone());
         set.inputs.extend(named);
         let request = BuildRequest::link(options.overrides.applied_to(set));
+        // A pasted command may compile a whole program and go on to link it.
+        if let Some(chosen) = &self.project
+            && chosen.project.is_pasted()
+            && options.usage == InputUse::Link
+            && request.is_compile()
+            && let Some(command) = chosen.project.host_link_command()
+        {
+            self.notes.push(explain::host_link_not_checked(&command));
+        }
         let path = match request.set.only_input() {
             Some(only) if request.is_compile() => only.path.clone(),
             _ => "the link".into(),

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::explain::facts::readable;
+use crate::explain::inputs::LINK_RESULT_NOTE;
 use crate::model::capture::CommandCapture;
 use crate::model::capture_origin::BuildSystem;
 use crate::model::{Arch, CodeSymbols, Diagnostic, DiagnosticCode, SuggestedFix, name, text};
@@ -133,6 +134,7 @@ pub(crate) fn fit_to_build(
     let input = error.input.clone().unwrap_or_default();
     let input_target = target_of_file(&input).unwrap_or_default();
     let help = match (error.code, error.fix.take(), definition) {
+        _ if error.notes.iter().any(|note| note == LINK_RESULT_NOTE) => return error,
         (DiagnosticCode::NotRelocatable, _, Some(found)) => {
             let targets = found.cmake_target(capture).unwrap_or(input_target);
             relocatable_help(&system, &found.source.display().to_string(), &targets)

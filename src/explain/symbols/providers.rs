@@ -10,7 +10,7 @@ use crate::explain::facts::LinkFacts;
 use crate::model::{Arch, Diagnostic, DiagnosticCode, SuggestedFix, name};
 
 pub(in crate::explain) struct KnownProvider {
-    code: DiagnosticCode,
+    pub code: DiagnosticCode,
     /// A regular expression for the start of the mangled or demangled symbol.
     pattern: &'static str,
     pub what: &'static str,
@@ -152,7 +152,7 @@ static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
     RegexSet::new(patterns).expect("the patterns are valid")
 });
 
-pub(super) fn of(symbol: &str, arch: Arch) -> Option<&'static KnownProvider> {
+pub(in crate::explain) fn of(symbol: &str, arch: Arch) -> Option<&'static KnownProvider> {
     let matches = [symbol, &name::demangle(symbol)].map(|text| PATTERNS.matches(text));
     let mut fitting = (0..PROVIDERS.len())
         .filter(|&index| matches.iter().any(|found| found.matched(index)))
@@ -163,6 +163,14 @@ pub(super) fn of(symbol: &str, arch: Arch) -> Option<&'static KnownProvider> {
 }
 
 impl KnownProvider {
+    /// Returns whether the provider has device code that a device link could add.
+    pub fn is_linkable(&self) -> bool {
+        matches!(
+            self.code,
+            DiagnosticCode::MissingDefinition | DiagnosticCode::MissingCudadevrt
+        )
+    }
+
     fn library_near_headers(&self, facts: &LinkFacts) -> Option<PathBuf> {
         let plan = facts.plan;
         let file = self.library.filter(|_| plan.lto)?;

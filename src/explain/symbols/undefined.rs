@@ -10,7 +10,7 @@ use crate::inspect::ReadError;
 use crate::link::resolve::{ResolvedModule, SymbolCoverage};
 use crate::link::{EntryChoice, log};
 use crate::model::name::is_runtime_name;
-use crate::model::{Diagnostic, DiagnosticCode, Severity, SuggestedFix};
+use crate::model::{Diagnostic, DiagnosticCode, Severity, SuggestedFix, text};
 use crate::source::MentionKind;
 
 /// Symbols beyond this count share one diagnostic, as a whole library is probably missing.
@@ -51,6 +51,7 @@ pub(crate) fn unresolved_names<'a>(facts: &'a LinkFacts) -> BTreeSet<&'a str> {
 fn may_be_hidden(facts: &LinkFacts, name: &str) -> bool {
     let hides = |module: &ResolvedModule| match (&module.coverage, &facts.input(module).pick) {
         (_, EntryChoice::NotRelocatable) => false,
+        _ if module.required_symbols().any(|need| need.name == name) => false,
         (SymbolCoverage::Complete, _) => {
             module.unit.is_none() && module.definitions().any(|d| d.name() == name)
         }
@@ -162,6 +163,17 @@ fn undefined_error(
     if missing.need.variable.is_some() && facts.passing_linker.is_some() {
         diagnostic = diagnostic
             .note("under LTO the linker would create a zero-initialized variable of that name");
+    }
+    if let Some(link) = &facts.plan.set.device_link
+        && !link.missing_libraries.is_empty()
+    {
+        let flags = link
+            .missing_libraries
+            .iter()
+            .map(|name| format!("-l{name}"));
+        let flags = text::list(flags, 8);
+        let note = format!("nvlink ignores {flags}, for which no -L folder has a static library");
+        diagnostic.notes.push(note);
     }
     let help = match &provider {
         Some(path) => &format!(

@@ -83,7 +83,22 @@ impl SymbolResolution {
             let input = prepared.units[unit].input.clone();
             match LtoQuery::new(input, prepared.plan.arch, context).optimize_only(&names) {
                 Ok(text) => {
-                    let mut functions = ptx::symbols(&text).functions;
+                    let CodeSymbols {
+                        mut functions,
+                        mut undefined,
+                        ..
+                    } = ptx::symbols(&text);
+                    // The assembler's first error hides what else the module needs.
+                    if is_refused {
+                        let known = &mut module.symbols.undefined;
+                        undefined.retain(|need| {
+                            let is_new = known.iter().all(|own| own.name != need.name);
+                            is_new
+                                && !queried.contains(&need.name)
+                                && !probe::is_generated(&need.name)
+                        });
+                        known.append(&mut undefined);
+                    }
                     functions.retain(|function| {
                         queried.contains(&function.name)
                             || (is_refused && !probe::is_generated(&function.name))

@@ -9,8 +9,8 @@ use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::{
-    BuildGraph, BuildStep, StepCommand, StepOrigin, TranslationUnit, compiles_cuda, normalize_path,
-    target_of,
+    BuildGraph, BuildStep, StepCommand, StepOrigin, TranslationUnit, compiles_cuda,
+    may_link_with_nvcc, normalize_path, target_of,
 };
 use crate::model::DiagnosticLocation;
 use crate::platform;
@@ -94,7 +94,7 @@ impl Reader<'_> {
             }
             (None, None) => return Err("it has neither a `command` nor `arguments`"),
         };
-        let is_link = line.word_after("-dlink").is_some();
+        let is_link = line.word_after("-dlink").is_some() || line.may_link_with_nvcc();
         if !is_cuda && !is_link {
             return Ok(());
         }
@@ -120,7 +120,9 @@ impl Reader<'_> {
                 object,
                 step,
             }),
-            false => self.steps.links.push(step),
+            false if step.line.word_after("-dlink").is_some() => self.steps.links.push(step),
+            false if step.invocation().is_ok_and(|own| own.links()) => self.steps.links.push(step),
+            false => {}
         }
         Ok(())
     }
@@ -141,6 +143,13 @@ impl StepCommand {
                 let pair = words.windows(2).find(|pair| pair[0] == option)?;
                 Some(&pair[1])
             }
+        }
+    }
+
+    fn may_link_with_nvcc(&self) -> bool {
+        match self {
+            Self::Shell(line) => line.contains("nvcc") && may_link_with_nvcc(line.split(' ')),
+            Self::Words(words) => may_link_with_nvcc(words.iter().map(String::as_str)),
         }
     }
 

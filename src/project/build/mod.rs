@@ -130,6 +130,12 @@ fn compiles_cuda<'a>(source: &Path, mut words: impl Iterator<Item = &'a str>) ->
     is_cuda && compiles
 }
 
+/// Returns whether a command may be nvcc linking a program, which includes a device link.
+fn may_link_with_nvcc<'a>(mut words: impl Iterator<Item = &'a str> + Clone) -> bool {
+    let stops_early = |word| matches!(word, "-c" | "-dc" | "--compile" | "-E" | "-M" | "-MM");
+    words.clone().any(|word| word.contains("nvcc")) && !words.any(stops_early)
+}
+
 /// Returns the target of an object: `CMakeFiles/app.dir/anything` belongs to `app`.
 pub(super) fn target_of(object: &Path) -> Option<String> {
     let names: Vec<&str> = object.iter().filter_map(|name| name.to_str()).collect();

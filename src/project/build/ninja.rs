@@ -7,8 +7,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::{
-    BuildGraph, BuildStep, StepCommand, StepOrigin, TranslationUnit, compiles_cuda, normalize_path,
-    target_of,
+    BuildGraph, BuildStep, StepCommand, StepOrigin, TranslationUnit, compiles_cuda,
+    may_link_with_nvcc, normalize_path, target_of,
 };
 use crate::model::DiagnosticLocation;
 use crate::platform;
@@ -301,6 +301,11 @@ impl Reader<'_> {
         };
         if words.any(|word| matches!(word, "-dlink" | "--device-link")) {
             self.steps.links.push(step());
+        } else if may_link_with_nvcc(command.split(' '))
+            && let Ok(invocation) = step().invocation()
+            && invocation.links()
+        {
+            self.steps.add(&step(), &invocation);
         } else if let Some(source) = source {
             self.steps.units.push(TranslationUnit {
                 source: place(source),

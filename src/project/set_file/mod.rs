@@ -24,7 +24,7 @@ pub(crate) use write::{edit, save};
 
 /// The version that is written. Version 1 is the same without the `recorded` tables.
 const VERSION: i64 = 2;
-const KEYS: &str = "version, arch, lto, linker, inputs, options and recorded";
+const KEYS: &str = "version, arch, lto, linker, nvlink-rules, inputs, options and recorded";
 const MAX_SIZE: u64 = 16 << 20;
 /// A larger file is recognized as a link set only by its extension.
 const MAX_SIZE_TO_DETECT: u64 = 64 << 10;
@@ -80,6 +80,9 @@ pub(crate) fn parse(text: &str, base: &Path) -> Result<LinkSet, SetFileError> {
                 set.arch = Some(arch.ok_or_else(|| wrong("a name such as \"sm_90\""))?);
             }
             "lto" => set.lto = Some(item.as_bool().ok_or_else(|| wrong("true or false"))?),
+            "nvlink-rules" => {
+                set.nvlink_rules = item.as_bool().ok_or_else(|| wrong("true or false"))?
+            }
             "linker" => {
                 let mut known = Backend::ALL.into_iter();
                 let named = known.find(|backend| item.as_str() == Some(backend.slug()));

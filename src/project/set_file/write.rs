@@ -46,6 +46,9 @@ pub(crate) fn edit(old_text: &str, set: &LinkSet, base: &Path) -> Result<String,
         let is_named = set.backend != Backend::default();
         put(root, "linker", is_named.then(|| set.backend.slug().into()));
     }
+    if set.nvlink_rules != old.nvlink_rules {
+        put(root, "nvlink-rules", set.nvlink_rules.then(|| true.into()));
+    }
     if set.inputs != old.inputs || !root.contains_key("inputs") {
         let list = input_list(set, root.get("inputs").and_then(Item::as_array), base);
         put(root, "inputs", Some(list.into()));

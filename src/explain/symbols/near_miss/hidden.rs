@@ -10,7 +10,9 @@ impl NearMissSearch<'_> {
         let plain = |symbol: &str| name::demangle(symbol).replace("(anonymous namespace)::", "");
         let wanted = plain(&missing.need.name);
         let is_it = |definition: &SymbolDefinition| {
-            definition.linkage() == Linkage::Local && plain(definition.name()) == wanted
+            definition.module.unit.is_some()
+                && definition.linkage() == Linkage::Local
+                && plain(definition.name()) == wanted
         };
         let definer = self.same_named(missing).find(is_it)?.module;
         // The source, if there is one, shows which keyword hides the definition.

@@ -3,18 +3,17 @@
 
 mod hidden;
 mod incompatible;
+mod left_out;
 
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
-use super::libraries;
 use super::missing::MissingSymbol;
 use crate::explain::facts::{LinkFacts, readable};
 use crate::format::host::HostSymbol;
 use crate::inspect::{CodeFile, FileMember};
-use crate::link::EntryChoice;
 use crate::link::resolve::{ResolvedModule, SymbolDefinition, SymbolRef};
-use crate::model::{CodeKind, Diagnostic, DiagnosticCode, Linkage, SuggestedFix, name};
+use crate::model::{Diagnostic, DiagnosticCode, Linkage, SuggestedFix, name};
 use crate::source::MentionKind;
 
 /// A search of the inputs for near misses. Its indexes are built only if a symbol is missing.
@@ -36,15 +35,17 @@ impl<'a> NearMissSearch<'a> {
     }
 
     pub fn explain(&self, missing: &MissingSymbol) -> Option<Diagnostic> {
-        let rules: [Rule; 10] = [
+        let rules: [Rule; 12] = [
             Self::deleted_by_lto,
             Self::in_clang_code,
+            Self::in_host_lto_object,
             Self::in_other_arch_namespace,
             Self::in_non_relocatable_code,
             Self::not_exported,
             Self::defined_on_host,
             Self::other_linkage,
             Self::hidden_in_source,
+            Self::in_non_relocatable_source,
             Self::other_instance_or_signature,
             Self::maybe_in_non_relocatable_code,
         ];
@@ -77,7 +78,9 @@ impl<'a> NearMissSearch<'a> {
     }
 
     fn members(&self) -> impl Iterator<Item = (&'a CodeFile, &'a FileMember)> {
-        let files = self.facts.plan.files.iter().map(|file| &**file);
+        let plan = self.facts.plan;
+        let files = plan.files.iter().chain(&plan.skipped_definers);
+        let files = files.map(|file| &**file);
         files.flat_map(|file| file.members.iter().map(move |member| (file, member)))
     }
 
@@ -99,11 +102,6 @@ impl<'a> NearMissSearch<'a> {
             .filter(|(.., names)| names.contains(&missing.need.name))
             .min_by_key(|(_, member, _)| referrers.clone().any(|m| std::ptr::eq(m, *member)))?;
         Some((file, member))
-    }
-
-    fn left_out(&self) -> impl Iterator<Item = &'a ResolvedModule> {
-        let modules = self.facts.resolution.modules.iter();
-        modules.filter(|module| self.facts.input(module).pick == EntryChoice::NotRelocatable)
     }
 
     fn deleted_by_lto(&self, missing: &MissingSymbol) -> Option<Diagnostic> {
@@ -130,61 +128,6 @@ impl<'a> NearMissSearch<'a> {
             .help(help)
             .fix(SuggestedFix::Options(vec![change]));
         Some(missing.point_at(facts, diagnostic, MentionKind::Use))
-    }
-
-    fn in_non_relocatable_code(&self, missing: &MissingSymbol) -> Option<Diagnostic> {
-        let name = missing.need.name.as_str();
-        let has_it = |module: &&ResolvedModule| {
-            let mut functions = module.symbols.functions.iter();
-            module.definitions().any(|d| d.name() == name)
-                || functions.any(|f| f.callees.iter().any(|c| c == name))
-        };
-        let by_stub = || {
-            let (file, member) = self.host_definer(missing)?;
-            self.left_out()
-                .find(|module| self.facts.label(module) == file.label_of(member))
-        };
-        let definer = self.left_out().find(has_it).or_else(by_stub)?;
-        Some(self.not_relocatable(missing, definer, "is in"))
-    }
-
-    /// Blames an empty non-relocatable or PTX input. Whole-program compilation drops the functions
-    /// that no kernel calls, so such an input was probably meant to provide the symbol.
-    fn maybe_in_non_relocatable_code(&self, missing: &MissingSymbol) -> Option<Diagnostic> {
-        let bare_ptx = self.facts.linked().filter(|module| {
-            let entry = self.facts.input(module).picked_entry();
-            entry.is_some_and(|e| e.kind == CodeKind::Ptx && e.is_relocatable() != Some(true))
-        });
-        // An object would have a host stub for the symbol.
-        let definer = self.left_out().chain(bare_ptx).find(|module| {
-            let member = self.facts.input(module).member();
-            let is_object = member.is_some_and(|member| !member.sections.is_empty());
-            !is_object && module.definitions().next().is_none()
-        })?;
-        Some(self.not_relocatable(missing, definer, "was probably in"))
-    }
-
-    fn not_relocatable(
-        &self,
-        missing: &MissingSymbol,
-        definer: &ResolvedModule,
-        verb: &str,
-    ) -> Diagnostic {
-        let facts = self.facts;
-        let path = facts.path(definer);
-        if libraries::is_shared(facts, definer) {
-            return libraries::only_in(facts, path, std::slice::from_ref(missing));
-        }
-        let usage = missing.describe_use(facts);
-        let label = facts.label(definer);
-        let message = format!("{usage}, which {verb} {label}, but that was compiled without -rdc");
-        let help = format!("rebuild {label} with -rdc=true (nvcc -dc instead of -c)");
-        let diagnostic = Diagnostic::error(DiagnosticCode::NotRelocatable, message)
-            .note("whole-program code exports nothing, and drops what its own kernels do not call")
-            .help(help);
-        missing
-            .point_at(facts, diagnostic, MentionKind::Use)
-            .about(path)
     }
 
     fn other_linkage(&self, missing: &MissingSymbol) -> Option<Diagnostic> {
@@ -309,7 +252,12 @@ impl<'a> NearMissSearch<'a> {
             .iter()
             .flat_map(|referrer| referrer.required_symbols());
         let uses_both = needs.any(|need| need.name == other.name());
-        let is_nearby = || self.facts.lookup.providers(self.facts.plan, &[symbol])[0].is_some();
+        // A file that seems to define both is where `other` came from.
+        let is_nearby = || {
+            let facts = self.facts;
+            let providers = facts.lookup.providers(facts.plan, &[symbol, other.name()]);
+            providers[0].is_some() && providers[0] != providers[1]
+        };
         is_sibling || uses_both || (!same_scope && is_nearby())
     }
 
