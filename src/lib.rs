@@ -58,6 +58,9 @@ mod recording;
 
 mod link;
 
+#[cfg(feature = "cli")]
+mod host_link;
+
 mod explain;
 
 mod engine;

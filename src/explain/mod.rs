@@ -12,6 +12,8 @@ mod dropped;
 mod facts;
 #[cfg(feature = "cli")]
 pub(crate) mod findings;
+#[cfg(feature = "cli")]
+pub(crate) mod host_link;
 mod host_lto;
 #[cfg(feature = "cli")]
 pub(crate) mod host_names;

@@ -4,8 +4,8 @@ use super::limits::{self, ReadBudget};
 use super::{ByteRegion, FormatError, Result};
 use crate::model::text;
 
-pub(super) const MAGIC: &[u8] = b"!<arch>\n";
-pub(super) const THIN_MAGIC: &[u8] = b"!<thin>\n";
+pub(crate) const MAGIC: &[u8] = b"!<arch>\n";
+pub(crate) const THIN_MAGIC: &[u8] = b"!<thin>\n";
 const HEADER_SIZE: u64 = 60;
 
 pub(crate) struct ArchiveMember {
@@ -45,6 +45,32 @@ pub(crate) fn members(
         available: region.len(),
     });
     (reader.members, error.map(|error| (region.len(), error)))
+}
+
+/// Returns each name of a GNU symbol index, with the `offset` of the member that defines it.
+pub(crate) fn symbol_index(region: &ByteRegion) -> Result<Vec<(String, u64)>> {
+    let header = region.read_up_to(MAGIC.len() as u64, HEADER_SIZE)?;
+    let width = match header.get(..16).map(<[u8]>::trim_ascii_end) {
+        Some(b"/") => 4,
+        Some(b"/SYM64/") => 8,
+        _ => return Ok(Vec::new()),
+    };
+    let size = String::from_utf8_lossy(header.get(48..58).unwrap_or_default());
+    let size = size.trim_end().parse().map_err(|_| corrupt())?;
+    let index = region.read(MAGIC.len() as u64 + HEADER_SIZE, size, "the symbol index")?;
+    let big_endian = |bytes: &[u8]| {
+        bytes
+            .iter()
+            .fold(0, |sum, &byte| sum << 8 | u64::from(byte))
+    };
+    let (count, rest) = index.split_at_checked(width).ok_or_else(corrupt)?;
+    let length = (big_endian(count) as usize).saturating_mul(width);
+    let (offsets, names) = rest.split_at_checked(length).ok_or_else(corrupt)?;
+    let names = names.split(|&byte| byte == 0);
+    let names = names.map(|name| String::from_utf8_lossy(name).into_owned());
+    Ok(names
+        .zip(offsets.chunks_exact(width).map(big_endian))
+        .collect())
 }
 
 struct ArchiveReader<'a> {

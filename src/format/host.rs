@@ -71,8 +71,8 @@ impl HostSymbol {
 }
 
 pub(crate) struct HostElf<'a> {
-    region: &'a ByteRegion,
-    header: Header,
+    pub(super) region: &'a ByteRegion,
+    pub header: Header,
     pub(super) context: Ctx,
     pub(super) sections: Vec<SectionHeader>,
 }

@@ -13,6 +13,7 @@ mod fingerprint;
 mod frame;
 pub(crate) mod gcc_lto;
 pub(crate) mod host;
+pub(crate) mod host_relocations;
 pub(crate) mod host_symbols;
 pub(crate) mod limits;
 pub(crate) mod loose;

@@ -24,6 +24,7 @@ mod faults;
 mod finder;
 mod grep;
 mod guard;
+mod host_links;
 mod inspect;
 mod layers;
 mod library;

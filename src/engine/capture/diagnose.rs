@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::definitions::DefinitionSearch;
 use super::device_steps::{explain_assembler, explain_device_link};
 use super::failed_steps::failed_steps;
+use super::host_links::HostLinkDiagnosis;
 use super::runtime_links::explain_runtime_links;
 use super::unseen::unseen_work;
 use crate::explain::capture as wording;
@@ -34,6 +35,7 @@ pub(crate) fn diagnose_command(
     let mut unseen = HashMap::<_, _>::from_iter(unseen_work(capture));
     let mut runtime_links = explain_runtime_links(capture, context)?;
     let definitions = DefinitionSearch::new(capture);
+    let host_links = HostLinkDiagnosis::new(capture);
     let mut device_links = HashSet::new();
     let mut diagnostics = Vec::new();
     for step in failed_steps(capture) {
@@ -51,12 +53,14 @@ pub(crate) fn diagnose_command(
             found.push(wording::unseen_failure(process, reason));
         } else if found.is_empty() && !was_killed && process.kind != ProcessKind::NotStarted {
             found = explain_step(capture, step, &definitions, context)?;
+            found.extend(host_links.explain_step(step));
         }
-        if found.is_empty() {
+        if !found.iter().any(Diagnostic::is_error) {
             found.push(wording::unexplained_step(capture, step));
         }
         diagnostics.append(&mut found);
     }
+    host_links.add_doomed_links(&mut diagnostics);
     let mut diagnostics = wording::merge_causes(diagnostics);
 
     // A program may try a link, and fall back on something else.

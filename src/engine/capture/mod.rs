@@ -4,6 +4,7 @@ mod definitions;
 mod device_steps;
 mod diagnose;
 mod failed_steps;
+mod host_links;
 mod run;
 mod runtime_links;
 mod unseen;
