@@ -805,7 +805,7 @@ fn append_library(name: &[u8], arguments: usize) {
 #[unsafe(no_mangle)]
 extern "C" fn la_objclose(map: &&LinkMap) -> u32 {
     capture::log_library("closed", map);
-    capture::keep_rejected_ptx();
+    capture::keep_rejected_inputs();
     match OUTPUT.swap(0, SeqCst) {
         0 => {}
         path => append_file("exit", 0, path),

@@ -41,7 +41,7 @@ const VARIABLES: [&str; 14] = [
 const TOOLS: [&str; 9] = ["ld", "ld.bfd", "ld.gold", "ld.lld", "ld.mold", "lld", "mold", "nvlink", "nvcc"];
 
 /// The programs that wait for a linker, and have its inputs among their own arguments.
-const LINK_DRIVERS: [&str; 3] = ["collect2", "nvcc", "clang"];
+const LINK_DRIVERS: [&str; 2] = ["collect2", "clang"];
 const MAX_SPARE_SIZE: usize = 64 << 20;
 
 const NEWFSTATAT: usize = number(262, 79);
@@ -52,8 +52,8 @@ const CLD_DUMPED: usize = 3;
 
 pub static IS_ON: AtomicBool = AtomicBool::new(false);
 static IS_MAKE: AtomicBool = AtomicBool::new(false);
-/// The arguments of this process if it is ptxas, and if it is one of `LINK_DRIVERS`.
-static PTXAS_ARGUMENTS: AtomicUsize = AtomicUsize::new(0);
+/// The arguments of this process if it is ptxas or nvlink, and if it is one of `LINK_DRIVERS`.
+static DEVICE_TOOL_ARGUMENTS: AtomicUsize = AtomicUsize::new(0);
 static DRIVER_ARGUMENTS: AtomicUsize = AtomicUsize::new(0);
 static TEMPORARY_FOLDER: AtomicUsize = AtomicUsize::new(0);
 static HAS_CALLED_DLOPEN: AtomicBool = AtomicBool::new(false);
@@ -98,8 +98,8 @@ pub fn start(program: Field, arguments: usize, environment: usize) {
     if TOOLS.iter().any(|tool| tool.as_bytes() == bare) {
         keep_inputs(arguments, temporary);
     }
-    if name == b"ptxas" {
-        PTXAS_ARGUMENTS.store(arguments, SeqCst);
+    if matches!(name, b"ptxas" | b"nvlink") {
+        DEVICE_TOOL_ARGUMENTS.store(arguments, SeqCst);
     }
     if LINK_DRIVERS.iter().any(|it| name.starts_with(it.as_bytes())) {
         DRIVER_ARGUMENTS.store(arguments, SeqCst);
@@ -128,22 +128,22 @@ fn file_status(descriptor: usize, path: usize) -> FileStatus {
     }
 }
 
-/// Copies the input of a ptxas that is exiting without an output, because nvcc will delete it.
-pub fn keep_rejected_ptx() {
-    let arguments = PTXAS_ARGUMENTS.swap(0, SeqCst);
+/// Copies the inputs of a ptxas or an nvlink that is exiting without an output.
+pub fn keep_rejected_inputs() {
+    let arguments = DEVICE_TOOL_ARGUMENTS.swap(0, SeqCst);
     let mut rest = strings(arguments).skip_while(|&argument| string(argument) != b"-o");
     let Some(output) = rest.nth(1) else { return };
     if file_status(AT_FDCWD, output).size == 0 {
         for input in strings(arguments).filter(|&it| string(it).ends_with(b".ptx")) {
             append_file("kept", 0, input);
         }
+        keep_spare_inputs(arguments);
     }
 }
 
 /// Copies the inputs of a failed link that lie below the temporary folder. pip builds there, and
 /// deletes the whole build before it exits.
-fn keep_spare_inputs() {
-    let arguments = DRIVER_ARGUMENTS.swap(0, SeqCst);
+fn keep_spare_inputs(arguments: usize) {
     if arguments == 0 {
         return;
     }
@@ -256,7 +256,7 @@ pub fn after(call: LibcCall, arguments: Arguments, result: usize) {
 fn log_wait(child: usize, status: usize) {
     append("waited", child, status, &[]);
     if status != 0 {
-        keep_spare_inputs();
+        keep_spare_inputs(DRIVER_ARGUMENTS.swap(0, SeqCst));
     }
 }
 

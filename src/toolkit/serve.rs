@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::Value;
 
-use super::worker::{self, PROCESS_KIND, ProcessKind, TaskResult, WorkerTask};
+use super::worker::{self, TaskResult, WORKER_SIDE, WorkerSide, WorkerTask};
 use super::worker_command::ARGUMENT;
 use super::{driver, nvfatbin, nvjitlink, nvrtc};
 use crate::platform;
@@ -33,10 +33,10 @@ const fn runner<T: WorkerTask>() -> (&'static str, Runner) {
 pub(crate) fn enable() {
     let first = std::env::args_os().nth(1);
     if first.is_none_or(|first| first != ARGUMENT) {
-        PROCESS_KIND.get_or_init(|| ProcessKind::Parent);
+        WORKER_SIDE.get_or_init(|| WorkerSide::Parent);
         return;
     }
-    PROCESS_KIND.get_or_init(|| ProcessKind::Worker);
+    WORKER_SIDE.get_or_init(|| WorkerSide::Worker);
     let served = platform::with_large_stack(serve);
     if let Err(error) = &served {
         eprintln!("fatscope worker: {error}");

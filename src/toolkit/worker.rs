@@ -22,13 +22,13 @@ use super::{ToolError, ToolLimits, warm_workers};
 const STACK_SIZE: usize = 64 << 20;
 
 #[derive(PartialEq, Eq)]
-pub(super) enum ProcessKind {
+pub(super) enum WorkerSide {
     Parent,
     Worker,
 }
 
-/// The kind of this process. It is unset in a program that has not called `serve::enable`.
-pub(super) static PROCESS_KIND: OnceLock<ProcessKind> = OnceLock::new();
+/// The side that this process is on. It is unset in a program that has not called `serve::enable`.
+pub(super) static WORKER_SIDE: OnceLock<WorkerSide> = OnceLock::new();
 
 /// A call into one of NVIDIA's libraries. `serve` lists all tasks.
 pub(super) trait WorkerTask: Serialize + DeserializeOwned + Sync {
@@ -68,12 +68,12 @@ pub(super) struct MessageHeader<T> {
 
 /// Returns true if tasks run in child processes.
 pub(crate) fn is_enabled() -> bool {
-    PROCESS_KIND.get() == Some(&ProcessKind::Parent)
+    WORKER_SIDE.get() == Some(&WorkerSide::Parent)
 }
 
 /// Returns true if this process continues after a task, and so must free the task's resources.
 pub(super) fn must_clean_up() -> bool {
-    PROCESS_KIND.get() != Some(&ProcessKind::Worker)
+    WORKER_SIDE.get() != Some(&WorkerSide::Worker)
 }
 
 pub(super) fn call<T: DeserializeOwned>(

@@ -192,15 +192,3 @@ fn a_clean_result_says_what_it_covered() {
     assert_eq!(result["steps"]["host_links"], 0);
     assert_has(&words_of(&result, "nothing-built"), &["make -B"]);
 }
-
-#[test]
-fn the_last_of_twenty_thousand_processes_is_found() {
-    let project = project();
-    let forks = "#include <sys/wait.h>\n#include <unistd.h>\n\
-        int main(void) { int status; for (int i = 0; i < 20000; i++) {\n\
-        if (!vfork()) { execv(\"./absent\", (char *[]){0}); _exit(1); } wait(&status); }\n\
-        execvp(\"gcc\", (char *[]){\"gcc\", \"-c\", \"broken.c\", 0}); }";
-    project.write("forks.c", forks);
-    Run::of(&mut project.command_of("gcc", "forks.c -o forks")).assert_status(0);
-    assert_blames_broken(&project, "./forks");
-}

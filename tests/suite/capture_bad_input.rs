@@ -139,7 +139,8 @@ fn the_streams_are_the_commands_own() {
         "input",
         "explain -- sh -c 'cat; echo aside >&2; ls /proc/self/fd'",
     );
-    assert_eq!(run.stdout, "from standard input\n0\n1\n2\n3\n");
+    let alone = Run::of(&mut project.command_of("ls", "/proc/self/fd"));
+    assert_eq!(run.stdout, format!("from standard input\n{}", alone.stdout));
     assert!(
         run.stderr.starts_with("aside\nfatscope: saw"),
         "{}",

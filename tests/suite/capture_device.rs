@@ -91,6 +91,29 @@ fn the_help_for_cmake_names_the_target_and_works() {
 }
 
 #[test]
+fn sources_that_all_lack_rdc_are_one_problem_and_a_macro_hides_no_definition() {
+    let project = project();
+    let macro_made =
+        "#define HALF(name) __device__ float name(float x) { return x / 2; }\nHALF(mix)";
+    project
+        .write("more é/mixer.cu", "")
+        .write("made.cu", macro_made)
+        .write("stir.cu", CALLER);
+    project.write(
+        "Makefile",
+        "all: made.o pour.o stir.o\n%.o: %.cu\n\tnvcc -arch=sm_90 -c $< -o $@\n",
+    );
+    let words = only_problem(&explain(&project, "make -k"), "not-relocatable");
+    assert_has(
+        &words,
+        &[
+            "pour.cu and stir.cu call mix(float)",
+            "the definition is in made.cu",
+        ],
+    );
+}
+
+#[test]
 fn another_failure_of_ptxas_is_not_blamed_on_rdc() {
     let project = project();
     project.write(

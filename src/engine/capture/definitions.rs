@@ -8,7 +8,7 @@ use crate::explain::capture::DeviceDefinition;
 use crate::model::capture::CommandCapture;
 use crate::model::capture_roles::ProcessRole;
 use crate::project::shortest_path;
-use crate::{source, store};
+use crate::{inspect, source, store};
 
 /// These limits keep the search short in a large tree.
 const MAX_FOLDER_ENTRIES: usize = 20_000;
@@ -19,6 +19,29 @@ struct BuildSource {
     path: PathBuf,
     step: Option<usize>,
     text: String,
+    object: Option<PathBuf>,
+    host_stubs: OnceCell<HashSet<String>>,
+}
+
+impl BuildSource {
+    /// nvcc gives each device function a host symbol of the same name.
+    fn host_stubs(&self) -> &HashSet<String> {
+        self.host_stubs.get_or_init(|| {
+            let opened = self
+                .object
+                .as_ref()
+                .and_then(|path| inspect::open_with(path, inspect::LooseCodeSearch::Nowhere).ok());
+            let members = opened
+                .iter()
+                .filter(|file| !file.entries.is_empty())
+                .flat_map(|file| &file.members);
+            let symbols = members.flat_map(|member| member.host_symbols());
+            symbols
+                .filter(|it| it.is_exported())
+                .map(|it| it.name)
+                .collect()
+        })
+    }
 }
 
 pub(super) struct DefinitionSearch<'a> {
@@ -37,18 +60,15 @@ impl<'a> DefinitionSearch<'a> {
     /// Returns the sources that seem to define the symbol, first those that the command compiled.
     pub fn find_all(&self, symbol: &str) -> impl Iterator<Item = DeviceDefinition> {
         let sources = self.sources.get_or_init(|| self.read_sources()).iter();
-        let defining =
-            sources.filter(move |it| source::seems_to_export(&it.text, &[symbol]) == [true]);
-        defining.map(|found| {
-            let output = found
-                .step
-                .and_then(|step| self.capture.processes[step].output());
-            let object = output.filter(|path| path.extension().is_some_and(|it| it == "o"));
-            DeviceDefinition {
-                source: shortest_path(&found.path),
-                step: found.step,
-                object: object.as_deref().map(shortest_path),
-            }
+        let in_text = sources
+            .clone()
+            .filter(move |it| source::seems_to_export(&it.text, &[symbol]) == [true]);
+        // A macro or a template can hide a function from the scan, but not from the object.
+        let in_object = sources.filter(move |it| it.host_stubs().contains(symbol));
+        in_text.chain(in_object).map(|found| DeviceDefinition {
+            source: shortest_path(&found.path),
+            step: found.step,
+            object: found.object.as_deref().map(shortest_path),
         })
     }
 
@@ -81,7 +101,15 @@ impl<'a> DefinitionSearch<'a> {
             {
                 total_size += bytes.len();
                 let text = String::from_utf8_lossy(&bytes).into_owned();
-                sources.push(BuildSource { path, step, text });
+                let output = step.and_then(|step| self.capture.processes[step].output());
+                let object = output.filter(|path| path.extension().is_some_and(|it| it == "o"));
+                sources.push(BuildSource {
+                    path,
+                    step,
+                    text,
+                    object,
+                    host_stubs: OnceCell::new(),
+                });
             }
         }
         sources

@@ -2,31 +2,43 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::definitions::DefinitionSearch;
 use crate::engine::{BuildOptions, BuildRequest, build};
-use crate::explain::capture::{self as wording, DeviceDefinition};
+use crate::explain::capture::{self as wording, DeviceDefinition, UnresolvedCalls};
 use crate::format::ptx;
 use crate::model::capture::{CapturedProcess, CommandCapture};
 use crate::model::{Arch, CodeKind, Diagnostic, DiagnosticCode, SuggestedFix, text};
-use crate::project::{DeviceLink, LinkSet, SetInput, built_input, shortest_path};
+use crate::project::{DeviceLink, LinkSet, built_input, shortest_path};
+use crate::store;
 use crate::toolkit::{ToolContext, ToolError};
-use crate::{inspect, store};
+
+/// The number of a source's missing functions whose definitions are looked for.
+const MAX_SOUGHT: usize = 8;
 
 /// With one of these options, ptxas accepts calls to other files.
 #[rustfmt::skip]
 const RELOCATABLE_OPTIONS: [&str; 4] = ["-c", "--compile-only", "-ewp", "--extensible-whole-program"];
 
-pub(super) fn explain_assembler(
+struct NvlinkInput {
+    /// Where the file can be read now.
+    path: PathBuf,
+    name: PathBuf,
+}
+
+/// Returns `None` unless the step is a whole-program ptxas whose PTX calls into other files.
+pub(super) fn unresolved_calls(
     capture: &CommandCapture,
     step: usize,
     definitions: &DefinitionSearch,
-) -> Option<Diagnostic> {
+) -> Option<UnresolvedCalls> {
     let ptxas = &capture.processes[step];
     let mut arguments = ptxas.arguments.iter();
-    if arguments
-        .clone()
-        .any(|it| RELOCATABLE_OPTIONS.contains(&it.as_str()))
+    if ptxas.name() != "ptxas"
+        || arguments
+            .clone()
+            .any(|it| RELOCATABLE_OPTIONS.contains(&it.as_str()))
     {
         return None;
     }
@@ -34,10 +46,18 @@ pub(super) fn explain_assembler(
     let text = store::read_text(&capture.readable_path(step, input.as_ref())).ok()?;
     let input = ptxas.absolute(input);
     let caller = shortest_path(&capture.source_of(&input).unwrap_or(input));
-    let find = |symbol: &str| definitions.find_all(symbol).find(|it| it.source != caller);
-    let diagnostic =
-        wording::unresolved_in_whole_program(capture, step, &caller, &ptx::symbols(&text), &find)?;
-    Some(diagnostic.note(wording::step_note(capture, step)))
+    let symbols = wording::outside_functions(&ptx::symbols(&text));
+    let found = symbols
+        .iter()
+        .take(MAX_SOUGHT)
+        .filter_map(|symbol| definitions.find_all(symbol).find(|it| it.source != caller));
+    let definitions = found.collect();
+    (!symbols.is_empty()).then_some(UnresolvedCalls {
+        step,
+        caller,
+        symbols,
+        definitions,
+    })
 }
 
 /// Returns the errors of the link, which are none if it cannot be repeated or does not fail here.
@@ -50,17 +70,13 @@ pub(super) fn explain_device_link(
     let Some(link) = parse(&capture.processes[step]) else {
         return Ok(Vec::new());
     };
-    let inputs = link
-        .files
-        .iter()
-        .filter_map(|file| input_of(capture, step, file));
-    let request = BuildRequest::link(LinkSet {
-        inputs: inputs.collect(),
-        lto: Some(link.lto),
-        options: link.options.clone(),
-        nvlink_rules: true,
-        ..LinkSet::default()
-    });
+    if let Some(file) = link.files.iter().find(|it| is_deleted(capture, step, it)) {
+        let file = shortest_path(file);
+        let note = format!("the command has deleted {} since", file.display());
+        return Ok(vec![wording::unexplained_step(capture, step).note(note)]);
+    }
+    let inputs = Vec::from_iter(link.files.iter().map(|it| locate(capture, step, it)));
+    let request = BuildRequest::link(link_set(&link, &inputs));
     let options = BuildOptions {
         is_for_analysis: false,
         ..BuildOptions::default()
@@ -85,21 +101,23 @@ pub(super) fn explain_device_link(
         }
     }
 
-    let inputs = &request.set.inputs;
     let mut diagnostics = Vec::new();
     for (mut error, archs) in errors {
-        let definition = definition_for(capture, step, &link, &mut error, definitions);
-        let copy = inputs
-            .iter()
-            .find(|input| Some(&input.path) == error.input.as_ref());
-        if let Some(name) = copy.and_then(|input| input.name.as_ref()) {
-            error.input = Some(name.into());
+        for input in inputs.iter().filter(|input| input.path != input.name) {
+            error.rename_file(&input.path, &input.name.to_string_lossy());
+            if error.input.as_ref() == Some(&input.path) {
+                error.input = Some(input.name.clone());
+            }
         }
+        let definition = definition_for(capture, step, &link, &mut error, definitions);
         let mut error = wording::fit_to_build(error, capture, step, archs[0], definition);
         if archs.len() < architectures.len() && error.code != DiagnosticCode::NoCodeForArch {
             let note = format!("this happens only for {}", text::list(archs, 8));
             error.notes.push(note);
         }
+        error
+            .notes
+            .push(format!("this is {}", wording::link_name(capture, step)));
         diagnostics.push(error);
     }
     Ok(diagnostics)
@@ -121,32 +139,44 @@ fn architectures(capture: &CommandCapture, step: usize, link: &DeviceLink) -> Ve
     architectures
 }
 
-/// Returns `None` for a file without device code. nvcc's temporary object is named for its source.
-fn input_of(capture: &CommandCapture, step: usize, file: &Path) -> Option<SetInput> {
-    let original = capture.processes[step].absolute(file);
-    let readable = capture.readable_path(step, file);
-    let is_temporary = original.to_string_lossy().contains("tmpxft_");
-    if readable == file && !is_temporary {
-        let is_same_file = original.exists() || !file.exists();
-        return linker_input(&shortest_path(if is_same_file { &original } else { file }));
-    }
-    let source = capture.source_of(&original).filter(|_| is_temporary);
-    Some(SetInput {
-        name: Some(
-            shortest_path(&source.unwrap_or(original))
-                .display()
-                .to_string(),
-        ),
-        ..linker_input(&readable)?
-    })
+/// Returns whether the command made this input for the link, and neither it nor a copy is left.
+fn is_deleted(capture: &CommandCapture, step: usize, file: &Path) -> bool {
+    let producers = capture.producers_of(&capture.processes[step].absolute(file));
+    let was_made = |&producer: &usize| producer < step && !capture.processes[producer].has_failed();
+    !capture.readable_path(step, file).exists() && producers.iter().any(was_made)
 }
 
-/// Takes whole-program code too, which nvlink skips, because it may have a missing definition.
-fn linker_input(path: &Path) -> Option<SetInput> {
-    built_input(path).or_else(|| {
-        let file = inspect::open_with(path, inspect::LooseCodeSearch::Nowhere).ok()?;
-        (!file.entries.is_empty()).then(|| SetInput::new(path.to_owned()))
-    })
+/// nvcc's temporary object is named for its source.
+fn locate(capture: &CommandCapture, step: usize, file: &Path) -> NvlinkInput {
+    let original = capture.processes[step].absolute(file);
+    let is_temporary = original.to_string_lossy().contains("tmpxft_");
+    let source = is_temporary.then(|| capture.source_of(&original)).flatten();
+    let name = shortest_path(source.as_ref().unwrap_or(&original));
+    let readable = capture.readable_path(step, file);
+    // Removing `..` leads elsewhere if the folder before it is a symbolic link.
+    let is_same_file = readable == file && (original.exists() || !file.exists());
+    let path = if is_same_file {
+        shortest_path(&original)
+    } else {
+        readable
+    };
+    NvlinkInput { path, name }
+}
+
+fn link_set(link: &DeviceLink, inputs: &[NvlinkInput]) -> LinkSet {
+    let mut set = LinkSet::default();
+    let mut link = DeviceLink {
+        output: None,
+        ..link.clone()
+    };
+    for input in inputs {
+        match built_input(&input.path) {
+            Some(taken) => set.inputs.push(taken),
+            None => link.skipped.push(input.path.clone()),
+        }
+    }
+    set.device_link = Some(Arc::new(link));
+    set
 }
 
 /// Finds the source that the user has to compile differently, or to add to the link.
@@ -165,8 +195,9 @@ fn definition_for(
         let place = all
             .iter()
             .position(|it| error.message.contains(&stem_of(&it.source)));
+        let is_unique = !all.is_empty() && all.iter().all(|it| it.source == all[0].source);
         return place
-            .or((all.len() == 1).then_some(0))
+            .or(is_unique.then_some(0))
             .map(|place| all.swap_remove(place));
     }
     if error.code != DiagnosticCode::MissingDefinition {

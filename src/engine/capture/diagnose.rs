@@ -3,29 +3,27 @@
 use std::collections::{HashMap, HashSet};
 
 use super::definitions::DefinitionSearch;
-use super::device_steps::{explain_assembler, explain_device_link};
+use super::device_steps::{explain_device_link, unresolved_calls};
 use super::failed_steps::failed_steps;
 use super::host_links::HostLinkDiagnosis;
-use super::runtime_links::explain_runtime_links;
+use super::runtime_links::{explain_runtime_links, failed_linkers_toolkit};
 use super::unseen::unseen_work;
 use crate::explain::capture as wording;
-use crate::model::capture::{CommandCapture, ProcessKind};
+use crate::model::capture::{CapturedProcess, CommandCapture, ProcessKind};
 use crate::model::capture_roles::ProcessRole;
 use crate::model::{Diagnostic, Severity};
 use crate::platform::ProcessExit;
 use crate::toolkit::{ToolContext, ToolError, ToolkitChoice};
 
-/// Returns the toolkit that the user chose, or else that of the nvcc that the command ran.
+/// Returns the toolkit that the user chose, or else that of the command's nvJitLink or nvcc.
 pub(crate) fn toolkit_for_capture(
     choice: &ToolkitChoice,
     capture: &CommandCapture,
 ) -> ToolkitChoice {
     let mut programs = capture.processes.iter().map(|process| &process.program);
-    choice.or_of_nvcc(
-        programs
-            .rfind(|program| program.ends_with("bin/nvcc"))
-            .cloned(),
-    )
+    let nvcc = programs.rfind(|program| program.ends_with("bin/nvcc"));
+    let of_linker = failed_linkers_toolkit(capture).filter(|_| *choice == ToolkitChoice::Newest);
+    of_linker.unwrap_or_else(|| choice.or_of_nvcc(nvcc.cloned()))
 }
 
 pub(crate) fn diagnose_command(
@@ -37,6 +35,7 @@ pub(crate) fn diagnose_command(
     let definitions = DefinitionSearch::new(capture);
     let host_links = HostLinkDiagnosis::new(capture);
     let mut device_links = HashSet::new();
+    let mut unresolved = Vec::new();
     let mut diagnostics = Vec::new();
     for step in failed_steps(capture) {
         context.limits.cancel.check()?;
@@ -46,12 +45,16 @@ pub(crate) fn diagnose_command(
         if is_device_link && !device_links.insert(capture.written_step(step)) {
             continue;
         }
+        if let Some(calls) = unresolved_calls(capture, step, &definitions) {
+            unresolved.push(calls);
+            continue;
+        }
         let own_links = runtime_links.extract_if(.., |(id, _)| *id == process.id);
         let mut found = Vec::from_iter(own_links.map(|(_, error)| error));
         let was_killed = matches!(process.ended, Some((_, ProcessExit::Signal(_))));
         if let Some(reason) = unseen.remove(&step).filter(|_| !was_killed) {
             found.push(wording::unseen_failure(process, reason));
-        } else if found.is_empty() && !was_killed && process.kind != ProcessKind::NotStarted {
+        } else if found.is_empty() && can_have_rule(process, was_killed) {
             found = explain_step(capture, step, &definitions, context)?;
             found.extend(host_links.explain_step(step));
         }
@@ -60,6 +63,7 @@ pub(crate) fn diagnose_command(
         }
         diagnostics.append(&mut found);
     }
+    diagnostics.extend(wording::unresolved_in_whole_program(capture, &unresolved));
     host_links.add_doomed_links(&mut diagnostics);
     let mut diagnostics = wording::merge_causes(diagnostics);
 
@@ -79,6 +83,11 @@ pub(crate) fn diagnose_command(
     Ok(diagnostics)
 }
 
+/// A killed linker has reached no verdict, but a program may well abort after a failed load.
+fn can_have_rule(process: &CapturedProcess, was_killed: bool) -> bool {
+    process.kind != ProcessKind::NotStarted && !(was_killed && process.role().is_toolchain())
+}
+
 /// Returns the errors that the rules find in a failed step.
 fn explain_step(
     capture: &CommandCapture,
@@ -87,13 +96,6 @@ fn explain_step(
     context: ToolContext,
 ) -> Result<Vec<Diagnostic>, ToolError> {
     let process = &capture.processes[step];
-    if process.name() == "ptxas" {
-        return Ok(Vec::from_iter(explain_assembler(
-            capture,
-            step,
-            definitions,
-        )));
-    }
     if process.role() == ProcessRole::DeviceLinker {
         return match explain_device_link(capture, step, definitions, context) {
             Err(cancelled @ ToolError::Cancelled(_)) => Err(cancelled),

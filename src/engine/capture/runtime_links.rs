@@ -7,7 +7,7 @@ use crate::model::capture::CommandCapture;
 use crate::model::{Diagnostic, DiagnosticCode, Severity};
 use crate::project::{RecordedStatus, set_file};
 use crate::recording::{JobKind, Recording, RecordingWriter};
-use crate::toolkit::{ToolContext, ToolError};
+use crate::toolkit::{ToolContext, ToolError, Toolchain, ToolkitChoice};
 
 const MAX_EXPLAINED: usize = 5;
 
@@ -60,6 +60,19 @@ pub(super) fn explain_runtime_links(
         }
     }
     Ok(problems)
+}
+
+/// Returns the toolkit of the nvJitLink that the command loaded, if a link at run time has failed.
+pub(super) fn failed_linkers_toolkit(capture: &CommandCapture) -> Option<ToolkitChoice> {
+    capture.failed_link_journal.as_ref()?;
+    let linker = capture.processes.iter().rev().find_map(|process| {
+        let opened = process.loads.iter().flat_map(|load| &load.opened);
+        let mut libraries = process.startup_libraries.iter().flatten().chain(opened);
+        let found = libraries.find(|path| path.to_string_lossy().contains("/libnvJitLink.so"))?;
+        Some(process.absolute(found))
+    })?;
+    let choice = ToolkitChoice::Folder(linker.ancestors().nth(2)?.to_owned());
+    Toolchain::find(&choice).is_ok().then_some(choice)
 }
 
 fn convert(journal: &Path) -> Result<Recording, Diagnostic> {

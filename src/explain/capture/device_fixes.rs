@@ -1,5 +1,6 @@
 //! Writes the fix for a failed device link or assembly in the terms of the user's build system.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use crate::explain::facts::readable;
@@ -38,12 +39,16 @@ fn target_of_file(path: &Path) -> Option<String> {
         .map(str::to_owned)
 }
 
+fn cmake_target(capture: &CommandCapture, step: usize) -> Option<String> {
+    match capture.build_system(step) {
+        BuildSystem::CMake(target) if !target.is_empty() => Some(target),
+        _ => None,
+    }
+}
+
 impl DeviceDefinition {
     fn cmake_target(&self, capture: &CommandCapture) -> Option<String> {
-        match capture.build_system(self.step?) {
-            BuildSystem::CMake(target) if !target.is_empty() => Some(target),
-            _ => None,
-        }
+        cmake_target(capture, self.step?)
     }
 }
 
@@ -62,15 +67,17 @@ fn relocatable_help(system: &BuildSystem, files: &str, targets: &str) -> String 
     }
 }
 
-/// Explains a ptxas that failed on PTX that calls another file's functions. `find` looks for the
-/// source of the build that defines a symbol.
-pub(crate) fn unresolved_in_whole_program(
-    capture: &CommandCapture,
-    step: usize,
-    caller: &Path,
-    symbols: &CodeSymbols,
-    find: &dyn Fn(&str) -> Option<DeviceDefinition>,
-) -> Option<Diagnostic> {
+/// The functions of other files that a source calls, although it is compiled as a whole program.
+pub(crate) struct UnresolvedCalls {
+    pub step: usize,
+    pub caller: PathBuf,
+    /// There is always at least one.
+    pub symbols: Vec<String>,
+    pub definitions: Vec<DeviceDefinition>,
+}
+
+/// Returns the functions that PTX calls, and that neither it nor the driver defines.
+pub(crate) fn outside_functions(symbols: &CodeSymbols) -> Vec<String> {
     let mut names = Vec::new();
     for need in &symbols.undefined {
         // The driver provides the functions of device graphs, too.
@@ -79,42 +86,63 @@ pub(crate) fn unresolved_in_whole_program(
             names.push(need.name.clone());
         }
     }
-    let definition = find(names.first()?);
-    let functions = text::list(names.iter().map(|name| readable(name)), 3);
-    let shown = caller.display();
-    let message =
-        format!("{shown} calls {functions} in another file, but is compiled without -rdc");
-    let mut diagnostic = Diagnostic::error(DiagnosticCode::NotRelocatable, message)
-        .note("without -rdc=true, device code can call only what its own source and headers define")
-        .about(caller);
+    names
+}
 
-    let system = capture.build_system(step);
-    let mut targets = match &system {
-        BuildSystem::CMake(target) => vec![target.clone()],
-        _ => Vec::new(),
+fn distinct(names: impl Iterator<Item = String>) -> Vec<String> {
+    let mut seen = HashSet::new();
+    names.filter(|name| seen.insert(name.clone())).collect()
+}
+
+/// Returns one error for all the sources at which ptxas stopped for want of -rdc.
+pub(crate) fn unresolved_in_whole_program(
+    capture: &CommandCapture,
+    all: &[UnresolvedCalls],
+) -> Option<Diagnostic> {
+    let first = all.first()?;
+    let shown = |path: &PathBuf| path.display().to_string();
+    let definitions = all.iter().flat_map(|calls| &calls.definitions);
+    let callers = distinct(all.iter().map(|calls| shown(&calls.caller)));
+    let definers = distinct(definitions.clone().map(|found| shown(&found.source)));
+    let symbols = distinct(all.iter().flat_map(|calls| calls.symbols.clone()));
+
+    let functions = text::list(symbols.iter().map(|name| readable(name)), 3);
+    let message = match &callers[..] {
+        [only] => format!("{only} calls {functions} in another file, but is compiled without -rdc"),
+        _ => format!(
+            "{} call {functions} in other files, but are compiled without -rdc",
+            text::list(&callers, 3)
+        ),
     };
-    let first = readable(&names[0]);
-    let files = match &definition {
-        Some(found) => {
-            let source = found.source.display();
-            diagnostic.notes.push(format!("{source} defines {first}"));
-            targets.extend(found.cmake_target(capture));
-            format!("{shown} and {source}")
-        }
-        None => {
-            let note =
-                format!("no source that defines {first} was found; if there is none, define it");
-            diagnostic.notes.push(note);
-            format!("{shown} and the source that defines the function")
-        }
+    let mut files = distinct(callers.iter().chain(&definers).cloned());
+    let note = if definers.is_empty() {
+        files.push("the source of the definition".to_owned());
+        "no source of the build seems to have a definition; if none has, add one".to_owned()
+    } else {
+        let subject = if symbols.len() == 1 {
+            "the definition is"
+        } else {
+            "definitions are"
+        };
+        format!("{subject} in {}", text::list(&definers, 3))
     };
-    targets.dedup();
-    let mut help = relocatable_help(&system, &files, &targets.join(" "));
+
+    let targets = all
+        .iter()
+        .filter_map(|calls| cmake_target(capture, calls.step));
+    let others = definitions.filter_map(|found| found.cmake_target(capture));
+    let targets = distinct(targets.chain(others)).join(" ");
+    let system = capture.build_system(first.step);
+    let mut help = relocatable_help(&system, &text::list(files, 8), &targets);
     if matches!(system, BuildSystem::Make | BuildSystem::Command) {
-        help += ", and link with nvcc, or add the object of `nvcc -dlink` to the link";
+        help += "; then link with nvcc, or add the object of `nvcc -dlink` to the link";
     }
-    diagnostic.symbols = names;
-    Some(diagnostic.help(help))
+    let mut error = Diagnostic::error(DiagnosticCode::NotRelocatable, message)
+        .note("without -rdc=true, device code can call only what its own source and headers define")
+        .note(note)
+        .help(help);
+    error.symbols = symbols;
+    Some(error.about(&first.caller))
 }
 
 /// Replaces the help of a device link's error, which is written for a link set. `definition` is the
@@ -196,7 +224,14 @@ fn left_out_help(
                 Some(other) => format!(
                     "add `target_link_libraries({target} PRIVATE {other})`; {other} must be a static or object library with CUDA_SEPARABLE_COMPILATION"
                 ),
-                None => format!("add `target_sources({target} PRIVATE {source})`"),
+                None => {
+                    // CMake would look for a relative path beside whichever file has the line.
+                    let path = capture.processes[0].absolute(&found.source);
+                    format!(
+                        "add `target_sources({target} PRIVATE \"{}\")`",
+                        path.display()
+                    )
+                }
             }
         }
         (BuildSystem::Setuptools, _) => format!("add \"{source}\" to the extension's sources"),

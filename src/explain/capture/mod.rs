@@ -4,6 +4,8 @@ mod device_fixes;
 mod steps;
 mod unseen;
 
-pub(crate) use device_fixes::{DeviceDefinition, fit_to_build, unresolved_in_whole_program};
-pub(crate) use steps::{merge_causes, step_note, unchecked_device_link, unexplained_step};
+pub(crate) use device_fixes::{
+    DeviceDefinition, UnresolvedCalls, fit_to_build, outside_functions, unresolved_in_whole_program,
+};
+pub(crate) use steps::{link_name, merge_causes, unchecked_device_link, unexplained_step};
 pub(crate) use unseen::{UnseenReason, coverage_notes, unseen_failure, unseen_programs};

@@ -27,7 +27,7 @@ fn command_line(process: &CapturedProcess) -> String {
 }
 
 /// Shows the step as the user wrote it.
-pub(crate) fn step_note(capture: &CommandCapture, step: usize) -> String {
+fn step_note(capture: &CommandCapture, step: usize) -> String {
     let written = &capture.processes[capture.written_step(step)];
     let command = command_line(written);
     let start = &capture.processes[0].directory;
@@ -37,6 +37,16 @@ pub(crate) fn step_note(capture: &CommandCapture, step: usize) -> String {
     let folder = written.directory.strip_prefix(start);
     let folder = folder.unwrap_or(&written.directory).display();
     format!("the step was, in {folder}: {command}")
+}
+
+/// Returns a phrase like `the device link of app`.
+pub(crate) fn link_name(capture: &CommandCapture, step: usize) -> String {
+    let is_device_link = capture.processes[step].role() == ProcessRole::DeviceLinker;
+    let kind = if is_device_link { "device" } else { "host" };
+    let arguments = &capture.processes[capture.written_step(step)].arguments;
+    let named = arguments.windows(2).rfind(|pair| pair[0] == "-o");
+    let output = named.map_or(String::new(), |pair| format!(" of {}", pair[1]));
+    format!("the {kind} link{output}")
 }
 
 pub(crate) fn unexplained_step(capture: &CommandCapture, step: usize) -> Diagnostic {
@@ -50,11 +60,6 @@ pub(crate) fn unexplained_step(capture: &CommandCapture, step: usize) -> Diagnos
         Diagnostic::error(DiagnosticCode::UnexplainedFailure, message)
             .note(format!("{name} {exit}"))
             .help(format!("read the messages of {name}, above"))
-    };
-    let link_of = |kind: &str| {
-        let named = written.arguments.windows(2).rfind(|pair| pair[0] == "-o");
-        let output = named.map_or(String::new(), |pair| format!(" of {}", pair[1]));
-        unexplained(format!("the {kind} link{output}"))
     };
     let last_load = process.loads.last().filter(|load| load.has_failed);
     let diagnostic = match (process.role(), exit) {
@@ -74,8 +79,9 @@ pub(crate) fn unexplained_step(capture: &CommandCapture, step: usize) -> Diagnos
                 .note("the steps that would have followed were not seen")
                 .help(help)
         }
-        (ProcessRole::HostLinker, _) => link_of("host"),
-        (ProcessRole::DeviceLinker, _) => link_of("device"),
+        (ProcessRole::HostLinker | ProcessRole::DeviceLinker, _) => {
+            unexplained(link_name(capture, step))
+        }
         (_, NOT_FOUND)
             if process.kind == ProcessKind::Program && process.startup_libraries.is_none() =>
         {
@@ -83,7 +89,7 @@ pub(crate) fn unexplained_step(capture: &CommandCapture, step: usize) -> Diagnos
         }
         (role, _) if role.is_toolchain() && written.sources().next().is_some() => {
             let compiler = written.name();
-            let sources = text::list(failed_sources(process, written), 3);
+            let sources = text::list(failed_sources(capture, process, written), 3);
             failed(format!("{compiler} could not compile {sources}"))
                 .note("that is not a failure to link or load")
                 .help("read the compiler's own messages, above")
@@ -121,15 +127,21 @@ pub(crate) fn unchecked_device_link(
 }
 
 /// Returns the source that a compiler's phase was working on, or else all those of the compiler.
-fn failed_sources<'a>(phase: &CapturedProcess, compiler: &'a CapturedProcess) -> Vec<&'a String> {
-    let mut sources = Vec::from_iter(compiler.sources());
-    if sources
-        .iter()
-        .any(|source| phase.arguments.contains(source))
-    {
-        sources.retain(|source| phase.arguments.contains(source));
+fn failed_sources<'a>(
+    capture: &CommandCapture,
+    phase: &CapturedProcess,
+    compiler: &'a CapturedProcess,
+) -> Vec<&'a String> {
+    let origin = phase.output().and_then(|output| capture.source_of(&output));
+    let is_its_own = |source: &&String| {
+        phase.arguments.contains(source) || origin == Some(compiler.absolute(source))
+    };
+    let own = Vec::from_iter(compiler.sources().filter(is_its_own));
+    if own.is_empty() {
+        compiler.sources().collect()
+    } else {
+        own
     }
-    sources
 }
 
 /// Mentions the last compiler or build that this step ran, if it failed and was taken for a probe.
