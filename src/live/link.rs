@@ -93,7 +93,7 @@ impl LiveLink {
         }
         let quiet_at = self.watcher.quiet_at();
         let earlier = self.last_good.clone();
-        let earlier = earlier.filter(|earlier| earlier.request.builds_like(&request));
+        let earlier = earlier.filter(|earlier| earlier.request.as_written().builds_like(&request));
         let previewed = earlier.zip(self.displayed_kernel.clone());
         let job = self.jobs.spawn(move |outbox| {
             let result = run(&request, previewed.as_ref(), &toolchain, outbox);

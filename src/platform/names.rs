@@ -32,6 +32,8 @@ pub(crate) struct PlatformNames {
     /// The shell that nvcc uses interprets these characters even between double quotes.
     pub special_in_quotes: &'static [char],
     pub special_outside_quotes: &'static [char],
+    /// The shell that runs a build's command lines, if it is a POSIX shell.
+    pub posix_shell: Option<&'static str>,
     pub editor: &'static str,
     /// This is true if the terminal reports the mouse as console records, not as escape sequences.
     pub has_console_records: bool,
@@ -90,6 +92,7 @@ impl PlatformNames {
         temporary: &["TMPDIR"],
         special_in_quotes: &['$', '`', '"', '\\'],
         special_outside_quotes: &[';', '&', '|', '<', '>', '*', '?', '['],
+        posix_shell: Some("/bin/sh"),
         editor: "vi",
         has_console_records: false,
     };
@@ -127,6 +130,7 @@ impl PlatformNames {
         temporary: &["TMP", "TEMP"],
         special_in_quotes: &['%', '!', '"'],
         special_outside_quotes: &[';', '&', '|', '<', '>', '*', '?', '^'],
+        posix_shell: None,
         editor: "notepad",
         has_console_records: true,
     };

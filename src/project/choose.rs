@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::build::{StepOrigin, TranslationUnit, normalize_path};
-use super::nvcc::NvccInvocation;
-use super::{CompileCommand, Project, ProjectError, includes, shortest_path};
+use super::nvcc::{self, NvccInvocation};
+use super::{CompileCommand, IndirectLine, Project, ProjectError, includes, shortest_path};
 use crate::model::{Arch, Diagnostic, DiagnosticCode, Severity, text};
 use crate::platform::RealPath;
 use crate::store;
@@ -41,24 +41,24 @@ impl TranslationUnit {
         applies_environment: bool,
     ) -> Result<(CompileCommand, NvccInvocation), ProjectError> {
         let origin = self.step.origin.to_string();
-        let mut invocation = self.step.invocation()?;
+        let (words, expansion) = self.step.estimated_words()?;
+        let mut invocation = self.step.invocation_of(&words)?;
         if applies_environment {
             let applied = invocation.apply_environment();
             applied.map_err(|error| self.step.error(error))?;
         }
-        let stem = invocation.program_stem();
-        if stem.contains("clang") || stem.contains("hipcc") || stem.contains("nvc++") {
+        if nvcc::is_other_compiler(&invocation.program) {
             let program = invocation.program;
             return Err(ProjectError::OtherCompiler { origin, program });
         }
-        let operand = invocation
-            .files()
-            .find(|file| normalize_path(&invocation.directory.join(file)) == self.source)
-            .map_or(&*self.source, Path::new);
-        match CompileCommand::of(&invocation, operand) {
-            Ok(command) => Ok((CompileCommand { origin, ..command }, invocation)),
-            Err(value) => Err(ProjectError::Architecture { origin, value }),
-        }
+        let line = IndirectLine {
+            source: self.source.clone(),
+            directory: self.step.directory.clone(),
+            words,
+            expansion,
+        };
+        let command = CompileCommand::as_written(&invocation, line, origin)?;
+        Ok((command, invocation))
     }
 }
 

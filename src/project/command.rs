@@ -7,8 +7,8 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 
 use super::nvcc::{
-    self, GencodeTargets, NvccArg, NvccInvocation, NvccOption, OptionEffect, UnappliedOption,
-    harmless,
+    self, GencodeTargets, LineExpansion, NvccArg, NvccInvocation, NvccOption, OptionEffect,
+    UnappliedOption, harmless,
 };
 use super::recorded::RecordedSource;
 use crate::model::options::{OptionValueKind, ToolOption};
@@ -41,6 +41,20 @@ pub(crate) struct CompileCommand {
     pub object: Option<PathBuf>,
     /// Where the command comes from, such as `entry 3 of build/compile_commands.json`.
     pub origin: String,
+    /// If this is set, the other fields are only an estimate, which `engine` replaces after trust.
+    pub indirect: Option<Arc<IndirectLine>>,
+    /// The estimate that this command has replaced, which is what the user has trusted.
+    pub estimate: Option<Arc<CompileCommand>>,
+}
+
+/// A build's command line that has words for a shell to expand, or that runs a script around nvcc.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct IndirectLine {
+    /// The absolute path of the source.
+    pub source: PathBuf,
+    pub directory: PathBuf,
+    pub words: Vec<String>,
+    pub expansion: Option<LineExpansion>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -275,6 +289,7 @@ impl CompileCommand {
             object: None,
             origin: String::new(),
             unapplied: Vec::new(),
+            indirect: None,
             ..command.clone()
         };
         normalized(self) == normalized(other)

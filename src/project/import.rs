@@ -154,7 +154,11 @@ fn why_not_portable(
 ) -> Option<String> {
     let has_one_program = command.programs().count() <= 1;
     let mut programs = command.programs().map(|name| command.locate(name));
-    if !has_one_program || !programs.all(|path| path.is_some_and(|path| is_own_compiler(&path))) {
+    if command.indirect.is_some() {
+        Some("a set runs no shell or script, and the build's command needs one".to_owned())
+    } else if !has_one_program
+        || !programs.all(|path| path.is_some_and(|path| is_own_compiler(&path)))
+    {
         Some("a set runs only the toolkit's nvcc, and the build names another program".to_owned())
     } else if !command.unusual.is_empty() || !command.environment.is_empty() {
         let variables = command.environment.iter().map(|(name, _)| name);

@@ -10,6 +10,7 @@ mod device_link;
 mod error;
 mod import;
 pub(crate) mod includes;
+mod indirect;
 mod link_origins;
 pub(crate) mod nvcc;
 mod open;
@@ -23,7 +24,9 @@ mod trust;
 
 pub(crate) use choice::ProjectChoice;
 pub(crate) use choose::{CommandFilter, choice_note};
-pub(crate) use command::{CompileCommand, CompileMode, CompilerChoice, InMemoryHeaders};
+pub(crate) use command::{
+    CompileCommand, CompileMode, CompilerChoice, InMemoryHeaders, IndirectLine,
+};
 pub(crate) use device_link::{DeviceLink, InputOrigin, is_device_runtime};
 pub(crate) use error::ProjectError;
 pub(crate) use import::ImportedLink;

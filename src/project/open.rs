@@ -31,6 +31,15 @@ const BUILD_FOLDERS: [&str; 8] = [
     "build/temp.*/*",
 ];
 
+/// The files that mark a project's root, whose subfolders may be builds whatever their names.
+#[rustfmt::skip]
+const ROOT_MARKS: [&str; 8] = [
+    "CMakeLists.txt", "meson.build", "setup.py", "pyproject.toml", "Makefile", "MODULE.bazel",
+    "xmake.lua", ".git",
+];
+/// At most this many folders of each depth are looked into.
+const MAX_SEARCHED_FOLDERS: usize = 2000;
+
 /// A build that has been read: its CUDA compiles and its device links.
 #[derive(Debug)]
 pub(crate) struct Project {
@@ -59,20 +68,58 @@ pub(crate) fn is_project(path: &Path) -> bool {
 
 /// Returns the builds in a project's root folder, the most recently configured first.
 pub(crate) fn builds_in(folder: &Path) -> Vec<PathBuf> {
-    let mut found: Vec<PathBuf> = Vec::new();
-    for pattern in BUILD_FOLDERS {
-        for path in glob_in(folder, pattern) {
-            let is_inner = found.iter().any(|outer| path.starts_with(outer));
-            if path.is_dir() && !is_inner && is_project(&path) {
-                found.push(path);
+    let children = subfolders(&[folder.to_owned()]);
+    let grandchildren = subfolders(&children);
+    let mut found = Vec::new();
+    add_builds([usual_places(folder), children].concat(), &mut found);
+    // A deeper build in an unusual place is more likely that of an example or a dependency.
+    add_builds(grandchildren, &mut found);
+    found
+}
+
+fn usual_places(folder: &Path) -> Vec<PathBuf> {
+    let patterns = BUILD_FOLDERS.iter();
+    patterns
+        .flat_map(|pattern| glob_in(folder, pattern))
+        .collect()
+}
+
+fn subfolders(folders: &[PathBuf]) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for folder in folders.iter().filter(|folder| !folder.ends_with(".git")) {
+        for entry in Path::new(".")
+            .join(folder)
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            if found.len() == MAX_SEARCHED_FOLDERS {
+                break;
+            }
+            let path = folder.join(entry.file_name());
+            if entry.file_type().is_ok_and(|kind| !kind.is_file()) && path.is_dir() {
+                found.push(path.strip_prefix(".").unwrap_or(&path).to_owned());
             }
         }
     }
-    found.sort_by_cached_key(|path| {
+    found.sort();
+    found
+}
+
+/// Appends the candidates that are builds and lie in no other, the most recently configured first.
+fn add_builds(candidates: Vec<PathBuf>, found: &mut Vec<PathBuf>) {
+    let start = found.len();
+    for path in candidates {
+        let is_inner = found.iter().any(|outer| path.starts_with(outer));
+        if path.is_dir() && !is_inner && is_project(&path) {
+            found.push(path);
+        }
+    }
+    found[start..].sort_by_cached_key(|path| {
         let times = BUILD_FILES.map(|name| modified(&path.join(name)));
         Reverse(times.into_iter().max())
     });
-    found
 }
 
 pub(super) fn glob_in(folder: &Path, pattern: &str) -> Vec<PathBuf> {
@@ -88,10 +135,23 @@ pub(crate) fn builds_above(file: &Path) -> impl Iterator<Item = PathBuf> {
         .skip(1)
         .map(Path::to_owned)
         .collect();
-    let builds = folders.into_iter().flat_map(|folder| {
-        let own = is_project(&folder).then(|| folder.clone());
-        own.into_iter().chain(builds_in(&folder))
-    });
+    let current = std::env::current_dir().ok();
+    let builds = folders
+        .into_iter()
+        .enumerate()
+        .flat_map(move |(height, folder)| {
+            let own = is_project(&folder).then(|| folder.clone());
+            // The subfolders of any other folder, such as /tmp, belong to unrelated projects.
+            let is_root = height == 0
+                || current.as_ref() == Some(&folder)
+                || ROOT_MARKS.iter().any(|name| folder.join(name).exists());
+            let mut inner = Vec::new();
+            match is_root {
+                true => inner = builds_in(&folder),
+                false => add_builds(usual_places(&folder), &mut inner),
+            }
+            own.into_iter().chain(inner)
+        });
     builds.map(|path| shortest_path(&path))
 }
 
@@ -144,7 +204,7 @@ impl Project {
             configuration: None,
             origin: StepOrigin::Pasted,
         };
-        let invocation = step.invocation()?;
+        let invocation = step.estimated_invocation()?;
         let mut steps = BuildGraph::default();
         steps.add(&step, &invocation);
         let is_known = nvcc::is_driver(&invocation.program) || !steps.units.is_empty();

@@ -93,6 +93,17 @@ impl CompileCommand {
         }
     }
 
+    /// Returns the programs, scripts and other files that the command's own words name.
+    pub fn named_code_files(&self) -> Vec<PathBuf> {
+        let mut files = Vec::new();
+        for location in self.code_locations() {
+            if let CodeLocation::File { path, .. } = location {
+                files.push(path);
+            }
+        }
+        files
+    }
+
     /// Returns where the command can take code from. Any argument that is not known to be harmless
     /// may name code, so each is tried as a path.
     pub(super) fn code_locations(&self) -> BTreeSet<CodeLocation> {

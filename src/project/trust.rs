@@ -46,6 +46,9 @@ impl CompileCommand {
     /// Fails with the programs and flags that the user has not trusted. Call this before each run,
     /// since a program can change after the user has agreed to it.
     pub fn check_trust(&self) -> Result<(), Vec<String>> {
+        if let Some(estimate) = &self.estimate {
+            return estimate.check_trust();
+        }
         let answers = all_answers();
         if answers.is_empty() {
             return Ok(());

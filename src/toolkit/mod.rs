@@ -23,6 +23,7 @@ pub(crate) mod packages;
 pub(crate) mod ptxas;
 #[cfg(feature = "cli")]
 pub(crate) mod recorder;
+pub(crate) mod script;
 mod serve;
 mod toolchain;
 mod warm_workers;

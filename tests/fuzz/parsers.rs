@@ -127,7 +127,7 @@ pub fn database(bytes: &[u8]) {
     let (text, mut steps) = (text::decode(bytes).replace('/', "_"), BuildGraph::default());
     let _ = database::parse(&text, &Path::new(NOWHERE).join("build"), &mut steps);
     for unit in steps.units.iter().take(4) {
-        let _ = unit.step.invocation();
+        let _ = unit.step.estimated_invocation();
     }
 }
 
@@ -198,7 +198,7 @@ pub fn build_command(bytes: &[u8]) {
     let (file, mut steps) = (Path::new(NOWHERE).join("build"), BuildGraph::default());
     let _ = ninja::parse(&text, &file, None, &mut steps);
     let _ = database::parse(&text, &file, &mut steps);
-    make::compile_commands(&text, &text);
+    make::compile_commands(&text, &text, |_| true);
     let of_units = steps
         .units
         .iter()

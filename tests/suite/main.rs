@@ -6,6 +6,7 @@
 mod analysis_screen;
 mod analyze;
 mod browse;
+mod build_commands;
 mod builds;
 mod cache;
 mod capture;

@@ -35,6 +35,8 @@ pub(crate) fn build_binary(
     required: RequestedCode,
     context: ToolContext,
 ) -> Result<(Option<CodeFile>, Vec<Diagnostic>), Diagnostic> {
+    #[cfg(feature = "cli")]
+    let request = &*super::real_command::with_real_commands(request, context)?;
     let mut request = request.clone();
     if required.lines {
         request.set.options.add_lineinfo();
@@ -127,7 +129,9 @@ fn fatbin_targets(
     if required.whole_fatbin {
         return packed;
     }
-    packed.retain(|target| architectures.contains(&target.arch));
+    if !required.architectures.is_empty() || required.default_arch_only {
+        packed.retain(|target| architectures.contains(&target.arch));
+    }
     for &arch in architectures {
         let is_absent = !packed.iter().any(|target| target.arch == arch);
         let needs_sass = is_absent || required.machine_code;

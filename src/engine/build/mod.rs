@@ -6,8 +6,12 @@ mod every_arch;
 mod linked_input;
 mod linking;
 mod output;
+#[cfg(feature = "cli")]
+mod real_command;
 mod request;
 mod run;
+#[cfg(feature = "cli")]
+mod wrapper;
 
 pub(crate) use binary::{RequestedCode, build_binary};
 pub(crate) use every_arch::build_with_verdict;

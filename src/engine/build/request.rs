@@ -38,6 +38,19 @@ impl BuildRequest {
         request
     }
 
+    /// Returns the request with its commands as the build has written them.
+    pub fn as_written(&self) -> Self {
+        let mut request = self.clone();
+        for input in &mut request.set.inputs {
+            let estimate = input
+                .command
+                .as_ref()
+                .and_then(|real| real.estimate.clone());
+            input.command = estimate.or(input.command.take());
+        }
+        request
+    }
+
     /// Returns whether the two requests differ at most in disabled inputs.
     pub fn builds_like(&self, other: &Self) -> bool {
         self.set.links_like(&other.set)

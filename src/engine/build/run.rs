@@ -30,6 +30,8 @@ pub(super) fn build_with_early_result(
     context: ToolContext,
     on_unchecked: &dyn Fn(BuildOutput),
 ) -> Result<BuildOutput, ToolError> {
+    #[cfg(feature = "cli")]
+    let request = &*super::real_command::with_real_commands(request, context)?;
     let whole_program = match request.may_be_whole_program() {
         true => compiling::compile_whole_program(request, options, context),
         false => None,

@@ -1,8 +1,9 @@
 //! Reads `compile_commands.json`.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::de::{Error, SeqAccess, Visitor};
@@ -14,7 +15,7 @@ use super::{
 };
 use crate::model::DiagnosticLocation;
 use crate::platform;
-use crate::project::ProjectError;
+use crate::project::{ProjectError, nvcc};
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object with a directory, a file and a command")]
@@ -33,6 +34,8 @@ struct Reader<'a> {
     path: Arc<Path>,
     steps: &'a mut BuildGraph,
     number: usize,
+    /// The sources of the commands in entries for other files, such as headers.
+    borrowed: Vec<TranslationUnit>,
 }
 
 pub(in crate::project) fn read(path: &Path, steps: &mut BuildGraph) -> Result<(), ProjectError> {
@@ -45,9 +48,11 @@ pub(crate) fn parse(text: &str, path: &Path, steps: &mut BuildGraph) -> Result<(
         path: path.into(),
         steps,
         number: 0,
+        borrowed: Vec::new(),
     };
     let mut json = serde_json::Deserializer::from_str(text);
     let parsed = json.deserialize_seq(&mut reader).and_then(|()| json.end());
+    reader.add_borrowed();
     parsed.map_err(|error| {
         let message = error.to_string();
         let message = message.split(" at line ").next().unwrap_or_default();
@@ -82,14 +87,19 @@ impl<'de> Visitor<'de> for &mut Reader<'_> {
 impl Reader<'_> {
     fn add(&mut self, entry: DatabaseEntry) -> Result<(), &'static str> {
         let file = Path::new(&*entry.file);
+        let directory = self.path.with_file_name(&*entry.directory);
+        let wrappers = &mut self.steps.wrappers;
         let (is_cuda, line) = match (entry.arguments, entry.command) {
             (Some(words), _) => {
-                let is_cuda = compiles_cuda(file, words.iter().map(String::as_str));
+                let each = words.iter().map(String::as_str);
+                let is_cuda = compiles_cuda(file, each.clone())
+                    || wrappers.finds_in_words(file, each, &directory);
                 (is_cuda, StepCommand::Words(words))
             }
             (None, Some(line)) => {
                 // `ninja -t compdb` also lists phony targets, which have an empty command.
-                let is_cuda = !line.is_empty() && compiles_cuda(file, line.split(' '));
+                let is_cuda = compiles_cuda(file, line.split(' '))
+                    || wrappers.finds_in_line(file, &line, &directory);
                 (is_cuda, StepCommand::Shell(line))
             }
             (None, None) => return Err("it has neither a `command` nor `arguments`"),
@@ -98,7 +108,6 @@ impl Reader<'_> {
         if !is_cuda && !is_link {
             return Ok(());
         }
-        let directory = self.path.with_file_name(&*entry.directory);
         let after_flag = line.word_after("-o");
         let output = entry.output.as_deref().or(after_flag);
         let is_unquoted =
@@ -114,18 +123,56 @@ impl Reader<'_> {
             directory,
             line,
         };
-        match is_cuda {
-            true => self.steps.units.push(TranslationUnit {
-                source,
-                object,
-                step,
-            }),
-            false if step.line.word_after("-dlink").is_some() => self.steps.links.push(step),
-            false if step.invocation().is_ok_and(|own| own.links()) => self.steps.links.push(step),
-            false => {}
+        if !is_cuda {
+            let is_dlink = step.line.word_after("-dlink").is_some();
+            if is_dlink || step.estimated_invocation().is_ok_and(|own| own.links()) {
+                self.steps.links.push(step);
+            }
+            return Ok(());
+        }
+        let unit = TranslationUnit {
+            source,
+            object,
+            step,
+        };
+        match other_source_of(&unit) {
+            Some(source) => self.borrowed.push(TranslationUnit { source, ..unit }),
+            None => self.steps.units.push(unit),
         }
         Ok(())
     }
+
+    /// Adds the sources that only the entries of other files name, once each.
+    fn add_borrowed(&mut self) {
+        if self.borrowed.is_empty() {
+            return;
+        }
+        let units = &mut self.steps.units;
+        let mut known: HashSet<PathBuf> = units.iter().map(|unit| unit.source.clone()).collect();
+        let borrowed = self.borrowed.drain(..);
+        units.extend(borrowed.filter(|unit| known.insert(unit.source.clone())));
+    }
+}
+
+/// Returns the source that an entry's command compiles, if that is not the entry's file. Tools for
+/// editors give each header the command of a source that includes it.
+fn other_source_of(unit: &TranslationUnit) -> Option<PathBuf> {
+    let name = unit.source.file_name()?.to_str()?;
+    let has_name = |word: &str| Path::new(word).ends_with(name);
+    let is_named = match &unit.step.line {
+        StepCommand::Shell(line) => line.rsplit(' ').any(has_name),
+        StepCommand::Words(words) => words.iter().rev().any(|word| has_name(word)),
+    };
+    if is_named && nvcc::is_input(name) {
+        return None;
+    }
+    let invocation = unit.step.estimated_invocation().ok()?;
+    if invocation.files().any(has_name) {
+        return None;
+    }
+    let sources = invocation.sources().filter(|file| nvcc::is_input(file));
+    let mut paths = sources.map(|file| normalize_path(&invocation.directory.join(file)));
+    paths.find(|path| path.is_file())
 }
 
 /// Returns the text between `start` and the next space.

@@ -3,14 +3,16 @@
 pub(crate) mod database;
 pub(crate) mod make;
 pub(crate) mod ninja;
+pub(crate) mod wrapper;
 
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use super::ProjectError;
-use super::nvcc::{self, ArgumentError, NvccInvocation};
+use super::nvcc::{self, ArgumentError, LineExpansion, NvccInvocation};
 use crate::store::{self, FileStamp};
+use wrapper::WrapperSearch;
 
 /// One command of a build. It is split into arguments only when it is needed.
 #[derive(Clone, Debug)]
@@ -54,6 +56,7 @@ pub(crate) struct BuildGraph {
     pub archives: HashMap<PathBuf, Vec<PathBuf>>,
     /// The build files that were read, each with its stamp from before the read.
     pub read: Vec<(PathBuf, FileStamp)>,
+    pub wrappers: WrapperSearch,
 }
 
 impl std::fmt::Display for StepOrigin {
@@ -74,9 +77,36 @@ impl BuildStep {
         }
     }
 
+    /// Returns the words as far as they are known without a shell, and what one has to expand.
+    pub fn estimated_words(&self) -> Result<(Vec<String>, Option<LineExpansion>), ProjectError> {
+        if let StepCommand::Shell(line) = &self.line
+            && let Some(expansion) = LineExpansion::of(line).map_err(|error| self.error(error))?
+        {
+            return Ok((expansion.estimated_words(), Some(expansion)));
+        }
+        Ok((self.words().map_err(|source| self.error(source))?, None))
+    }
+
+    /// Parses the command, and refuses one that a shell would change.
     pub fn invocation(&self) -> Result<NvccInvocation, ProjectError> {
-        let words = self.words().map_err(|source| self.error(source))?;
-        NvccInvocation::read(&words, &self.directory).map_err(|source| self.error(source))
+        let (words, expansion) = self.estimated_words()?;
+        match expansion
+            .iter()
+            .flat_map(LineExpansion::expanding_words)
+            .next()
+        {
+            Some(word) => Err(self.error(ArgumentError::Unexpanded(word.to_owned()))),
+            None => self.invocation_of(&words),
+        }
+    }
+
+    /// Parses the command well enough to tell its sources and its output.
+    pub fn estimated_invocation(&self) -> Result<NvccInvocation, ProjectError> {
+        self.invocation_of(&self.estimated_words()?.0)
+    }
+
+    pub fn invocation_of(&self, words: &[String]) -> Result<NvccInvocation, ProjectError> {
+        NvccInvocation::read(words, &self.directory).map_err(|source| self.error(source))
     }
 
     pub fn error(&self, source: ArgumentError) -> ProjectError {

@@ -25,12 +25,23 @@ const ENDLESS: &str = "has variables that expand without end";
 
 type Variables = HashMap<String, String>;
 
-/// The variables and rules of a file. A `subninja` gets a copy of its parent's scope.
-#[derive(Clone, Default)]
+/// The variables and rules of a file and of those that it includes. A `subninja` has its own.
+#[derive(Default)]
 struct Scope {
+    parent: Option<usize>,
     variables: Variables,
     /// Each rule's variables, unexpanded.
     rules: HashMap<String, Rc<Variables>>,
+}
+
+fn scope_chain(scopes: &[Scope], innermost: usize) -> impl Iterator<Item = &Scope> {
+    let indices = std::iter::successors(Some(innermost), |&index| scopes[index].parent);
+    indices.map(|index| &scopes[index])
+}
+
+fn look_up(scopes: &[Scope], innermost: usize, name: &str) -> String {
+    let value = scope_chain(scopes, innermost).find_map(|scope| scope.variables.get(name));
+    value.cloned().unwrap_or_default()
 }
 
 /// A line together with the indented bindings under it.
@@ -46,6 +57,9 @@ struct Reader<'a> {
     configuration: Option<&'a str>,
     /// The number of bytes that further expansions may produce.
     budget: usize,
+    scopes: Vec<Scope>,
+    /// Ninja expands a rule only after it has read every file, so the edges wait until then.
+    edges: Vec<Edge>,
 }
 
 pub(in crate::project) fn read(
@@ -68,8 +82,23 @@ pub(crate) fn parse(
         steps,
         configuration,
         budget: MAX_VALUE_LENGTH,
+        scopes: vec![Scope::default()],
+        edges: Vec::new(),
     };
-    reader.parse(text, path, &mut Scope::default(), 0)
+    reader.parse(text, path, 0, 0)?;
+    for edge in std::mem::take(&mut reader.edges) {
+        let command = edge.command(&reader.scopes, &mut reader.budget);
+        let command = command.ok_or_else(|| malformed_at(&edge.file, edge.line, ENDLESS))?;
+        reader.add_step(&edge, &command);
+    }
+    Ok(())
+}
+
+fn malformed_at(path: &Path, line: usize, problem: &str) -> ProjectError {
+    ProjectError::Malformed {
+        location: DiagnosticLocation::line(path, line),
+        problem: format!("{problem}, on line {line}"),
+    }
 }
 
 fn statements(text: &str) -> Vec<Statement> {
@@ -159,29 +188,55 @@ fn split_build_line(head: &str) -> [Vec<&str>; 2] {
     halves
 }
 
-/// The variables of one `build` statement, in Ninja's order of precedence.
-struct Edge<'a> {
+/// One `build` statement. It has at least one output.
+struct Edge {
+    file: Arc<Path>,
+    line: usize,
     own: Variables,
-    rule: &'a Variables,
-    scope: &'a Scope,
+    rule_name: String,
+    rule: Rc<Variables>,
+    scope: usize,
+    inputs: Vec<String>,
+    outputs: Vec<String>,
 }
 
-impl Edge<'_> {
-    fn value(&self, name: &str, depth: usize, budget: &mut usize) -> Option<String> {
-        match (self.own.get(name), self.rule.get(name)) {
+impl Edge {
+    /// Looks up a variable in Ninja's order of precedence.
+    fn value(
+        &self,
+        name: &str,
+        scopes: &[Scope],
+        depth: usize,
+        budget: &mut usize,
+    ) -> Option<String> {
+        if let "in" | "in_newline" | "out" = name {
+            let paths = if name == "out" {
+                &self.outputs
+            } else {
+                &self.inputs
+            };
+            let quoted = platform::join_command_line(paths.iter().map(String::as_str));
+            return Some(quoted.unwrap_or_default());
+        }
+        // An edge without bindings has those of its file as its own, and they hide the rule's.
+        let own = match self.own.is_empty() {
+            true => &scopes[self.scope].variables,
+            false => &self.own,
+        };
+        match (own.get(name), self.rule.get(name)) {
             (Some(value), _) => Some(value.clone()),
             (None, Some(_)) if depth > MAX_DEPTH => None,
             (None, Some(text)) => expand(text, budget, &|name, left| {
-                self.value(name, depth + 1, left)
+                self.value(name, scopes, depth + 1, left)
             }),
-            (None, None) => Some(self.scope.variables.get(name).cloned().unwrap_or_default()),
+            (None, None) => Some(look_up(scopes, self.scope, name)),
         }
     }
 
-    fn command(&self, budget: &mut usize) -> Option<String> {
-        let command = self.value("command", 0, budget)?;
-        let file = self.value("rspfile", 0, budget)?;
-        let content = self.value("rspfile_content", 0, budget)?;
+    fn command(&self, scopes: &[Scope], budget: &mut usize) -> Option<String> {
+        let command = self.value("command", scopes, 0, budget)?;
+        let file = self.value("rspfile", scopes, 0, budget)?;
+        let content = self.value("rspfile_content", scopes, 0, budget)?;
         if file.is_empty() {
             return Some(command);
         }
@@ -196,25 +251,23 @@ impl Reader<'_> {
         &mut self,
         text: &str,
         path: &Path,
-        scope: &mut Scope,
+        scope: usize,
         depth: usize,
     ) -> Result<(), ProjectError> {
         let growth = text.len().saturating_mul(MAX_GROWTH);
         self.budget = self.budget.saturating_add(growth);
         let file: Arc<Path> = path.into();
         for statement in statements(text) {
-            let malformed = |problem: &str| ProjectError::Malformed {
-                location: DiagnosticLocation::line(path, statement.number),
-                problem: format!("{problem}, on line {}", statement.number),
-            };
+            let malformed = |problem: &str| malformed_at(path, statement.number, problem);
             match statement.head.split_once(' ') {
                 Some(("rule", name)) => {
                     let variables = Rc::new(statement.bindings.iter().cloned().collect());
-                    scope.rules.insert(name.trim().to_owned(), variables);
+                    self.scopes[scope]
+                        .rules
+                        .insert(name.trim().to_owned(), variables);
                 }
                 Some(("build", head)) => {
-                    let origin = StepOrigin::Line(Arc::clone(&file), statement.number);
-                    self.add_edge(head, &statement, scope, origin)
+                    self.add_edge(head, &statement, scope, &file)
                         .map_err(malformed)?;
                 }
                 Some((keyword @ ("include" | "subninja"), name)) => {
@@ -224,10 +277,15 @@ impl Reader<'_> {
                     let name = self.expand(name.trim(), &Variables::new(), scope);
                     let included = self.folder.join(name.ok_or_else(|| malformed(ENDLESS))?);
                     let text = self.steps.read_file(&included)?;
-                    match keyword {
-                        "include" => self.parse(&text, &included, scope, depth + 1)?,
-                        _ => self.parse(&text, &included, &mut scope.clone(), depth + 1)?,
+                    let mut inner = scope;
+                    if keyword == "subninja" {
+                        inner = self.scopes.len();
+                        self.scopes.push(Scope {
+                            parent: Some(scope),
+                            ..Scope::default()
+                        });
                     }
+                    self.parse(&text, &included, inner, depth + 1)?;
                 }
                 Some(("default" | "pool", _)) => {}
                 _ => {
@@ -235,17 +293,17 @@ impl Reader<'_> {
                         .ok_or_else(|| malformed("is truncated, or is not a Ninja file"))?;
                     let value = self.expand(&text, &Variables::new(), scope);
                     let value = value.ok_or_else(|| malformed(ENDLESS))?;
-                    scope.variables.insert(name, value);
+                    self.scopes[scope].variables.insert(name, value);
                 }
             }
         }
         Ok(())
     }
 
-    fn expand(&mut self, text: &str, own: &Variables, scope: &Scope) -> Option<String> {
+    fn expand(&mut self, text: &str, own: &Variables, scope: usize) -> Option<String> {
         expand(text, &mut self.budget, &|name, _| {
-            let value = own.get(name).or_else(|| scope.variables.get(name));
-            Some(value.cloned().unwrap_or_default())
+            let value = own.get(name).cloned();
+            Some(value.unwrap_or_else(|| look_up(&self.scopes, scope, name)))
         })
     }
 
@@ -253,8 +311,8 @@ impl Reader<'_> {
         &mut self,
         head: &str,
         statement: &Statement,
-        scope: &Scope,
-        origin: StepOrigin,
+        scope: usize,
+        file: &Arc<Path>,
     ) -> Result<(), &'static str> {
         let [outputs, inputs] = split_build_line(head);
         let (rule_name, inputs) = inputs
@@ -263,11 +321,12 @@ impl Reader<'_> {
         if *rule_name == "phony" {
             return Ok(());
         }
-        let rule = scope.rules.get(*rule_name);
-        let rule = rule.ok_or("uses a rule that it does not define")?;
+        let rule = scope_chain(&self.scopes, scope).find_map(|scope| scope.rules.get(*rule_name));
+        let rule = Rc::clone(rule.ok_or("uses a rule that it does not define")?);
         let mut own = Variables::new();
         for (name, text) in &statement.bindings {
-            let value = self.expand(text, &own, scope).ok_or(ENDLESS)?;
+            // A binding sees the file's variables, and not the bindings before it.
+            let value = self.expand(text, &Variables::new(), scope).ok_or(ENDLESS)?;
             own.insert(name.clone(), value);
         }
         let mut paths = |words: &[&str]| -> Option<Vec<String>> {
@@ -275,29 +334,44 @@ impl Reader<'_> {
             expanded.collect()
         };
         let (outputs, inputs) = paths(&outputs).zip(paths(inputs)).ok_or(ENDLESS)?;
-        for (name, paths) in [("in", &inputs), ("in_newline", &inputs), ("out", &outputs)] {
-            let quoted = platform::join_command_line(paths.iter().map(String::as_str));
-            own.insert(name.to_owned(), quoted.unwrap_or_default());
+        if outputs.is_empty() {
+            return Err("has a build statement with no output");
         }
-        let edge = Edge { own, rule, scope };
-        let command = edge.command(&mut self.budget).ok_or(ENDLESS)?;
-        let output = Path::new(
-            outputs
-                .first()
-                .ok_or("has a build statement with no output")?,
-        );
+        self.edges.push(Edge {
+            file: Arc::clone(file),
+            line: statement.number,
+            own,
+            rule_name: (*rule_name).to_owned(),
+            rule,
+            scope,
+            inputs,
+            outputs,
+        });
+        Ok(())
+    }
+
+    fn add_step(&mut self, edge: &Edge, command: &str) {
+        let Edge {
+            inputs, rule_name, ..
+        } = edge;
+        let output = Path::new(&edge.outputs[0]);
         let place = |name: &Path| normalize_path(&self.folder.join(name));
         let mut words = command.split(' ');
-        let source = inputs.first().map(Path::new);
-        let source = source.filter(|source| compiles_cuda(source, words.clone()));
+        let source = inputs.first().map(Path::new).filter(|source| {
+            compiles_cuda(source, words.clone())
+                || self
+                    .steps
+                    .wrappers
+                    .finds_in_line(source, command, &self.folder)
+        });
         let step = || BuildStep {
             directory: self.folder.clone(),
-            line: StepCommand::Shell(command.clone()),
+            line: StepCommand::Shell(command.to_owned()),
             target: target_of(output)
                 .or_else(|| target_of_rule(rule_name))
                 .unwrap_or_default(),
             configuration: self.configuration.map(str::to_owned),
-            origin: origin.clone(),
+            origin: StepOrigin::Line(Arc::clone(&edge.file), edge.line),
         };
         if words.any(|word| matches!(word, "-dlink" | "--device-link")) {
             self.steps.links.push(step());
@@ -315,13 +389,12 @@ impl Reader<'_> {
         } else if let Some("a" | "lib") = output.extension().and_then(OsStr::to_str) {
             let members = inputs.iter().map(|name| place(name.as_ref())).collect();
             self.steps.archives.insert(place(output), members);
-        } else if *rule_name == "CUSTOM_COMMAND" && command.contains("nvcc") {
+        } else if rule_name == "CUSTOM_COMMAND" && command.contains("nvcc") {
             let step = step();
-            if let Ok(invocation) = step.invocation() {
+            if let Ok(invocation) = step.estimated_invocation() {
                 self.steps.add(&step, &invocation);
             }
         }
-        Ok(())
     }
 }
 

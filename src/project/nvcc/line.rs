@@ -51,6 +51,25 @@ pub(crate) fn is_driver(word: &str) -> bool {
     is_named && !word.starts_with('-') && !is_input(word) && assignment(word).is_none()
 }
 
+pub(crate) fn is_other_compiler(word: &str) -> bool {
+    let stem = stem_of(word);
+    let mut names = ["clang", "hipcc", "nvc++"].into_iter();
+    names.any(|name| stem.contains(name)) && !stem.contains("nvcc")
+}
+
+/// Returns which of a line's simple commands compiles.
+pub(super) fn compiler_among<Word: AsRef<str>>(commands: &[Vec<Word>]) -> Option<usize> {
+    let first_with = |is_sign: &dyn Fn(&str) -> bool| {
+        commands.iter().position(|command| {
+            let mut words = command.iter().map(Word::as_ref);
+            !matches!(words.clone().next(), Some("cd" | "export")) && words.any(is_sign)
+        })
+    };
+    first_with(&is_driver)
+        .or_else(|| first_with(&|word| matches!(word, "-c" | "-dc" | "--compile")))
+        .or_else(|| first_with(&|word| assignment(word).is_none()))
+}
+
 /// Returns whether the arguments, split or as one string, look like a CUDA compiler command.
 pub(crate) fn is_command(words: &[String]) -> bool {
     let mut words = words.iter().flat_map(|word| word.split_whitespace());
@@ -91,6 +110,8 @@ pub(crate) enum ArgumentError {
     Empty,
     #[error("a quote in {0} is not closed")]
     OpenQuote(String),
+    #[error("only a shell can expand {0}, and fatscope runs one only for a plain compile command")]
+    Unexpanded(String),
     #[error("{0} requires a value")]
     NoValue(String),
     #[error("cannot read the options file {}: {source}", path.display())]

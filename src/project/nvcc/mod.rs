@@ -1,5 +1,6 @@
 //! The only parser of nvcc and nvlink command lines. It reads options files, and runs nothing.
 
+mod expansion;
 pub(crate) mod harmless;
 mod line;
 mod table;
@@ -9,7 +10,10 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-pub(crate) use line::{ArgumentError, CACHE_LAUNCHERS, is_command, is_driver, is_input, split};
+pub(crate) use expansion::{ExpandedLine, LineExpansion};
+pub(crate) use line::{
+    ArgumentError, CACHE_LAUNCHERS, is_command, is_driver, is_input, is_other_compiler, split,
+};
 pub(super) use line::{assignment, stem_of};
 pub(crate) use table::{NvccOption, OptionEffect, option_named, our_name_of};
 pub(crate) use targets::{GencodeTarget, GencodeTargets};
@@ -17,7 +21,7 @@ pub(crate) use targets::{GencodeTarget, GencodeTargets};
 use crate::model::text;
 use crate::platform;
 use crate::store::{self, FileStamp};
-use line::simple_commands;
+use line::{compiler_among, simple_commands};
 
 /// This limit stops options files that include each other in a cycle.
 const MAX_OPTIONS_FILES: usize = 256;
@@ -32,6 +36,8 @@ pub(crate) struct NvccInvocation {
     pub launcher: Vec<String>,
     pub program: String,
     pub arguments: Vec<NvccArg>,
+    /// The same arguments as they are written, which is how a wrapper needs them.
+    pub given_arguments: Vec<String>,
     pub options_files: Vec<(PathBuf, FileStamp)>,
     pub unapplied: Vec<UnappliedOption>,
 }
@@ -60,6 +66,10 @@ impl UnappliedOption {
             reason,
             matters: true,
         }
+    }
+
+    pub fn other_command(command: impl ToString) -> Self {
+        Self::new(command, "only the compiler's own command is run")
     }
 
     pub fn irrelevant(option: impl ToString) -> Self {
@@ -110,37 +120,46 @@ impl NvccInvocation {
     /// Parses the words of a shell line that runs in `directory`.
     pub fn read(words: &[String], directory: &Path) -> Result<Self, ArgumentError> {
         let commands = simple_commands(words);
-        let has_driver = |command: &Vec<&str>| command.iter().any(|word| is_driver(word));
-        let compiler = (commands.iter().position(has_driver))
-            .or_else(|| commands.iter().position(|command| command[0] != "cd"))
-            .ok_or(ArgumentError::Empty)?;
-        let mut invocation = Self {
-            directory: directory.to_owned(),
-            ..Self::default()
-        };
+        let compiler = compiler_among(&commands).ok_or(ArgumentError::Empty)?;
+        let mut directory = directory.to_owned();
+        let mut unapplied = Vec::new();
         for (place, command) in commands.iter().enumerate() {
             match command[..] {
                 _ if place == compiler => {}
                 ["cd", folder] | ["cd", "/d" | "/D", folder] if place < compiler => {
-                    invocation.directory.push(folder)
+                    directory.push(folder)
                 }
-                _ => invocation.unapplied.push(UnappliedOption::new(
-                    command.join(" "),
-                    "only the compiler's own command is run",
-                )),
+                _ => unapplied.push(UnappliedOption::other_command(command.join(" "))),
             }
         }
-        let arguments = invocation.read_program(&commands[compiler])?;
-        invocation.arguments = invocation.read_arguments(arguments)?;
+        let mut invocation = Self::of_command(&commands[compiler], &directory)?;
+        invocation.unapplied.splice(..0, unapplied);
         Ok(invocation)
+    }
+
+    /// Parses one simple command, in which no word is a shell's operator.
+    pub fn of_command(words: &[impl AsRef<str>], directory: &Path) -> Result<Self, ArgumentError> {
+        let mut invocation = Self {
+            directory: directory.to_owned(),
+            ..Self::default()
+        };
+        let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
+        invocation.given_arguments = invocation.read_program(&words)?;
+        invocation.arguments = invocation.read_arguments(invocation.given_arguments.clone())?;
+        Ok(invocation)
+    }
+
+    /// Returns the value that a variable has for this command.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        let own = self.environment.iter().rfind(|(other, _)| other == name);
+        let value = own.map(|(_, value)| value.clone());
+        value.or_else(|| std::env::var(name).ok())
     }
 
     /// Adds the flags that nvcc would take from the environment, and empties those variables.
     pub fn apply_environment(&mut self) -> Result<(), ArgumentError> {
         for (name, is_first) in [("NVCC_PREPEND_FLAGS", true), ("NVCC_APPEND_FLAGS", false)] {
-            let own = self.environment.iter().rfind(|(other, _)| other == name);
-            let value = own.map(|(_, value)| value.clone());
-            let Some(value) = value.or_else(|| std::env::var(name).ok()) else {
+            let Some(value) = self.variable(name) else {
                 continue;
             };
             let words = platform::split_command_line(&value)

@@ -19,6 +19,8 @@ pub(crate) struct GencodeTargets {
     pub listed: Vec<GencodeTarget>,
     /// `native`, `all` or `all-major`, which only the compiler can expand.
     pub group: Option<String>,
+    /// The listed targets for the plain architecture that `-arch` adds to one with a suffix.
+    pub portable: Vec<GencodeTarget>,
 }
 
 impl GencodeTarget {
@@ -66,7 +68,10 @@ impl GencodeTargets {
     pub fn of(invocation: &NvccInvocation) -> Result<Self, String> {
         let mut targets = Self::default();
         for value in invocation.values(OptionEffect::GenerateCode) {
-            let (arch, codes) = value.split_once("code=").ok_or(value)?;
+            let (_, arch) = value.split_once("arch=").ok_or(value)?;
+            let (_, codes) = value.split_once("code=").ok_or(value)?;
+            // The two keywords may come in either order.
+            let codes = codes.split("arch=").next().unwrap_or(codes);
             let virtual_arch = names(arch).find_map(|name| name.parse().ok());
             targets.add_codes(codes, virtual_arch.ok_or(value)?)?;
         }
@@ -98,16 +103,22 @@ impl GencodeTargets {
 
     /// Adds the targets that `-arch` implies without `-code`.
     fn add_shorthand(&mut self, name: &str, arch: Arch, lto: bool) {
-        if lto || name.starts_with("lto") {
-            self.add(GencodeTarget::new(CodeKind::LtoIr, arch));
-        } else if !name.starts_with("compute") {
+        let has_lto_ir = lto || name.starts_with("lto");
+        if !has_lto_ir && !name.starts_with("compute") {
             self.add(GencodeTarget::new(CodeKind::Sass, arch));
         }
-        if !name.starts_with("lto") {
-            self.add(GencodeTarget::new(CodeKind::Ptx, arch));
+        let mut kinds = Vec::new();
+        kinds.extend(has_lto_ir.then_some(CodeKind::LtoIr));
+        kinds.extend((!name.starts_with("lto")).then_some(CodeKind::Ptx));
+        for &kind in &kinds {
+            self.add(GencodeTarget::new(kind, arch));
         }
-        if name.starts_with("sm") {
-            self.add(GencodeTarget::new(CodeKind::Ptx, Arch::plain(arch.sm)));
+        for kind in kinds {
+            let portable = GencodeTarget::new(kind, Arch::plain(arch.sm));
+            if !self.listed.contains(&portable) {
+                self.listed.push(portable);
+                self.portable.push(portable);
+            }
         }
     }
 
@@ -131,6 +142,7 @@ impl GencodeTargets {
         let has_code = self.has(CodeKind::Sass) || self.has(CodeKind::LtoIr);
         let targets = self.listed.iter();
         let counted = targets.filter(|target| !has_code || target.kind != CodeKind::Ptx);
+        let counted = counted.filter(|target| !self.portable.contains(target));
         let sorted: BTreeSet<Arch> = counted.map(|target| target.arch).collect();
         sorted.into_iter().collect()
     }
@@ -183,6 +195,12 @@ mod tests {
     #[test]
     fn shorthands_mean_what_they_mean_to_nvcc() {
         check("-arch=sm_90a", "90a:sm_90a 90a:compute_90a 90:compute_90");
+        check("-arch=compute_90a", "90a:compute_90a 90:compute_90");
+        check("-arch=lto_100f", "100f:lto_100f 100:lto_100");
+        check(
+            "-gencode code=[sm_80,sm_90],arch=compute_80",
+            "80:sm_80 80:sm_90",
+        );
         check("-arch=sm_90 -dlto", "90:lto_90 90:compute_90");
         check("-arch compute_80 -code sm_80,sm_86", "80:sm_80 80:sm_86");
         check(
