@@ -93,7 +93,16 @@ impl<'a> HostLinkExaminer<'a> {
         }
         let mut groups = self.group_by_cause(&link, &providers, references);
         if faults.iter().any(is_overwrite) {
-            groups.retain(|group| !matches!(group.cause, UndefinedCause::Overwritten(_)));
+            // setuptools links such an object once for each source. What is lost says more.
+            let is_lost = |it: &UndefinedGroup| matches!(it.cause, UndefinedCause::Overwritten(_));
+            if !checks_all {
+                let unmet = undefined::object_references(&link, |_, _| true);
+                let all = self.group_by_cause(&link, &providers, unmet);
+                groups.extend(all.into_iter().filter(is_lost));
+            }
+            if groups.iter().any(is_lost) {
+                faults.retain(|fault| !is_overwrite(fault));
+            }
         }
         faults.extend(groups.into_iter().map(HostLinkFault::Undefined));
         // An export list can make a name local, and its relocations valid.

@@ -142,10 +142,11 @@ pub(crate) struct DuplicateGroup {
     pub device_side: Option<BuildFile>,
 }
 
+#[derive(Clone)]
 pub(crate) struct LargeItem {
     pub object: BuildFile,
     pub section: String,
-    /// The variable that takes most of the section.
+    /// This is `None` for a section with no large variable.
     pub symbol: Option<String>,
     pub size: u64,
     pub is_device_variable: bool,

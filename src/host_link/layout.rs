@@ -15,6 +15,7 @@ use crate::model::name;
 
 /// The medium code model puts large variables into such sections, past all the others.
 const SHF_X86_64_LARGE: u64 = 0x1000_0000;
+const MAX_LARGE_ITEMS: usize = 4;
 
 pub(super) fn objects_without_pic(
     link: &ResolvedLink,
@@ -83,24 +84,31 @@ pub(super) fn overflow(link: &ResolvedLink, outputs: &BuildOutputs) -> Option<Ho
     sections.sort_by_key(|&(size, ..)| std::cmp::Reverse(size));
     let top_size = sections.first()?.0;
     let mut largest = Vec::new();
-    for (size, input, section) in sections.into_iter().take(3) {
+    for (size, input, section) in sections.into_iter().take(MAX_LARGE_ITEMS) {
         if size < top_size / 10 {
             break;
         }
         let binary = &input.binary;
         let inside = (1..binary.symbols.len()).filter(|&it| binary.section_of(it) == Some(section));
-        let variable = inside
-            .map(|it| binary.symbols.get(it))
-            .max_by_key(|it| it.size);
-        let variable = variable.filter(|variable| variable.size >= size / 10);
-        largest.push(LargeItem {
+        let mut variables = Vec::from_iter(inside.map(|it| binary.symbols.get(it)));
+        variables.retain(|variable| variable.size >= top_size / 10);
+        let whole = LargeItem {
             object: outputs.describe(link, input),
             section: binary.sections[section].name.clone(),
-            size: variable.map_or(size, |variable| variable.size),
-            is_device_variable: variable.is_some_and(|it| is_registered(binary, it.name)),
-            symbol: variable.map(|variable| variable.name.to_owned()),
-        });
+            symbol: None,
+            size,
+            is_device_variable: false,
+        };
+        largest.extend(variables.iter().map(|variable| LargeItem {
+            symbol: Some(variable.name.to_owned()),
+            size: variable.size,
+            is_device_variable: is_registered(binary, variable.name),
+            ..whole.clone()
+        }));
+        largest.extend(variables.is_empty().then_some(whole));
     }
+    largest.sort_by_key(|item| std::cmp::Reverse(item.size));
+    largest.truncate(MAX_LARGE_ITEMS);
     Some(HostLinkFault::Overflow {
         total_size,
         largest,

@@ -76,7 +76,8 @@ impl BuildOutputs {
     pub fn describe(&self, link: &ResolvedLink, input: &HostInput) -> BuildFile {
         let capture = link.capture;
         let step = self.steps_of(input).last().copied();
-        let producer = step.map(|step| &capture.processes[step]);
+        let compile = step.map(|step| capture.written_step(step));
+        let producer = compile.map(|step| &capture.processes[step]);
         let source = match input.binary.is_object {
             true => source_name(link, input, producer),
             false => None,
@@ -99,8 +100,10 @@ impl BuildOutputs {
                 .unwrap_or(member);
             file.library = Some(file.name.clone());
             file.name = format!("{}({shown})", file.name);
-        } else if file.name.contains("tmpxft_") || producer.is_some_and(is_assembler) {
-            file.path = capture.source_of(&input.path).unwrap_or(file.path);
+        } else if compile == Some(capture.written_step(link.step)) {
+            // The compiler that runs the link made this temporary object.
+            let source = producer.and_then(|compile| compiled_source(compile, input));
+            file.path = source.unwrap_or_else(|| link.output_path());
             match &file.source {
                 Some(source) => file.name = source.clone(),
                 None if file.is_device_link => file.name = "nvcc's own device link".to_owned(),
@@ -130,6 +133,10 @@ impl BuildOutputs {
         }
     }
 
+    pub fn was_written_twice(&self, object: &HostInput) -> bool {
+        self.steps_of(object).len() > 1
+    }
+
     /// Returns the overwrite of this object by another source's. With a symbol, the lost source
     /// must mention it, because the object that would prove the definition is gone.
     pub fn overwrite_of(
@@ -138,7 +145,9 @@ impl BuildOutputs {
         object: &HostInput,
         symbol: Option<&str>,
     ) -> Option<ObjectOverwrite> {
-        let source_of = |&step: &usize| only_source(&link.capture.processes[step]);
+        let capture = link.capture;
+        let source_of =
+            |&step: &usize| compiled_source(&capture.processes[capture.written_step(step)], object);
         let (last, earlier) = self.steps_of(object).split_last()?;
         let mut lost_sources = earlier.iter().filter_map(source_of);
         let last = source_of(last)?;
@@ -173,12 +182,6 @@ fn mentions(source: &Path, symbol: &str) -> bool {
     words.any(|word| word == identifier)
 }
 
-/// The assembler is the outermost writer only of a compiler's temporary object.
-fn is_assembler(process: &CapturedProcess) -> bool {
-    process.name().rsplit('-').next() == Some("as")
-        || process.arguments.iter().any(|it| it == "-cc1")
-}
-
 /// Shows a path inside the command's folder from where the link ran.
 fn shown_path(link: &ResolvedLink, path: &Path) -> String {
     let directory = &link.process().directory;
@@ -188,10 +191,14 @@ fn shown_path(link: &ResolvedLink, path: &Path) -> String {
     relative.as_deref().unwrap_or(path).display().to_string()
 }
 
-fn only_source(process: &CapturedProcess) -> Option<PathBuf> {
-    let mut sources = process.sources();
-    let first = sources.next()?;
-    sources.next().is_none().then(|| process.absolute(first))
+/// Of several sources, an object is from the one that it is named after.
+fn compiled_source(compile: &CapturedProcess, object: &HostInput) -> Option<PathBuf> {
+    let mut sources = Vec::from_iter(compile.sources().map(Path::new));
+    if sources.len() > 1 {
+        let recorded = recorded_source(&object.binary)?;
+        sources.retain(|source| source.ends_with(&recorded));
+    }
+    Some(compile.absolute(sources.first()?))
 }
 
 fn source_name(
@@ -199,7 +206,7 @@ fn source_name(
     input: &HostInput,
     producer: Option<&CapturedProcess>,
 ) -> Option<String> {
-    match producer.and_then(only_source) {
+    match producer.and_then(|compile| compiled_source(compile, input)) {
         Some(source) => Some(shown_path(link, &source)),
         None => recorded_source(&input.binary),
     }

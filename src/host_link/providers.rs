@@ -15,12 +15,20 @@ use super::undefined::{IndirectLibraries, UndefinedReference};
 use crate::model::name;
 use crate::platform::RealPath;
 
+const SYSTEM_LIBRARIES: [&str; 7] = ["stdc++", "m", "dl", "rt", "pthread", "gomp", "atomic"];
+
 pub(super) struct ProviderSearch<'a> {
     link: &'a ResolvedLink<'a>,
     outputs: &'a BuildOutputs,
     indirect: &'a IndirectLibraries,
     /// The libraries in the link's folders, and then in the toolkit's.
     libraries: Vec<PathBuf>,
+    /// Each library on the line, with another copy of it.
+    other_copies: Vec<(&'a LineFile, PathBuf)>,
+    /// NVIDIA's libraries, and the parts of the compiler's runtime that must be asked for.
+    well_known: Vec<PathBuf>,
+    rewritten_objects: Vec<&'a HostInput>,
+    nearby_libraries: OnceCell<Vec<PathBuf>>,
     built_files: OnceCell<Vec<LineFile>>,
     /// Each static or hidden definition on the line, by its demangled name.
     private_names: OnceCell<HashMap<String, (HostInput, usize)>>,
@@ -42,7 +50,30 @@ impl<'a> ProviderSearch<'a> {
                 libraries.extend(search::libraries_in(&link.process().absolute(folder)));
             }
         }
+        let mut other_copies = Vec::new();
+        for taken in link
+            .line
+            .iter()
+            .filter(|it| library_stem(&it.path).is_some())
+        {
+            for path in &libraries {
+                let is_copy = library_stem(path) == library_stem(&taken.path);
+                if is_copy && link.line.iter().all(|file| file.path != *path) {
+                    other_copies.push((taken, path.clone()));
+                }
+            }
+        }
+        let mut well_known = libraries.clone();
+        well_known.retain(|path| {
+            library_stem(path)
+                .is_some_and(|it| is_cuda_library(it) || SYSTEM_LIBRARIES.contains(&it))
+        });
+        let objects = link.objects.iter();
         Self {
+            other_copies,
+            well_known,
+            rewritten_objects: objects.filter(|it| outputs.was_written_twice(it)).collect(),
+            nearby_libraries: OnceCell::new(),
             link,
             outputs,
             indirect,
@@ -74,7 +105,10 @@ impl<'a> ProviderSearch<'a> {
     /// Returns a library of this name that the link could use, wherever it is known to be.
     pub fn locate(&self, stem: &str, is_static: bool) -> Option<LibraryLocation> {
         let built = self.outputs.linkable_files().into_iter();
-        let mut paths = built.chain(self.libraries.iter().map(PathBuf::as_path));
+        let nearby = self
+            .nearby_libraries
+            .get_or_init(|| search::libraries_below(&self.link.capture.processes[0].directory));
+        let mut paths = built.chain(self.libraries.iter().chain(nearby).map(PathBuf::as_path));
         let static_stem = format!("{stem}_static");
         let path = paths.find(|path| {
             let is_archive = path.extension().is_some_and(|ending| ending == "a");
@@ -174,26 +208,17 @@ impl<'a> ProviderSearch<'a> {
     }
 
     fn older_library(&self, name: &str) -> Option<UndefinedCause> {
-        for taken in self.link.line.iter().filter(|it| !it.file.defines(name)) {
-            let Some(stem) = library_stem(&taken.path) else {
-                continue;
-            };
-            let mut copies = self.libraries.iter().filter(|path| {
-                library_stem(path) == Some(stem)
-                    && !self.link.line.iter().any(|it| it.path == **path)
-            });
-            if let Some(newer) = copies.find(|path| self.defines(path, name)) {
-                return Some(UndefinedCause::OlderLibrary {
-                    taken: taken.path.clone(),
-                    newer: newer.clone(),
-                });
-            }
-        }
-        None
+        let mut copies = self.other_copies.iter();
+        let (taken, newer) =
+            copies.find(|(taken, copy)| !taken.file.defines(name) && self.defines(copy, name))?;
+        Some(UndefinedCause::OlderLibrary {
+            taken: taken.path.clone(),
+            newer: newer.clone(),
+        })
     }
 
     fn overwritten_object(&self, name: &str) -> Option<UndefinedCause> {
-        let mut objects = self.link.objects.iter();
+        let mut objects = self.rewritten_objects.iter();
         let overwrite = objects.find_map(|it| self.outputs.overwrite_of(self.link, it, Some(name)));
         overwrite.map(UndefinedCause::Overwritten)
     }
@@ -244,7 +269,7 @@ impl<'a> ProviderSearch<'a> {
 
     fn cxx_runtime(&self, name: &str) -> Option<UndefinedCause> {
         let is_runtime = |path: &Path| library_stem(path) == Some("stdc++");
-        let mut runtimes = self.libraries.iter().filter(|path| is_runtime(path));
+        let mut runtimes = self.well_known.iter().filter(|path| is_runtime(path));
         let is_missing = !self.link.line.iter().any(|file| is_runtime(&file.path))
             && runtimes.any(|path| self.defines(path, name));
         is_missing.then_some(UndefinedCause::CxxRuntime)
@@ -253,7 +278,7 @@ impl<'a> ProviderSearch<'a> {
     /// Looks in NVIDIA's libraries, in the C library's parts, and in what the link loads indirectly.
     fn unlinked_library(&self, name: &str) -> Option<UndefinedCause> {
         let conventional = search::conventional_library(name);
-        let mut candidates: Vec<&PathBuf> = self.libraries.iter().collect();
+        let mut candidates: Vec<&PathBuf> = self.well_known.iter().collect();
         candidates.sort_by_key(|path| conventional.is_none() || library_stem(path) != conventional);
         for path in candidates {
             let stem = library_stem(path).unwrap_or_default();
@@ -264,9 +289,7 @@ impl<'a> ProviderSearch<'a> {
                     stem: stem.to_owned(),
                     found: Some(self.location(path)),
                 });
-            } else if matches!(stem, "m" | "dl" | "rt" | "pthread" | "gomp" | "atomic")
-                && self.defines(path, name)
-            {
+            } else if SYSTEM_LIBRARIES.contains(&stem) && self.defines(path, name) {
                 let mut library = self.outputs.describe_path(self.link, path);
                 library.name = format!("-l{stem}");
                 library.cmake_target = Some(stem.to_owned());
@@ -284,13 +307,15 @@ impl<'a> ProviderSearch<'a> {
             library_stem(path).is_some_and(|own| own.trim_end_matches("_static") == stem)
         };
         let on_line = self.link.line.iter().map(|file| &file.path);
-        Some(match on_line.chain(&self.libraries).find(is_that_library) {
-            Some(library) => UndefinedCause::NotInCudaLibrary(library.clone()),
-            None => UndefinedCause::CudaLibrary {
-                stem: stem.to_owned(),
-                found: None,
+        Some(
+            match on_line.chain(&self.well_known).find(is_that_library) {
+                Some(library) => UndefinedCause::NotInCudaLibrary(library.clone()),
+                None => UndefinedCause::CudaLibrary {
+                    stem: stem.to_owned(),
+                    found: None,
+                },
             },
-        })
+        )
     }
 
     fn built_files(&self) -> &[LineFile] {

@@ -56,6 +56,18 @@ pub(super) fn libraries_in(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
+/// Returns the libraries in a project's folder and a few levels below it.
+pub(super) fn libraries_below(folder: &Path) -> Vec<PathBuf> {
+    const MAX_ENTRIES: usize = 20_000;
+    let entries = walkdir::WalkDir::new(folder).max_depth(4).into_iter();
+    let visible = entries
+        .filter_entry(|it| it.depth() == 0 || !it.file_name().to_string_lossy().starts_with('.'));
+    let mut paths = Vec::from_iter(visible.take(MAX_ENTRIES).flatten().map(|it| it.into_path()));
+    paths.retain(|path| library_stem(path).is_some());
+    paths.sort();
+    paths
+}
+
 /// Returns the folders that `-l` searches, in order.
 pub(super) fn link_folders(command: &LinkerCommand, process: &CapturedProcess) -> Vec<PathBuf> {
     let given = command.library_folders.iter();

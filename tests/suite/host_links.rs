@@ -26,6 +26,7 @@ const CASES: &[Case] = &[
     ("-shared cell.o plain_link.o CUDA", "device-link-not-pic", &["plain_link.o", "-fPIC"]),
     ("call_pack.o libpack.a", "cuda-library-missing", &["libpack.a(pack.o)", "-lcudart"]),
     ("call_pack.o pack.o -lcudart", "library-not-found", &["cuda/lib64"]),
+    ("call_tile.o -ltext", "library-not-found", &["work/libtext.so", "add -L"]),
     ("call_blas.o -lnowhere", "library-not-found", &["-lnowhere"]),
     ("call_blas.o -Lnew -Wl,-Bstatic -lcublas -Wl,-Bdynamic", "library-not-found", &["only an archive"]),
     ("call_blas.o -Lnew", "cuda-library-missing", &["cublasGemmEx", "add -lcublas"]),
@@ -145,6 +146,15 @@ fn gnu_ld_is_explained_and_unread_inputs_are_named() {
         &words_of(&explain("sh twice.sh"), "object-overwritten"),
         &["call.cpp", "text.cpp"],
     );
+
+    // Without -o, each compiler derives the object's name from the source's.
+    project.write("lost/call.cpp", "void tile(int) {}");
+    project.write(
+        "lost.sh",
+        "g++ -c lost/call.cpp; g++ -DCALL_tile -c call.cpp; g++ call.o",
+    );
+    let words = words_of(&explain("sh lost.sh"), "object-overwritten");
+    assert_has(&words, &["lost/call.cpp", "call.o", "tile(int)"]);
 
     // The library's own link is the cause, and the program's link only its victim.
     project.write("both.sh", "g++ -shared cell.o -L../cuda/lib -lcudart -o libc2.so; g++ call_cell.o libc2.so -L../cuda/lib -lcudart");

@@ -25,11 +25,8 @@ pub(super) fn missing(
     let mut error = names.error(DiagnosticCode::DeviceLinkMissing, message).note(
         "code that is compiled with -dc or -rdc=true must go through nvcc -dlink, which defines its __cudaRegisterLinkedBinary function",
     );
-    if !others.is_empty() {
-        error = error.note(format!(
-            "only other objects went into {}",
-            file_list(others)
-        ));
+    if let Some(other) = others.iter().find(|other| other.library.is_none()) {
+        error = error.note(format!("only other objects went into {}", other.name));
     }
     match left_out.filter(|_| link_target(facts).is_none()) {
         Some(device_link) => error

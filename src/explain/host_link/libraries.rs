@@ -31,7 +31,7 @@ pub(super) fn not_found(
             None => "-L".to_owned(),
         };
         return error
-            .note("the command built no such library, and the CUDA toolkit has none")
+            .note("neither the CUDA toolkit nor the command's folder has such a library")
             .help(format!(
                 "install or build it, and name its folder with {folder_option}"
             ));
