@@ -61,6 +61,9 @@ mod link;
 #[cfg(feature = "cli")]
 mod host_link;
 
+#[cfg(feature = "cli")]
+mod loader;
+
 mod explain;
 
 mod engine;

@@ -202,6 +202,9 @@ pub(super) struct ExplainArgs {
     pub json: bool,
     #[command(flatten)]
     pub tools: ToolArgs,
+    /// Programs, shared libraries, wheels or folders to check without running them
+    #[arg(value_name = "FILE", conflicts_with = "command")]
+    pub files: Vec<PathBuf>,
     /// A build or a program to run, unchanged (Linux only)
     #[arg(last = true, value_name = "COMMAND")]
     pub command: Vec<std::ffi::OsString>,

@@ -5,11 +5,13 @@ use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use anstyle::Style;
 
 use super::args::DoctorArgs;
-use super::json::doctor::{ComponentJson, DoctorJson, DriverJson, GpuJson, ToolkitJson};
+use super::json::doctor::{
+    ComponentJson, DoctorJson, DriverJson, GpuJson, PythonJson, ToolkitJson,
+};
 use super::result::{CommandResult, CommandStatus};
 use super::stdout::BufferedStdout;
 use super::{json, messages};
-use crate::engine::environment;
+use crate::engine::{environment, loads};
 use crate::model::{CancelToken, text};
 use crate::store::CacheUsage;
 use crate::toolkit::{
@@ -26,16 +28,24 @@ pub(super) fn run(arguments: &DoctorArgs) -> CommandResult {
     let in_use = toolchain.primary().filter(|_| choice_error.is_none());
     let describe = |toolkit| describe(toolkit, in_use == Some(toolkit), &limits);
     let toolkits: Vec<ToolkitJson> = toolchain.toolkits().map(describe).collect();
-    let diagnostics = match choice_error {
+    let mut diagnostics = match choice_error {
         Some(error) => vec![error.to_diagnostic()],
         None => environment::missing_tools(&toolchain, &limits),
     };
+    let python = loads::diagnose_python(&toolchain).map(|(folders, mut verdict)| {
+        diagnostics.append(&mut verdict.diagnostics);
+        PythonJson {
+            folders: folders.iter().map(|it| json::path(it).into()).collect(),
+            checked: verdict.checked,
+        }
+    });
 
     if arguments.json {
-        json::print(&diagnostics, body(toolkits))?;
+        json::print(&diagnostics, body(toolkits, python))?;
     } else {
         print(&toolkits)?;
         print_gpus()?;
+        python.as_ref().map_or(Ok(()), print_python)?;
         super::cache::print()?;
         messages::report(&diagnostics);
         if diagnostics.is_empty() {
@@ -45,7 +55,7 @@ pub(super) fn run(arguments: &DoctorArgs) -> CommandResult {
     Ok(CommandStatus::of(&diagnostics))
 }
 
-fn body<'a>(toolkits: Vec<ToolkitJson<'a>>) -> DoctorJson<'a> {
+fn body<'a>(toolkits: Vec<ToolkitJson<'a>>, python: Option<PythonJson>) -> DoctorJson<'a> {
     let driver = environment::find_driver().ok();
     let gpus = driver.into_iter().flat_map(|driver| driver.gpus());
     let gpus = gpus.map(|gpu| GpuJson {
@@ -62,6 +72,7 @@ fn body<'a>(toolkits: Vec<ToolkitJson<'a>>) -> DoctorJson<'a> {
             newest_ptx: driver.newest_ptx(),
         }),
         gpus: gpus.collect(),
+        python,
         cache: CacheUsage::measure(),
     }
 }
@@ -124,6 +135,20 @@ fn print(toolkits: &[ToolkitJson]) -> std::io::Result<()> {
         }
         out.plain("")?;
     }
+    out.finish()
+}
+
+fn print_python(python: &PythonJson) -> std::io::Result<()> {
+    let mut out = BufferedStdout::new();
+    out.heading(&format!(
+        "Python packages in {}",
+        text::list(&python.folders, 3)
+    ))?;
+    let checked = text::count(python.checked, "file");
+    out.plain(&format!(
+        "  {checked} checked; `fatscope explain` on the folder says what cannot be"
+    ))?;
+    out.plain("")?;
     out.finish()
 }
 

@@ -29,10 +29,13 @@ struct ExplainedCommandJson {
 }
 
 pub(super) fn run(arguments: &ExplainArgs) -> CommandResult {
+    if !arguments.files.is_empty() {
+        return super::explain_files::run(arguments);
+    }
     let Some((program, rest)) = arguments.command.split_first() else {
         return Err(EarlyExit::usage(
             "there is nothing to explain",
-            "name a command after --",
+            "name files, or a command after --",
         ));
     };
     explain_command(arguments, program, rest)

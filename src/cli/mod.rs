@@ -11,6 +11,7 @@ mod demo;
 mod diff;
 mod doctor;
 mod explain;
+mod explain_files;
 mod extract;
 mod functions;
 mod grep;

@@ -112,6 +112,11 @@ impl<'a> GpuCheck<'a> {
             ),
         };
         let mut diagnostic = Diagnostic::error(DiagnosticCode::NoCodeForGpu, message).help(help);
+        let mut reasons = self.kernels_with(RunMode::No).map(|kernel| &kernel.reason);
+        if reasons.all(|reason| *reason == Some(NoCodeReason::NoDeviceLink)) {
+            diagnostic.code = DiagnosticCode::DeviceLinkMissing;
+            diagnostic.message = format!("{path} has code compiled with -rdc, and no device link");
+        }
         diagnostic.notes.extend(self.reasons(RunMode::No));
         Some(diagnostic.about(&self.file.path))
     }

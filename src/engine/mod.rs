@@ -24,6 +24,8 @@ mod import;
 pub(crate) mod inputs;
 #[cfg(feature = "cli")]
 pub(crate) mod launch;
+#[cfg(feature = "cli")]
+pub(crate) mod loads;
 mod neighbours;
 mod object_comparison;
 mod preview;

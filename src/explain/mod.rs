@@ -20,6 +20,8 @@ pub(crate) mod host_names;
 mod inputs;
 mod instances;
 mod linker;
+#[cfg(feature = "cli")]
+pub(crate) mod loader;
 mod lto;
 mod math;
 mod misfits;

@@ -65,6 +65,13 @@ pub(crate) struct DynamicSection {
     pub skips_default_folders: bool,
 }
 
+impl SymbolVersion {
+    /// A reference that has no version can bind to a file's first version, even if that is old.
+    pub fn is_first(&self) -> bool {
+        self.index == 2
+    }
+}
+
 impl ElfSymbol<'_> {
     pub fn is_defined(&self) -> bool {
         self.section != 0

@@ -5,8 +5,8 @@
 
 use super::files::{HostBinary, LinkFile};
 use super::resolve::{HostInput, ResolvedLink};
+use crate::model::name::{REGISTRATION_PREFIX, source_in_id};
 
-pub(super) const REGISTRATION_PREFIX: &str = "__cudaRegisterLinkedBinary_";
 pub(super) const WRAPPER_PREFIX: &str = "__fatbinwrap_";
 
 pub(super) fn module_id(symbol: &str) -> Option<&str> {
@@ -17,13 +17,6 @@ pub(super) fn module_id(symbol: &str) -> Option<&str> {
 pub(super) fn is_device_link(object: &HostBinary) -> bool {
     let mut symbols = object.symbols.iter();
     symbols.any(|symbol| symbol.is_defined() && symbol.name.starts_with(REGISTRATION_PREFIX))
-}
-
-/// Returns `cell.cu` for `947f691d_7_cell_cu__Z4cellf`: a hash, a length, the name and an ending.
-pub(super) fn source_in_id(id: &str) -> Option<String> {
-    let (length, rest) = id.split_once('_')?.1.split_once('_')?;
-    let (stem, extension) = rest.get(..length.parse().ok()?)?.rsplit_once('_')?;
-    Some(format!("{stem}.{extension}"))
 }
 
 pub(super) fn is_device_runtime(id: &str) -> bool {

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::device_functions::is_device_function;
-use super::device_links::{self, REGISTRATION_PREFIX, WRAPPER_PREFIX};
+use super::device_links::{self, WRAPPER_PREFIX};
 use super::facts::{BuildFile, DuplicateGroup, HostLinkFault, push_new};
 use super::origin::BuildOutputs;
 use super::resolve::ResolvedLink;
+use crate::model::name::{REGISTRATION_PREFIX, source_in_id};
 
 const STUB_PREFIX: &str = "__device_stub_";
 
@@ -81,7 +82,7 @@ fn module_of(link: &ResolvedLink, outputs: &BuildOutputs, id: &str) -> BuildFile
     match link.definitions.get(&format!("{WRAPPER_PREFIX}{id}")) {
         Some(&(object, _)) => outputs.describe(link, &link.objects[object]),
         None => BuildFile {
-            name: device_links::source_in_id(id).unwrap_or_else(|| id.to_owned()),
+            name: source_in_id(id).unwrap_or_else(|| id.to_owned()),
             ..BuildFile::default()
         },
     }

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use goblin::elf::sym::{STT_FUNC, STT_OBJECT, STV_DEFAULT};
 
-use super::device_links::{self, REGISTRATION_PREFIX};
+use super::device_links;
 use super::facts::{BuildFile, LibraryLocation, UndefinedCause};
 use super::origin::BuildOutputs;
 use super::resolve::{HostInput, LineFile, ResolvedLink};
 use super::search::{self, library_stem};
 use super::undefined::{IndirectLibraries, UndefinedReference};
 use crate::model::name;
+use crate::model::name::{REGISTRATION_PREFIX, source_in_id};
 use crate::platform::RealPath;
 
 const SYSTEM_LIBRARIES: [&str; 7] = ["stdc++", "m", "dl", "rt", "pthread", "gomp", "atomic"];
@@ -180,7 +181,7 @@ impl<'a> ProviderSearch<'a> {
             older.unwrap_or_else(|| UndefinedCause::NoDeviceRuntime(self.locate("cudadevrt", true)))
         } else {
             UndefinedCause::NoDeviceLinkInput {
-                source: device_links::source_in_id(id).unwrap_or_else(|| id.to_owned()),
+                source: source_in_id(id).unwrap_or_else(|| id.to_owned()),
                 object: self.built_provider(name),
             }
         }

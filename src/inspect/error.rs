@@ -51,7 +51,7 @@ impl From<ReadError> for Diagnostic {
 
 impl ReadError {
     /// Makes an error about a file as a whole.
-    pub(super) fn new(path: &Path, cause: ReadErrorCause) -> Self {
+    pub fn new(path: &Path, cause: ReadErrorCause) -> Self {
         Self {
             path: path.to_owned(),
             member: None,

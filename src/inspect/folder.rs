@@ -49,7 +49,7 @@ fn open_folder(folder: &Path, open: &Opener) -> Vec<Result<CodeFile, ReadError>>
 
 /// Lists files in name order, with an error for each unreadable folder. A file with several links
 /// is listed once, and links to folders are not followed.
-fn walk(folder: &Path, depth: usize) -> Vec<Result<PathBuf, ReadError>> {
+pub(crate) fn walk(folder: &Path, depth: usize) -> Vec<Result<PathBuf, ReadError>> {
     let tree = WalkDir::new(folder).max_depth(depth).sort_by_file_name();
     let mut seen = HashSet::new();
     let new_file = |entry: Result<walkdir::DirEntry, walkdir::Error>| {

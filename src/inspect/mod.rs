@@ -20,7 +20,7 @@ mod symbols;
 pub(crate) use catalog::{CodeFile, EntryRef, Fatbin, FileMember};
 pub(crate) use choose::{CandidateEntry, EntryPurpose, choose};
 pub(crate) use error::{ReadError, ReadErrorCause};
-pub(crate) use folder::{files_in, open_all};
+pub(crate) use folder::{files_in, open_all, walk};
 pub(crate) use open::{LooseCodeSearch, load, open, open_bytes, open_bytes_with, open_with};
 pub(crate) use parallel_scan::ParallelScan;
 pub(crate) use symbol_uses::{SymbolRole, SymbolUse, visit_symbol_uses};

@@ -17,6 +17,16 @@ const RECURSION_LIMIT: u32 = 400;
 const MAX_DEMANGLED_LENGTH: usize = 256 << 10;
 const UNNAMED_NAMESPACE: &str = "(anonymous namespace)::";
 
+/// An object compiled with `-rdc` calls a function of this name, which a device link defines.
+pub(crate) const REGISTRATION_PREFIX: &str = "__cudaRegisterLinkedBinary_";
+
+/// Returns `cell.cu` for `947f691d_7_cell_cu__Z4cellf`: a hash, a length, the name and an ending.
+pub(crate) fn source_in_id(id: &str) -> Option<String> {
+    let (length, rest) = id.split_once('_')?.1.split_once('_')?;
+    let (stem, extension) = rest.get(..length.parse().ok()?)?.rsplit_once('_')?;
+    Some(format!("{stem}.{extension}"))
+}
+
 pub(crate) fn is_mangled(name: &str) -> bool {
     name.starts_with("_Z")
 }

@@ -88,6 +88,26 @@ fn fatscope_prefix() -> Option<PathBuf> {
     prefix_of(&program).filter(|prefix| Some(&**prefix) != program.parent())
 }
 
+/// Returns the `site-packages` folders of the active Python environment.
+pub(crate) fn python_package_folders() -> Vec<PathBuf> {
+    let active = ["VIRTUAL_ENV", "CONDA_PREFIX"]
+        .into_iter()
+        .flat_map(absolute_entries)
+        .next();
+    let patterns = NAMES
+        .site_packages
+        .iter()
+        .map(|it| it.trim_end_matches("/nvidia"));
+    let patterns: Vec<&str> = patterns.collect();
+    let mut seen = HashSet::new();
+    let mut folders = Vec::new();
+    for prefix in active.map_or_else(python_prefixes, |prefix| vec![prefix]) {
+        folders.extend(expand(&prefix, &patterns));
+    }
+    folders.retain(|folder| folder.real_path().is_ok_and(|real| seen.insert(real)));
+    folders
+}
+
 /// Returns the prefix of the Python on `PATH`, and those of the user's own packages.
 fn python_prefixes() -> Vec<PathBuf> {
     let python = NAMES.pythons.iter().find_map(platform::find_program);

@@ -33,6 +33,7 @@ mod worker_command;
 pub(crate) use child::ToolLimits;
 pub(crate) use compilation::{CompilerOutput, CompilerSetup};
 pub(crate) use context::{ToolContext, ToolProgress};
+pub(crate) use discover::python_package_folders;
 pub(crate) use error::ToolError;
 pub(crate) use layout::{ToolkitFolder, ToolkitOrigin, VersionedTool};
 pub(crate) use linker_library::LinkerLibrary;

@@ -68,6 +68,46 @@ fn main() {
     cores(paths[0].to_str().unwrap(), &toolkit);
     workbench(&paths[0], &toolkit);
     analysis(&toolkit);
+    explain(&toolkit);
+}
+
+/// Of torch with all its dependencies, and of a program that links it.
+fn explain(toolkit: &Path) {
+    let environment = Path::new(env!("CARGO_TARGET_TMPDIR")).join("torch-environment");
+    let packages = environment.join("site-packages");
+    if !packages.exists() {
+        let unfinished = environment.join("unfinished");
+        let mut pip = Command::new("python3");
+        pip.args([
+            "-m",
+            "pip",
+            "install",
+            "--upgrade",
+            "--no-compile",
+            LIBRARIES[0].0,
+        ]);
+        installs::succeed(pip.arg("--target").arg(&unfinished));
+        std::fs::rename(unfinished, &packages).unwrap();
+    }
+    let (source, program) = (environment.join("main.c"), environment.join("main"));
+    std::fs::write(&source, "int main(void) {}").unwrap();
+    let folder = packages.join("torch/lib").display().to_string();
+    let mut compiler = Command::new("gcc");
+    compiler.arg(&source).arg("-o").arg(&program);
+    compiler.args(["-L", &folder, "-Xlinker", &format!("-rpath={folder}")]);
+    installs::succeed(compiler.args(["-Wl,--no-as-needed,--allow-shlib-undefined", "-ltorch"]));
+    println!("\n| `explain` of | fatscope | Target |\n| --- | --- | --- |");
+    for (what, path, seconds) in [
+        ("A program that links libtorch", &program, 1),
+        ("site-packages with torch", &packages, 5),
+    ] {
+        let (time, kb) = best(PROGRAM, &["explain"], path.to_str().unwrap(), toolkit);
+        let time = time.as_secs_f64();
+        println!(
+            "| {what} | {time:.2} s, {} MB | {seconds} s, 500 MB |",
+            kb / 1000
+        );
+    }
 }
 
 /// Runs `grep` and `diff` on 2, 4 and 16 cores, as far as the machine has them.

@@ -31,6 +31,10 @@ mod layers;
 mod library;
 mod limits;
 mod link;
+#[cfg(target_os = "linux")]
+mod loader;
+#[cfg(target_os = "linux")]
+mod loader_model;
 mod loose;
 mod manual;
 mod names;

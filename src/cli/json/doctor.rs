@@ -12,7 +12,14 @@ pub(in crate::cli) struct DoctorJson<'a> {
     pub toolkits: Vec<ToolkitJson<'a>>,
     pub driver: Option<DriverJson>,
     pub gpus: Vec<GpuJson>,
+    pub python: Option<PythonJson>,
     pub cache: CacheUsage,
+}
+
+#[derive(Serialize)]
+pub(in crate::cli) struct PythonJson {
+    pub folders: Vec<String>,
+    pub checked: usize,
 }
 
 #[derive(Serialize)]

@@ -8,6 +8,7 @@ use super::failed_steps::failed_steps;
 use super::host_links::HostLinkDiagnosis;
 use super::runtime_links::{explain_runtime_links, failed_linkers_toolkit};
 use super::unseen::unseen_work;
+use crate::engine::loads::CapturedLoads;
 use crate::explain::capture as wording;
 use crate::model::capture::{CapturedProcess, CommandCapture, ProcessKind};
 use crate::model::capture_roles::ProcessRole;
@@ -34,6 +35,7 @@ pub(crate) fn diagnose_command(
     let mut runtime_links = explain_runtime_links(capture, context)?;
     let definitions = DefinitionSearch::new(capture);
     let host_links = HostLinkDiagnosis::new(capture);
+    let loads = CapturedLoads::new(capture, context.toolchain);
     let mut device_links = HashSet::new();
     let mut unresolved = Vec::new();
     let mut diagnostics = Vec::new();
@@ -59,6 +61,11 @@ pub(crate) fn diagnose_command(
             found.extend(host_links.explain_step(step));
         }
         if !found.iter().any(Diagnostic::is_error) {
+            found.extend(loads.explain_failure(step, |file, names| {
+                host_links.explain_unbound_names(file, names)
+            }));
+        }
+        if !found.iter().any(Diagnostic::is_error) {
             found.push(wording::unexplained_step(capture, step));
         }
         diagnostics.append(&mut found);
@@ -66,6 +73,7 @@ pub(crate) fn diagnose_command(
     diagnostics.extend(wording::unresolved_in_whole_program(capture, &unresolved));
     host_links.add_doomed_links(&mut diagnostics);
     let mut diagnostics = wording::merge_causes(diagnostics);
+    loads.add_silent_faults(&mut diagnostics);
 
     // A program may try a link, and fall back on something else.
     for (_, mut problem) in runtime_links {

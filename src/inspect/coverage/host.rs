@@ -5,8 +5,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::fatbin::FatbinLoader;
 use super::kernel::{KernelCoverage, NoCodeReason};
+use crate::format::host::HostElf;
 use crate::inspect::index::SymbolName;
-use crate::model::name;
+use crate::inspect::{Fatbin, FileMember};
+use crate::model::{FileKind, name};
 
 /// nvcc launches a template instance through a function whose name has this prefix.
 const WRAPPER: &str = "__wrapper__device_stub_";
@@ -104,6 +106,17 @@ impl HostSymbolTables {
         });
         missing.collect()
     }
+}
+
+/// Returns true for a shared library that calls a registration function which it does not define.
+pub(super) fn lacks_device_link(member: &FileMember, fatbins: &[Fatbin]) -> bool {
+    if member.kind != Some(FileKind::SharedLibrary) || !fatbins.iter().any(Fatbin::is_relocatable) {
+        return false;
+    }
+    let table = HostElf::parse(&member.region).and_then(|elf| elf.dynamic_symbols());
+    let table = table.unwrap_or_default();
+    let mut undefined = table.iter().filter(|symbol| !symbol.is_defined());
+    undefined.any(|symbol| symbol.name.starts_with(name::REGISTRATION_PREFIX))
 }
 
 /// Turns `_Z27__wrapper__device_stub_tileILi16E…` into `_Z4tileILi16E…`.

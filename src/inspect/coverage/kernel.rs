@@ -51,6 +51,8 @@ pub(crate) enum NoCodeReason {
     LeftOut(Arch),
     #[error("the link at load time fails: symbol {} has no code for this GPU", name::demangle(.0))]
     LinkFails(String),
+    #[error("its library has no device link, and cannot be loaded without one")]
+    NoDeviceLink,
     #[error("the host launches it, but the device code has no such instance")]
     NoInstance,
     #[error("its entry is damaged")]
@@ -67,6 +69,9 @@ impl NoCodeReason {
                 "put each module in its own fatbin, and build each kernel for every architecture",
             ),
             Self::Undefined(_) => Some("link it with the code that defines the symbol"),
+            Self::NoDeviceLink => Some(
+                "link the library with nvcc, or add the object that `nvcc -dlink` makes of its objects",
+            ),
             Self::NarrowAddresses => Some("compile it with 64-bit addresses"),
             Self::OldVersion => Some("raise its .version"),
             Self::NoInstance => Some("keep __CUDA_ARCH__ out of a kernel's template arguments"),

@@ -70,6 +70,11 @@ impl GpuCoverage {
             }
             let missing = hosts.missing_instances(&loader, member, &kernels[first..]);
             kernels.extend(missing);
+            if host::lacks_device_link(&file.members[member], fatbins) {
+                for kernel in &mut kernels[first..] {
+                    *kernel = kernel.clone().failed(NoCodeReason::NoDeviceLink);
+                }
+            }
         }
         if entries != (0..file.entries.len()) {
             let key = |entry: usize, name: u32| (file.entry(entry).fatbin.member, name);
