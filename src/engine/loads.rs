@@ -95,7 +95,14 @@ impl<'a> CapturedLoads<'a> {
                 .filter_map(|it| loaded_stubs(it, false, &wording));
             diagnostics.extend(stubs.min_by_key(|diagnostic| diagnostic.severity));
         }
-        loads.extend(loader::survey_build(&self.files, self.capture));
+        let built = loader::survey_build(&self.files, self.capture);
+        // No host can supply a name for the other string ABI, so the library will not load.
+        let is_abi_mismatch = |it: &Diagnostic| it.code == DiagnosticCode::CxxAbiMismatch;
+        if !diagnostics.iter().any(is_abi_mismatch) {
+            let problems = built.iter().flat_map(|it| explain_load(it, &wording));
+            diagnostics.extend(problems.filter(is_abi_mismatch));
+        }
+        loads.extend(built);
         let interpositions = loads.iter().flat_map(|facts| &facts.interpositions);
         diagnostics.extend(explain_interpositions(interpositions, &wording));
     }

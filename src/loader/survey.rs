@@ -17,6 +17,7 @@ use super::search::LoaderSettings;
 use crate::format::FormatError;
 use crate::inspect::{self, ReadError, ReadErrorCause};
 use crate::model::capture::{CapturedProcess, CommandCapture};
+use crate::model::name;
 use crate::store;
 
 #[derive(Default)]
@@ -111,7 +112,7 @@ pub(crate) fn survey_files(
     survey
 }
 
-/// Finds the interposed symbols of the programs and libraries that a captured build linked.
+/// Loads the programs and libraries that a captured build linked.
 pub(crate) fn survey_build(files: &LoadableFiles, capture: &CommandCapture) -> Vec<LoadFacts> {
     let mut outputs = BTreeMap::new();
     for process in &capture.processes {
@@ -132,15 +133,33 @@ pub(crate) fn survey_build(files: &LoadableFiles, capture: &CommandCapture) -> V
     let check = |(path, (process, file)): (&PathBuf, &(&CapturedProcess, Arc<LoadableFile>))| {
         let settings = settings_of(process);
         let mut model = ProcessModel::new(files, &settings);
-        model.preloadable = &built;
-        load_root(&mut model, path, file);
-        LoadFacts {
-            root: path.clone(),
-            interpositions: interpositions(&model, 0),
-            ..LoadFacts::default()
-        }
+        let preloadable = [&built[..], &linked_libraries(files, process, file)].concat();
+        model.preloadable = &preloadable;
+        let mut outcome = load_root(&mut model, path, file);
+        // The build does not show where libraries will be at run time, nor what a host supplies.
+        outcome.missing.clear();
+        let unresolved = &mut outcome.unresolved;
+        unresolved.retain(|name| name.referrer == 0 && name::is_mangled(&name.symbol));
+        let mut facts = gather_facts(&model, outcome, path, LoadMoment::UnknownHost, Vec::new);
+        facts.interpositions = interpositions(&model, 0);
+        facts
     };
     outputs.par_iter().map(check).collect()
+}
+
+/// Returns the dependencies of a file that lie in the `-L` folders of its link.
+fn linked_libraries(
+    files: &LoadableFiles,
+    link: &CapturedProcess,
+    file: &LoadableFile,
+) -> Vec<Arc<LoadableFile>> {
+    let mut libraries = Vec::new();
+    for name in &file.dynamic.needed {
+        let folders = link.arguments.iter().filter_map(|it| it.strip_prefix("-L"));
+        let mut paths = folders.map(|folder| link.absolute(folder).join(name));
+        libraries.extend(paths.find_map(|path| files.open(&path).ok()));
+    }
+    libraries
 }
 
 fn load_root(model: &mut ProcessModel, path: &Path, file: &Arc<LoadableFile>) -> LoadOutcome {

@@ -9,7 +9,6 @@ use crate::platform::ProcessExit;
 /// Every process of a command, in the order in which they started. The first is the command.
 #[derive(Debug)]
 pub(crate) struct CommandCapture {
-    pub command: Vec<String>,
     pub exit: ProcessExit,
     pub processes: Vec<CapturedProcess>,
     /// This is true if a full disk or a killed process has cost a record or a copy.

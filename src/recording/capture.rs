@@ -29,7 +29,7 @@ pub(crate) fn read_capture(
     let length = file.metadata().map_err(failed)?.len();
     let mut reader = JournalReader::new(file);
     let mut tracker = ProcessTracker::default();
-    tracker.add_unseen(process_id.into(), None, command.clone(), 0);
+    tracker.add_unseen(process_id.into(), None, command, 0);
     // A disk that is full loses whole records, and leaves no other trace.
     let mut has_lost_records =
         store::save_in_folder(&journal.with_file_name("room"), &[0]).is_err();
@@ -45,7 +45,6 @@ pub(crate) fn read_capture(
     tracker.end(process_id.into(), u64::MAX, exit);
     let has_failed_link = tracker.has_failed_link || !tracker.linking_threads.is_empty();
     Ok(CommandCapture {
-        command,
         exit,
         processes: tracker.processes,
         has_lost_records: has_lost_records || reader.torn_records > 0,

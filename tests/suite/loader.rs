@@ -230,3 +230,18 @@ fn a_library_with_no_device_link_does_not_run() {
         project.json(&format!("{command} linked.so"), 0);
     }
 }
+
+#[test]
+fn a_library_with_the_other_string_abi_is_reported_when_it_is_linked() {
+    let project = Project::without_toolkit();
+    project
+        .write("host.cpp", "#include <string>\nstd::string title() { return {}; }")
+        .write("ext.cpp", "#include <string>\nstd::string title(); int of_host(); int run() { return title().size() + of_host(); }")
+        .shell("mkdir lib; g++ -shared -fPIC host.cpp -o lib/libhost.so");
+    let link = "-- g++ -shared -fPIC ext.cpp -Llib -Wl,--no-as-needed -lhost -o ext.so";
+    assert!(problems(&project.explain_with(&[], link)).is_empty());
+    let result = project.explain_with(&[], &format!("{link} -D_GLIBCXX_USE_CXX11_ABI=0"));
+    assert_eq!(result["succeeded"], true);
+    let words = ["ext.so", "title()", "libhost.so", "remove any flag"];
+    assert_problem(&result, "cxx-abi-mismatch", &words);
+}

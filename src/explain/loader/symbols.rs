@@ -105,14 +105,16 @@ impl NameProblem<'_> {
         self.wording.label(&self.facts.loaded[index].path)
     }
 
-    /// Formats `a.so needs f(int)`.
+    fn own_symbols(&self) -> impl Iterator<Item = &String> {
+        let names = self.names.iter();
+        let own = names.filter(|it| it.referrer == self.names[0].referrer);
+        own.map(|name| &name.symbol).filter(|it| !it.is_empty())
+    }
+
+    /// Formats `a.so needs f(int) and 2 more`.
     fn need(&self) -> String {
         let first = self.names[0];
-        let own = self
-            .names
-            .iter()
-            .filter(|it| it.referrer == first.referrer && !it.symbol.is_empty());
-        let symbols = readable_host_names(own.map(|name| &name.symbol));
+        let symbols = text::list(self.own_symbols().map(|it| readable_host_name(it)), 1);
         let what = match &first.version {
             Some((version, _)) if symbols.is_empty() => format!("the version {version}"),
             Some((version, _)) if first.lacks_version => {
@@ -125,6 +127,10 @@ impl NameProblem<'_> {
 
     fn to_diagnostic(&self) -> Diagnostic {
         let mut diagnostic = self.describe_cause().about(self.user());
+        if self.own_symbols().count() > 1 {
+            let names = readable_host_names(self.own_symbols().skip(1));
+            diagnostic.notes.push(format!("the same holds for {names}"));
+        }
         if !self.others.is_empty() {
             let names = readable_host_names(self.others.iter().map(|name| &name.symbol));
             diagnostic.notes.push(format!(
@@ -326,7 +332,7 @@ impl NameProblem<'_> {
                 let fix = wording.add_definition(user, ABI_MACRO, theirs);
                 Diagnostic::error(DiagnosticCode::CxxAbiMismatch, message)
                     .note(format!("{label} was compiled with {ABI_MACRO}={ours}, and {provider} with {ABI_MACRO}={theirs}"))
-                    .help(format!("rebuild {label} with {ABI_MACRO}={theirs}: {fix}"))
+                    .help(format!("rebuild {label} with {ABI_MACRO}={theirs}: {fix}, and remove any flag that sets it to {ours}"))
             }
             NameDifference::Linkage { reference_is_c } => {
                 let (message, place) = match reference_is_c {
