@@ -4,11 +4,12 @@ use rayon::prelude::*;
 
 use super::analysis_args::GrepArgs;
 use super::inspect_args::is_selected;
-use super::json::grep::GrepMatchJson;
+use super::json::grep::{GrepJson, GrepMatchJson};
+use super::json::verdict::VerdictJson;
 use super::json::{self, InEntryJson};
 use super::messages;
 use super::opened_files::OpenedFiles;
-use super::result::CommandResult;
+use super::result::{CommandResult, CommandStatus};
 use super::signals::InterruptListener;
 use super::stdout::{self, BufferedStdout};
 use crate::engine::RequestedCode;
@@ -16,7 +17,9 @@ use crate::engine::grep::{self, GrepHit, GrepQuery};
 use crate::inspect::index::WordFilter;
 use crate::inspect::{CodeFile, EntryRef, ReadError};
 use crate::listing::TableBuilder;
-use crate::model::{CodeKind, Diagnostic, DiagnosticCode, Severity, name, text};
+use crate::model::{
+    Arch, CheckVerdict, CodeKind, Diagnostic, DiagnosticCode, Severity, name, text,
+};
 
 pub(super) fn run(arguments: &GrepArgs) -> CommandResult {
     let required = RequestedCode {
@@ -25,7 +28,7 @@ pub(super) fn run(arguments: &GrepArgs) -> CommandResult {
         machine_code: !arguments.ptx,
         ..RequestedCode::default()
     };
-    let mut opened = OpenedFiles::open(&arguments.common, required)?;
+    let mut opened = OpenedFiles::open_for_verdict(&arguments.common, required)?;
     let tools = &arguments.common.sources.tools;
     let toolkit = tools.find_toolkit(&opened.toolkit, &InterruptListener::listen()?)?;
     let words = WordFilter::new(arguments.name_filter.as_deref().unwrap_or_default());
@@ -47,7 +50,7 @@ pub(super) fn run(arguments: &GrepArgs) -> CommandResult {
     let mut found = Vec::new();
     let mut problems = Vec::new();
     let mut unmarked = 0;
-    let mut has_code = false;
+    let mut searched = 0;
     for file in &opened.files {
         let entries = file.select_entries(is_chosen);
         let hits = messages::with_stages(&toolkit, |context| {
@@ -55,11 +58,15 @@ pub(super) fn run(arguments: &GrepArgs) -> CommandResult {
         })??;
         problems.extend(hits.read_errors.iter().map(ReadError::to_diagnostic));
         unmarked += hits.without_spill_marks;
-        has_code |= !entries.is_empty();
+        searched += entries.len();
+        if !arguments.ptx {
+            problems.extend(modules_without_sass(file, &arguments.arch));
+        }
         found.push((file, hits.hits));
     }
     let is_empty = found.iter().all(|(_, hits)| hits.is_empty());
-    if !has_code && !opened.has_errors() {
+    if searched == 0 && !opened.has_errors() {
+        problems.clear();
         problems.push(opened.no_match_error(&kind.to_string(), &arguments.arch, None));
     } else if is_empty
         && !arguments.ptx
@@ -73,10 +80,11 @@ pub(super) fn run(arguments: &GrepArgs) -> CommandResult {
         let functions = text::count(unmarked, "function");
         let message =
             format!("{functions} with a stack have no spill records, which need ptxas 12.9");
-        let note = Diagnostic::new(Severity::Note, DiagnosticCode::SpillsNotCounted, message);
-        problems.push(note.help("search for STL,LDL, which also finds local arrays"));
+        let warning = Diagnostic::warning(DiagnosticCode::SpillsNotCounted, message);
+        problems.push(warning.help("search for STL,LDL, which also finds local arrays"));
     }
     opened.diagnostics.extend(problems);
+    let verdict = CheckVerdict::new((searched, "entry"), &[], &opened.diagnostics);
 
     if arguments.common.json {
         let matches = found.par_iter().flat_map(|(file, hits)| {
@@ -91,7 +99,11 @@ pub(super) fn run(arguments: &GrepArgs) -> CommandResult {
                 InEntryJson::new(item, entry)
             })
         });
-        json::print_field(&opened.diagnostics, "matches", matches.collect::<Vec<_>>())?;
+        let body = GrepJson {
+            matches: matches.collect(),
+            verdict: VerdictJson::from(&verdict),
+        };
+        json::print(&opened.diagnostics, body)?;
     } else {
         let width = stdout::name_width_unless(arguments.wide, 30);
         let mut out = BufferedStdout::new();
@@ -100,7 +112,40 @@ pub(super) fn run(arguments: &GrepArgs) -> CommandResult {
         }
         out.finish()?;
     }
-    Ok(opened.finish()?.fail_if(is_empty))
+    let status = opened.finish()?;
+    if verdict.is_pass() {
+        return Ok(status.fail_if(is_empty));
+    }
+    messages::verdict(&verdict);
+    // A script takes status 1 to mean that there is no match, which is not known here.
+    match is_empty {
+        true => Ok(CommandStatus::UsageOrMissingTool),
+        false => Ok(status),
+    }
+}
+
+/// Warns about the fatbins whose code for these architectures is not SASS yet.
+fn modules_without_sass(file: &CodeFile, architectures: &[Arch]) -> Option<Diagnostic> {
+    let mut places = Vec::new();
+    for fatbin in &file.fatbins {
+        let mut entries = file
+            .entries_in(fatbin.entries.clone())
+            .filter(|entry| !entry.is_relocatable_copy() && is_selected(architectures, entry.arch));
+        if entries.clone().all(|entry| entry.kind != CodeKind::Sass)
+            && let Some(entry) = entries.next()
+        {
+            places.push(format!("#{} ({})", entry.index + 1, entry.kind));
+        }
+    }
+    let fatbins = text::count(places.len(), "fatbin");
+    let message = format!(
+        "not searched: {fatbins} of {} with no SASS",
+        file.path.display()
+    );
+    let warning = Diagnostic::warning(DiagnosticCode::NotChecked, message)
+        .note(format!("their code is in {}", text::list(&places, 6)))
+        .help("search their PTX with --ptx, or the output of `fatscope link -o X.cubin`");
+    (!places.is_empty()).then(|| warning.about(&file.path))
 }
 
 fn print(

@@ -10,13 +10,16 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::api::Toolkit;
 use crate::model::text::{printable, printable_lines};
-use crate::model::{Cancelled, Diagnostic, DiagnosticLocation, Severity};
+use crate::model::{
+    Cancelled, CheckOutcome, CheckVerdict, Diagnostic, DiagnosticLocation, Severity,
+};
 use crate::toolkit::{ToolContext, ToolProgress};
 
 pub(super) const STRONG: Style = Style::new().bold();
 pub(super) const FAINT: Style = Style::new().dimmed();
 pub(super) const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub(super) const BAD: Style = AnsiColor::Red.on_default().bold();
+const CAUTION: Style = AnsiColor::Yellow.on_default().bold();
 
 /// Writes code to standard output, with control characters made printable only on a terminal.
 pub(super) fn print_code(bytes: &[u8]) -> io::Result<()> {
@@ -47,6 +50,17 @@ pub(super) fn report(diagnostics: &[Diagnostic]) {
         let rendered = Renderer::styled().render(&[group(diagnostic)]);
         let _ = writeln!(anstream::stderr(), "{rendered}\n");
     }
+}
+
+/// Prints the last line of a check on standard error: its outcome, and what it covered.
+pub(super) fn verdict(verdict: &CheckVerdict) {
+    let style = match verdict.outcome() {
+        CheckOutcome::Pass => GOOD,
+        CheckOutcome::Incomplete => CAUTION,
+        CheckOutcome::Fail => BAD,
+    };
+    let coverage = format!(": {}", verdict.coverage());
+    status(style, verdict.outcome().slug(), coverage);
 }
 
 fn group(diagnostic: &Diagnostic) -> Group<'_> {

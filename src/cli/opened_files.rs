@@ -42,14 +42,33 @@ impl OpenedFiles {
         Self::open_for(common, usage, required)
     }
 
+    /// Works like [`Self::open`], and searches all host data for code, as `--deep` does.
+    pub fn open_for_verdict(
+        common: &CommonFileArgs,
+        required: RequestedCode,
+    ) -> Result<Self, EarlyExit> {
+        let needs_machine_code = required.machine_code;
+        let usage = InputUse::Inspection { needs_machine_code };
+        Self::open_searching(common, usage, required, true)
+    }
+
     pub fn open_for(
         common: &CommonFileArgs,
         usage: InputUse,
         required: RequestedCode,
     ) -> Result<Self, EarlyExit> {
+        Self::open_searching(common, usage, required, common.deep)
+    }
+
+    fn open_searching(
+        common: &CommonFileArgs,
+        usage: InputUse,
+        required: RequestedCode,
+        is_deep: bool,
+    ) -> Result<Self, EarlyExit> {
         let sources = &common.sources;
         let mut options = sources.input_options(usage, required.architectures.first().copied());
-        if common.deep {
+        if is_deep {
             options.search = LooseCodeSearch::Everywhere;
         }
         let mut resolved = resolve(&sources.build.files(&common.files), &options)?;

@@ -7,16 +7,17 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::args::ReplayArgs;
+use super::json::verdict::VerdictJson;
 use super::result::{CommandResult, CommandStatus};
 use super::signals::InterruptListener;
 use super::stdout::BufferedStdout;
 use super::{json, messages};
 use crate::engine::{self, BuildOutput, BuildRequest, ReplayVerdict};
 use crate::listing::TableBuilder;
-use crate::model::{Diagnostic, DiagnosticCode, text};
+use crate::model::{CheckVerdict, Diagnostic, DiagnosticCode, text};
 use crate::platform::parallel;
 use crate::project::set_file;
-use crate::recording::Recording;
+use crate::recording::{JobEntry, JobKind, Recording};
 use crate::toolkit::ToolContext;
 
 #[derive(Serialize)]
@@ -24,6 +25,12 @@ struct ReplayedJobJson<'a> {
     set: &'a str,
     kind: &'static str,
     replay: &'static str,
+}
+
+#[derive(Serialize)]
+struct ReplayJson<'a> {
+    jobs: Vec<ReplayedJobJson<'a>>,
+    verdict: VerdictJson<'a>,
 }
 
 pub(super) fn replay_set(set: &Path, context: ToolContext) -> Result<BuildOutput, Diagnostic> {
@@ -56,9 +63,13 @@ pub(super) fn run(arguments: &ReplayArgs) -> CommandResult {
             Err(problem) => (None, vec![problem]),
         };
         bar.inc(1);
+        let is_fatal = replay.is_none_or(|replay| replay == ReplayVerdict::NoResult);
         problems.retain(|diagnostic| {
-            replay.is_none() || diagnostic.code == DiagnosticCode::ReplayDiffers
+            (is_fatal && diagnostic.is_error()) || diagnostic.code == DiagnosticCode::ReplayDiffers
         });
+        if problems.is_empty() {
+            problems.extend(replay.and_then(|replay| not_compared(entry, replay)));
+        }
         for diagnostic in &mut problems {
             diagnostic.message = format!("{}: {}", path.display(), diagnostic.message);
         }
@@ -68,7 +79,12 @@ pub(super) fn run(arguments: &ReplayArgs) -> CommandResult {
     interrupt.cancel.check()?;
 
     let (replays, problems): (Vec<ReplayVerdict>, Vec<_>) = results.into_iter().flatten().unzip();
-    let diagnostics = [recording.notes.clone(), problems.concat()].concat();
+    let mut diagnostics = [recording.notes.clone(), problems.concat()].concat();
+    let all = rows.iter().map(|row| &recording.entries[row.entry]);
+    diagnostics.extend(all.filter_map(without_set));
+    let compared = replays.iter().filter(|replay| replay.is_comparison());
+    let verdict = CheckVerdict::new((compared.count(), "job"), &[], &diagnostics)
+        .fail_if(replays.contains(&ReplayVerdict::Differs));
     let rows: Vec<_> = entries.iter().zip(&replays).collect();
     if arguments.json {
         let jobs = rows.iter().map(|((entry, set), replay)| ReplayedJobJson {
@@ -76,7 +92,11 @@ pub(super) fn run(arguments: &ReplayArgs) -> CommandResult {
             kind: entry.kind.slug(),
             replay: replay.slug(),
         });
-        json::print_field(&diagnostics, "jobs", json::StreamedArray(jobs))?;
+        let body = ReplayJson {
+            jobs: jobs.collect(),
+            verdict: VerdictJson::from(&verdict),
+        };
+        json::print(&diagnostics, body)?;
     } else {
         let mut out = BufferedStdout::new();
         let table = TableBuilder::new(&rows)
@@ -96,5 +116,29 @@ pub(super) fn run(arguments: &ReplayArgs) -> CommandResult {
         out.finish()?;
     }
     messages::report(&diagnostics);
-    Ok(CommandStatus::of(&diagnostics).fail_if(replays.contains(&ReplayVerdict::Differs)))
+    messages::verdict(&verdict);
+    Ok(CommandStatus::of(&diagnostics).fail_if(!verdict.is_pass()))
+}
+
+/// Warns about a job that was run again, but not compared with a result that the program had.
+fn not_compared(job: &JobEntry, replay: ReplayVerdict) -> Option<Diagnostic> {
+    let message = match replay {
+        ReplayVerdict::Changed => {
+            "not compared, as it has been edited since it was recorded".into()
+        }
+        ReplayVerdict::NoResult => {
+            let output = job.output.as_ref()?;
+            format!("not compared, as its recorded result, {output}, cannot be read")
+        }
+        _ => return None,
+    };
+    Some(Diagnostic::warning(DiagnosticCode::NotChecked, message))
+}
+
+/// Warns about a compile or a link that has no link set. A load has nothing to run again.
+fn without_set(job: &JobEntry) -> Option<Diagnostic> {
+    let (kind, title) = (job.kind.slug(), job.title());
+    let message = format!("the {kind} of {title} was not replayed, as it has no link set");
+    (job.set.is_none() && job.kind != JobKind::Load)
+        .then(|| Diagnostic::warning(DiagnosticCode::NotChecked, message))
 }

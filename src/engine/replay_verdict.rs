@@ -25,6 +25,11 @@ impl ReplayVerdict {
         }
     }
 
+    /// Returns true if the replay was compared with what happened in the program.
+    pub fn is_comparison(self) -> bool {
+        !matches!(self, Self::NoResult | Self::Changed)
+    }
+
     pub fn description(self) -> &'static str {
         match self {
             Self::EqualBytes => "the same bytes as the program's",

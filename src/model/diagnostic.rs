@@ -231,6 +231,7 @@ codes! {
     StubKernels = "stub-kernels",
     OpaqueEntries = "opaque-entries",
     NotCompared = "not-compared",
+    NotChecked = "not-checked",
     SpillsNotCounted = "spills-not-counted",
     InvalidLinkSet = "invalid-link-set",
     ImportFailed = "import-failed",

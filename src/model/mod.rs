@@ -15,6 +15,7 @@ pub(crate) mod options;
 pub(crate) mod shell;
 mod symbol;
 pub(crate) mod text;
+mod verdict;
 mod version;
 
 pub use arch::{Arch, ParseArchError, Suffix};
@@ -30,4 +31,5 @@ pub(crate) use symbol::{
     BuildOrigin, CodeSymbols, FunctionSymbol, Linkage, MemorySpace, Prototype, ResourceUsage,
     SpillBytes, StubKind, UndefinedSymbol, VariableSymbol,
 };
+pub(crate) use verdict::{CheckOutcome, CheckVerdict};
 pub(crate) use version::{Version, cuda_for_ptx, driver_for_cuda, ptx_for_arch, ptx_for_cuda};

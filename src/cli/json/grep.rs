@@ -2,7 +2,15 @@
 
 use serde::Serialize;
 
+use super::InEntryJson;
+use super::verdict::VerdictJson;
 use crate::model::Arch;
+
+#[derive(Serialize)]
+pub(in crate::cli) struct GrepJson<'a> {
+    pub matches: Vec<InEntryJson<'a, GrepMatchJson<'a>>>,
+    pub verdict: VerdictJson<'a>,
+}
 
 #[derive(Serialize)]
 pub(in crate::cli) struct GrepMatchJson<'a> {

@@ -15,6 +15,7 @@ pub(super) mod list;
 pub(super) mod run;
 pub(super) mod show;
 pub(super) mod size;
+pub(super) mod verdict;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
