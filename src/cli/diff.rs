@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::inspect_args::DiffArgs;
-use super::json::diff::{DiffJson, RuleJson};
+use super::json::diff::DiffJson;
 use super::opened_files::OpenedFiles;
 use super::resolve::resolve;
 use super::result::{CommandResult, CommandStatus, EarlyExit};
@@ -13,11 +13,13 @@ use super::stdout::{self, BufferedStdout};
 use super::{json, messages, open};
 use crate::api::Toolkit;
 use crate::engine::RequestedCode;
-use crate::engine::compare::{CodeComparison, CodeSnapshot, DiffFilter};
-use crate::engine::inputs::{self, InputUse, ResolvedInput, ResolvedInputs};
-use crate::inspect::CodeFile;
+use crate::engine::compare::{
+    CodeComparison, CodeSnapshot, DiffFilter, RegressionRule, RuleResult,
+};
+use crate::engine::inputs::{self, InputOptions, InputUse, ResolvedInput, ResolvedInputs};
+use crate::inspect::{CodeFile, LooseCodeSearch};
 use crate::listing::{TextPage, diff, markdown};
-use crate::model::{CodeKind, Diagnostic, DiagnosticCode, FileKind, Severity, text};
+use crate::model::{CheckVerdict, CodeKind, Diagnostic, DiagnosticCode, FileKind, Severity, text};
 use crate::project::SetInput;
 use crate::store;
 use crate::toolkit::{ToolContext, Toolchain};
@@ -48,32 +50,56 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
     let mut binaries = paths.clone();
     binaries.retain(|path| !is_snapshot(path));
     let needs_machine_code = !arguments.ptx;
-    let options =
+    let mut options =
         sources.input_options(InputUse::Inspection { needs_machine_code }, arguments.arch);
+    let mut stored = [None, None];
+    for (path, stored) in paths.iter().zip(&mut stored) {
+        if !binaries.contains(path) && !arguments.open {
+            *stored = Some(read_snapshot(path)?);
+        }
+    }
+    let has_version_1 = stored.iter().flatten().any(CodeSnapshot::is_of_version_1);
+    if !has_version_1 {
+        options.search = LooseCodeSearch::Everywhere;
+    }
     let mut resolved = resolve(&binaries, &options)?;
     let snapshots = paths.len() - binaries.len();
     let count = resolved.groups.len() + snapshots;
-    let snapshot_at = |index: usize| paths.get(index).filter(|path| !binaries.contains(path));
-    if count < 2 || (count > 2 && (snapshot_at(0).is_none() || snapshots > 1)) {
+    if count < 2 || (count > 2 && (stored[0].is_none() || snapshots > 1)) {
         let help = "name the old file, and the new file or its nvcc command";
         return Err(EarlyExit::usage("diff takes two files", help));
     }
     let filter = DiffFilter {
         arch: arguments.arch,
         kind: (arguments.ptx.then_some(CodeKind::Ptx)).or(arguments.sass.then_some(CodeKind::Sass)),
+        reads_unshared: arguments
+            .fail_on
+            .iter()
+            .any(RegressionRule::is_about_metric),
     };
     if arguments.open {
         return open_in_workbench(&paths, filter, arguments);
     }
     let mut opened = OpenedFiles::new(&mut resolved);
+    if has_version_1 {
+        let message = "a snapshot of version 1 does not record managed memory or alignments";
+        let help = "write it again with `fatscope snapshot` to guard those too";
+        opened.add_note(DiagnosticCode::NotChecked, message, help);
+    }
     let mut groups = resolved.groups.into_iter();
-    let old = match snapshot_at(0) {
-        Some(path) => Some(read_snapshot(path)?),
-        None => open_side(groups.next().into_iter().flatten(), arguments, &mut opened)?,
+    let [old, new] = stored;
+    let old = match old {
+        Some(snapshot) => Some(Side::Snapshot(snapshot)),
+        None => open_side(
+            groups.next().into_iter().flatten(),
+            arguments,
+            &options,
+            &mut opened,
+        )?,
     };
-    let new = match snapshot_at(1) {
-        Some(path) => Some(read_snapshot(path)?),
-        None => open_side(groups.flatten(), arguments, &mut opened)?,
+    let new = match new {
+        Some(snapshot) => Some(Side::Snapshot(snapshot)),
+        None => open_side(groups.flatten(), arguments, &options, &mut opened)?,
     };
     let mut diagnostics = opened.diagnostics;
     let Some(sides) = old.zip(new).map(<[Side; 2]>::from) else {
@@ -94,7 +120,7 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
     };
     let mut comparison =
         messages::with_stages(&toolkit, |context| compare(sides, filter, context))??;
-    diagnostics.append(&mut comparison.scope.notes);
+    diagnostics.extend(comparison.scope.notes.iter().cloned());
 
     let differing = comparison.worst_first();
     let (shown, hidden) = match arguments.top {
@@ -110,31 +136,26 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
         severity: Severity::Warning,
         ..problem
     }));
-    let mut verdicts = Vec::new();
-    for rule in &arguments.fail_on {
-        let breaches = rule.violations(&comparison);
-        diagnostics.extend(rule.verdict(&comparison, &breaches));
-        verdicts.push((rule, breaches));
-    }
+    let rules = Vec::from_iter(arguments.fail_on.iter().map(|rule| rule.check(&comparison)));
+    diagnostics.extend(rules.iter().flat_map(RuleResult::to_diagnostics));
+    let checked = (comparison.functions.len(), "function");
+    let verdict = CheckVerdict::new(checked, &[DiagnosticCode::RuleBroken], &diagnostics);
 
     let printed = if arguments.json {
-        let mut body = DiffJson::from(&comparison);
-        body.rules
-            .extend(verdicts.iter().map(|(rule, breaches)| RuleJson {
-                rule: rule.to_string(),
-                breaches: breaches.len(),
-            }));
-        json::print(&diagnostics, body)
+        json::print(&diagnostics, DiffJson::new(&comparison, &rules, &verdict))
     } else if arguments.markdown {
-        messages::print_code(
-            markdown::comment(&comparison, shown, hidden.len(), &verdicts).as_bytes(),
-        )
+        let comment = markdown::comment(&comparison, shown, hidden.len(), &rules, &verdict);
+        messages::print_code(comment.as_bytes())
     } else {
         BufferedStdout::page(page(&comparison, shown, hidden.len(), arguments.full))
     };
     messages::report(&diagnostics);
+    let is_guard = !rules.is_empty();
+    if is_guard || !verdict.is_pass() {
+        messages::verdict(&verdict);
+    }
     // A closed pipe must not turn a violated rule into a successful exit.
-    match CommandStatus::of(&diagnostics) {
+    match CommandStatus::of(&diagnostics).fail_if(is_guard && !verdict.is_pass()) {
         CommandStatus::Success => Ok(printed.map(|()| CommandStatus::Success)?),
         status => Ok(status),
     }
@@ -150,7 +171,7 @@ fn is_snapshot(path: &Path) -> bool {
     })
 }
 
-fn read_snapshot(path: &Path) -> Result<Side, EarlyExit> {
+fn read_snapshot(path: &Path) -> Result<CodeSnapshot, EarlyExit> {
     let text = match inputs::is_dash(path) {
         true => text::decode(&inputs::standard_input()?),
         false => store::read_text(path).map_err(|error| {
@@ -158,15 +179,22 @@ fn read_snapshot(path: &Path) -> Result<Side, EarlyExit> {
             Diagnostic::error(DiagnosticCode::UnreadableFile, message)
         })?,
     };
-    Ok(Side::Snapshot(CodeSnapshot::parse(path, &text)?))
+    Ok(CodeSnapshot::parse(path, &text)?)
 }
 
 /// Opens one side. Returns `None` if an input gave no code, and adds the reason to the diagnostics.
 fn open_side(
     inputs: impl Iterator<Item = ResolvedInput>,
     arguments: &DiffArgs,
+    options: &InputOptions,
     opened: &mut OpenedFiles,
 ) -> Result<Option<Side>, EarlyExit> {
+    let inputs = inputs.map(|input| match input {
+        ResolvedInput::Binary(Ok(file)) if arguments.sass && file.kind == FileKind::Ptx => {
+            ResolvedInput::Build(file.path.clone(), options.lone_request(file))
+        }
+        input => input,
+    });
     let required = RequestedCode {
         architectures: arguments.arch.as_slice(),
         ptx: !arguments.sass,
@@ -187,14 +215,19 @@ fn compare(
     filter: DiffFilter,
     context: ToolContext,
 ) -> Result<CodeComparison, Diagnostic> {
-    if let [Side::Code(old), Side::Code(new)] = &sides {
-        return CodeComparison::new([old, new].map(Arc::clone), filter, context);
-    }
-    let [old, new] = sides.map(|side| match side {
-        Side::Code(file) => CodeSnapshot::of(file, filter, context),
-        Side::Snapshot(snapshot) => Ok(snapshot),
-    });
-    CodeComparison::of_snapshots([old?, new?], filter, context)
+    let like = |file, stored: &CodeSnapshot| CodeSnapshot::of(file, filter, Some(stored), context);
+    let snapshots = match sides {
+        [Side::Code(old), Side::Code(new)] => {
+            return CodeComparison::new([old, new], filter, context);
+        }
+        [Side::Code(old), Side::Snapshot(new)] => [like(old, &new)?, new],
+        [Side::Snapshot(old), Side::Code(new)] => {
+            let new = like(new, &old)?;
+            [old, new]
+        }
+        [Side::Snapshot(old), Side::Snapshot(new)] => [old, new],
+    };
+    CodeComparison::of_snapshots(snapshots, filter, context)
 }
 
 fn page(comparison: &CodeComparison, shown: &[usize], hidden: usize, is_full: bool) -> TextPage {

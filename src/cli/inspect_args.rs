@@ -186,7 +186,7 @@ pub(super) struct DiffArgs {
     /// Compare only PTX [default: both PTX and SASS]
     #[arg(long, conflicts_with = "sass")]
     pub ptx: bool,
-    /// Compare only SASS
+    /// Compare only SASS. A PTX file is assembled first
     #[arg(long)]
     pub sass: bool,
     /// How many changed functions to show, the worst first; 0 shows all

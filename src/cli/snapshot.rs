@@ -29,7 +29,7 @@ pub(super) fn run(arguments: &SnapshotArgs) -> CommandResult {
         machine_code: true,
         ..RequestedCode::default()
     };
-    let mut opened = OpenedFiles::open(&arguments.common, required)?;
+    let mut opened = OpenedFiles::open_for_verdict(&arguments.common, required)?;
     store::check_output(&arguments.output)?;
     let file = CodeFile::joined(std::mem::take(&mut opened.files));
     let mut functions = None;
@@ -41,10 +41,10 @@ pub(super) fn run(arguments: &SnapshotArgs) -> CommandResult {
         let toolkit = tools.find_toolkit(&opened.toolkit, &InterruptListener::listen()?)?;
         let filter = DiffFilter {
             arch: arguments.arch,
-            kind: None,
+            ..DiffFilter::default()
         };
         let snapshot = messages::with_stages(&toolkit, |context| {
-            CodeSnapshot::of(Arc::new(file), filter, context)
+            CodeSnapshot::of(Arc::new(file), filter, None, context)
         })??;
         match inputs::is_dash(&arguments.output) {
             true => messages::print_code(snapshot.to_text().as_bytes())?,

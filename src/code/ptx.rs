@@ -7,7 +7,7 @@ use super::{
     CodeLabel, CodeLanguage, Instruction, OperandTerm, Register, RegisterAccess, RegisterClass,
     Routine, TermMeaning, flow,
 };
-use crate::format::data::{DataContent, DataItem, Digest};
+use crate::format::data::{DataContent, DataItem, Digest, DigestScheme};
 use crate::format::ptx::{self, PtxLexer};
 use crate::model::{FunctionSymbol, name};
 
@@ -27,6 +27,10 @@ pub(crate) struct PtxModule<'a> {
 
 impl<'a> PtxModule<'a> {
     pub fn new(text: &'a str) -> Self {
+        Self::with_scheme(text, DigestScheme::Current)
+    }
+
+    pub fn with_scheme(text: &'a str, scheme: DigestScheme) -> Self {
         let functions = ptx::symbols(text).functions;
         let starts = std::iter::once(0).chain(functions.iter().map(|function| function.extent.end));
         let ends = functions.iter().map(|function| function.extent.start);
@@ -41,7 +45,7 @@ impl<'a> PtxModule<'a> {
         }
         let data = declared
             .iter()
-            .map(|(whole, names)| datum(whole, names[0], &by_name))
+            .map(|(whole, names)| datum(whole, names[0], &by_name, scheme))
             .collect();
         Self {
             text,
@@ -113,12 +117,17 @@ fn variable_names(statement: &str) -> Option<Vec<&str>> {
     (!is_function && !names.is_empty()).then_some(names)
 }
 
-fn datum<'a>(statement: &'a str, own_name: &str, by_name: &HashMap<&str, usize>) -> DataItem<'a> {
+fn datum<'a>(
+    statement: &'a str,
+    own_name: &str,
+    by_name: &HashMap<&str, usize>,
+    scheme: DigestScheme,
+) -> DataItem<'a> {
     let mut normalized = String::with_capacity(statement.len());
     let mut pointers = Vec::new();
     for token in PtxLexer::new(statement) {
         if ptx::is_identifier(token) {
-            normalized += &name::stable(token);
+            normalized += &scheme.name(token);
             pointers.extend(by_name.get(token).filter(|_| token != own_name));
         } else {
             normalized += token;

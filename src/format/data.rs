@@ -1,12 +1,36 @@
 //! The data that code can reach, in a form that can be compared across builds.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
 
+use crate::model::name;
+
 /// Half of a BLAKE3 hash. A library needs several for each of 100,000 functions, so size matters.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Digest([u8; 16]);
+
+/// What goes into a digest. Snapshots store digests, so each of their versions has its scheme.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum DigestScheme {
+    /// This has CUB's version namespaces and a function's own name, and lacks alignments and
+    /// whether a variable is managed.
+    Snapshot1,
+    #[default]
+    Current,
+}
+
+impl DigestScheme {
+    /// Returns a symbol without the parts that change from build to build.
+    pub fn name(self, symbol: &str) -> Cow<'_, str> {
+        match (self, name::stable(symbol)) {
+            (Self::Snapshot1, stable) => stable,
+            (Self::Current, Cow::Borrowed(stable)) => name::unversioned(stable),
+            (Self::Current, stable) => name::unversioned(&stable).into_owned().into(),
+        }
+    }
+}
 
 /// A variable, a string literal, or a piece of a constant bank.
 pub(crate) struct DataItem<'a> {
@@ -104,4 +128,10 @@ pub(crate) fn reachable_data<'d, 'a>(
         }
     }
     (reached, Digest::of(summary))
+}
+
+/// Hashes an item of a constant bank with its address, and with all that it points to.
+pub(crate) fn digest_of_bank_item(data: &[DataItem], index: usize) -> Digest {
+    let (_, reached) = reachable_data(data, &[index]);
+    Digest::of_parts([data[index].digest_with_address(), reached]).shortened()
 }

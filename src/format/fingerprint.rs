@@ -39,6 +39,7 @@ impl CodeFingerprint {
             }
             parts.push((name, datum.digest_with_address()));
         }
+        parts.extend(image.layouts);
         parts.sort_unstable();
         variables.sort_unstable();
         Ok(Self { parts, variables })

@@ -119,7 +119,7 @@ pub(crate) fn describe_function(page: &mut TextPage, function: &FunctionSymbol) 
     page.field("linkage", function.linkage.slug());
 
     if resources.code_size.is_some() && resources.stack.is_none() {
-        let unknown = "unknown: it is recursive or makes indirect calls";
+        let unknown = "unknown: it has recursion, alloca or indirect calls";
         page.field_as(TextRole::Warning, "stack", unknown);
     }
     for metric in METRICS {

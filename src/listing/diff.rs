@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::readable::PtxSimplifier;
 use super::{TableBuilder, TextPage, TextRole, TextSpan};
-use crate::code::diff::{DiffLine, LineEdit};
-use crate::engine::compare::{ChangeStatus, CodeComparison, SymbolChange};
+use crate::code::diff::{DiffLine, LineEdit, OpcodeChanges};
+use crate::engine::compare::{ChangeStatus, CodeComparison, PairedBy, SymbolChange};
 use crate::model::{Arch, CodeKind, MetricDelta, MetricVisibility, name, text};
 
 const STATUSES: [ChangeStatus; 4] = [
@@ -14,6 +14,8 @@ const STATUSES: [ChangeStatus; 4] = [
     ChangeStatus::Removed,
     ChangeStatus::Same,
 ];
+const MAX_OPCODE_ROWS: usize = 8;
+const MAX_OPCODES: usize = 8;
 
 pub(crate) fn role_of(delta: &MetricDelta) -> TextRole {
     match delta.is_regression() {
@@ -93,7 +95,11 @@ pub(crate) fn summary(
     page.field("compared", compared);
     page.field_as(TextRole::Warning, "only in old", &forms(&scope.unshared[0]));
     page.field_as(TextRole::Warning, "only in new", &forms(&scope.unshared[1]));
+    page.field("paired", pair_counts(comparison));
     variables(page, comparison);
+    for note in &scope.notes {
+        page.field_as(TextRole::Warning, "not checked", &note.message);
+    }
 
     let changes = &comparison.functions;
     let architectures: BTreeSet<_> = changes.iter().map(|change| change.item().arch).collect();
@@ -127,6 +133,92 @@ pub(crate) fn summary(
     }
 }
 
+/// Counts the pairs that were not made by name, like `12 by template, 3 by equal code`.
+fn pair_counts(comparison: &CodeComparison) -> String {
+    let mut counts: BTreeMap<PairedBy, usize> = BTreeMap::new();
+    for how in comparison.functions.iter().filter_map(|it| it.paired_by) {
+        *counts.entry(how).or_default() += 1;
+    }
+    counts.remove(&PairedBy::Name);
+    let mut parts = Vec::new();
+    for (how, count) in counts {
+        parts.push(format!("{} {}", text::number(count), how.description()));
+    }
+    parts.join(", ")
+}
+
+/// Formats an old name in `width` columns. Of a long one, the part that has changed is kept.
+pub(crate) fn old_name(old: &str, new: &str, width: usize) -> String {
+    let symbols = [old, new].map(|it| name::with_unnamed_namespace(&name::unversioned(it)));
+    let mut names = symbols.each_ref().map(|it| name::without_parameters(it));
+    if names[0] == names[1] {
+        names = symbols.each_ref().map(|it| name::demangle(it));
+    }
+    let [old, new] = names.map(|readable| name::without_casts(&readable));
+    if text::width(&old) <= width {
+        return old;
+    }
+    let bare = [&old, &new].map(|readable| name::without_namespaces(readable));
+    let [old, new] = if bare[0] == bare[1] { [old, new] } else { bare };
+    text::truncate(&name::differing_part(&old, &new), width)
+}
+
+/// Says what a function was called or where it was, and how it was paired.
+fn pairing(change: &SymbolChange, width: usize) -> Option<String> {
+    let how = change.paired_by.filter(|&how| how != PairedBy::Name)?;
+    let how = format!("paired {}", how.description());
+    let old_member = change.sides[0].as_ref()?.member.as_ref();
+    Some(match (change.old_name(), old_member) {
+        (Some(old), _) => {
+            let width = width.saturating_sub(how.len() + 8).max(30);
+            format!("was {}; {how}", old_name(old, &change.item().name, width))
+        }
+        (None, Some(old)) if old_member != change.item().member.as_ref() => {
+            format!("was in {old}; {how}")
+        }
+        (None, _) => how,
+    })
+}
+
+/// Names a loop like `loop 2`, `new loop 2` or `outside loops`.
+fn opcode_place(changes: &OpcodeChanges, is_alone: bool) -> String {
+    let indent = "  ".repeat(changes.depth.clamp(1, 4) - 1);
+    match changes.loop_numbers {
+        [Some(_), Some(number)] => format!("{indent}loop {number}"),
+        [None, Some(number)] => format!("{indent}new loop {number}"),
+        [Some(_), None] => format!("{indent}removed loop"),
+        [None, None] if is_alone => "opcodes".to_owned(),
+        [None, None] => "outside loops".to_owned(),
+    }
+}
+
+/// Returns a row for each loop whose opcodes have changed, like `loop 1  45 → 47  +4 FFMA  -2 LDG`.
+pub(super) fn opcode_rows(all: &[OpcodeChanges]) -> Vec<Vec<TextSpan>> {
+    let mut rows = Vec::new();
+    for changes in all.iter().take(MAX_OPCODE_ROWS) {
+        let place = opcode_place(changes, all.len() == 1);
+        let sizes = format!("{} → {}", changes.sizes[0], changes.sizes[1]);
+        let mut row = vec![TextRole::Faint.span(format!("{place:<14} {sizes:<11} "))];
+        for (opcode, growth) in changes.growth.iter().take(MAX_OPCODES) {
+            let role = if *growth > 0 {
+                TextRole::Good
+            } else {
+                TextRole::Removed
+            };
+            row.push(role.span(format!("{growth:+} {opcode}  ")));
+        }
+        if let rest @ 1.. = changes.growth.len().saturating_sub(MAX_OPCODES) {
+            row.push(TextRole::Faint.span(format!("and {rest} more")));
+        }
+        rows.push(row);
+    }
+    if let rest @ 1.. = all.len().saturating_sub(MAX_OPCODE_ROWS) {
+        let rest = text::count(rest, "more place");
+        rows.push(vec![TextRole::Faint.span(format!("and {rest}"))]);
+    }
+    rows
+}
+
 fn variables(page: &mut TextPage, comparison: &CodeComparison) {
     for status in STATUSES {
         let changes = comparison.variables.iter().filter(|it| it.status == status);
@@ -147,7 +239,8 @@ pub(crate) fn title(change: &SymbolChange, width: usize) -> String {
         .filter(|member| width >= 60 || member.len() * 3 <= width)
         .unwrap_or_default();
     let room = width.saturating_sub(member.len()).max(20);
-    name::shorten(&name::demangle(&item.name), room) + &member
+    let symbol = name::with_unnamed_namespace(&item.name);
+    name::shorten(&name::demangle(&symbol), room) + &member
 }
 
 /// Adds the differences between two links, function by function.
@@ -195,7 +288,13 @@ pub(crate) fn function_up_to(page: &mut TextPage, change: &SymbolChange, max_lin
     }
     heading.push(TextRole::Faint.span(format!("  {}", form(change))));
     page.row(heading);
+    if let Some(pairing) = pairing(change, page.width()) {
+        page.paragraph(TextRole::Faint, &pairing);
+    }
     page.flow(deltas(&change.deltas(), false));
+    for row in opcode_rows(&change.opcodes) {
+        page.flow(row);
+    }
     for remark in &change.remarks {
         page.paragraph(TextRole::Warning, remark);
     }
@@ -241,6 +340,16 @@ pub(crate) fn scope_summary(comparison: &CodeComparison) -> String {
     }
     if let count @ 1.. = comparison.variables.len() {
         parts.push(format!("Differences in {}", text::count(count, "variable")));
+    }
+    parts.extend(
+        scope
+            .notes
+            .iter()
+            .map(|note| format!("Not checked: {}", note.message)),
+    );
+    let pairs = pair_counts(comparison);
+    if !pairs.is_empty() {
+        parts.push(format!("Paired: {pairs}"));
     }
     parts.push(format!("Compared: {}", forms(&scope.forms[1])));
     parts.join(". ")

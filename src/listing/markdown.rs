@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use super::diff;
 use crate::code::diff::LineEdit;
-use crate::engine::compare::{CodeComparison, RegressionRule, RuleViolation, SymbolChange};
-use crate::model::text;
+use crate::engine::compare::{CodeComparison, PairedBy, RulePlace, RuleResult, SymbolChange};
+use crate::model::{CheckOutcome, CheckVerdict, DiagnosticCode, text};
 
 /// The size limit, which stays below GitHub's 65,536 characters for a comment.
 const MAX_COMMENT_SIZE: usize = 60_000;
@@ -18,7 +18,8 @@ pub(crate) fn comment(
     comparison: &CodeComparison,
     shown: &[usize],
     hidden: usize,
-    verdicts: &[(&RegressionRule, Vec<RuleViolation>)],
+    rules: &[RuleResult],
+    verdict: &CheckVerdict,
 ) -> String {
     let files = comparison.files.each_ref();
     let [old, new] = files.map(|file| code(&file.path.to_string_lossy()));
@@ -27,32 +28,7 @@ pub(crate) fn comment(
         diff::status_counts(comparison),
         diff::scope_summary(comparison)
     );
-    for (rule, violations) in verdicts {
-        let verdict = if violations.is_empty() {
-            "holds"
-        } else {
-            "**is broken**"
-        };
-        _ = write!(text, "\n- The rule {} {verdict}.", code(&rule.to_string()));
-        for violation in violations.iter().take(MAX_VIOLATIONS) {
-            text += "\n  - ";
-            text += &match violation.function.map(|at| &comparison.functions[at]) {
-                Some(change) => format!(
-                    "{} for {}: {}",
-                    title(change),
-                    change.item().arch,
-                    violation.message
-                ),
-                None => code(&text::truncate(&violation.message, 2 * MAX_NAME_WIDTH)),
-            };
-        }
-        if let rest @ 1.. = violations.len().saturating_sub(MAX_VIOLATIONS) {
-            _ = write!(text, "\n  - and {} more", text::number(rest));
-        }
-    }
-    if !verdicts.is_empty() {
-        text.push('\n');
-    }
+    add_verdict(&mut text, rules, verdict);
     if !shown.is_empty() {
         text += "\n| Function | Code | Status | Metrics |\n| --- | --- | --- | --- |\n";
     }
@@ -64,7 +40,11 @@ pub(crate) fn comment(
             let metrics: Vec<_> = metrics.iter().map(|span| span.text.trim_end()).collect();
             let title = title(change).replace('|', "\\|");
             let form = diff::form(change);
-            let cells = [&*title, &form, change.status.slug(), &metrics.join(", ")];
+            let mut status = change.status.slug().to_owned();
+            if let Some(how) = change.paired_by.filter(|&how| how != PairedBy::Name) {
+                _ = write!(status, ", paired {}", how.description());
+            }
+            let cells = [&*title, &form, &status, &metrics.join(", ")];
             _ = writeln!(text, "| {} |", cells.join(" | "));
             left -= 1;
         }
@@ -78,6 +58,54 @@ pub(crate) fn comment(
         }
     }
     text
+}
+
+fn add_verdict(text: &mut String, rules: &[RuleResult], verdict: &CheckVerdict) {
+    if rules.is_empty() && verdict.is_pass() {
+        return;
+    }
+    let (outcome, coverage) = (verdict.outcome().slug(), verdict.coverage());
+    _ = writeln!(text, "\n**Verdict: {outcome}.** {coverage}.");
+    // A rule names its own unchecked places below.
+    let mut unread = verdict.unchecked().to_vec();
+    unread.retain(|part| part.code != DiagnosticCode::NotCompared);
+    for part in unread.iter().take(MAX_VIOLATIONS) {
+        _ = write!(text, "\n- Not checked: {}", message(&part.message));
+    }
+    for result in rules {
+        let state = match result.outcome() {
+            CheckOutcome::Pass if unread.is_empty() => "holds",
+            CheckOutcome::Pass => "holds in what was checked",
+            CheckOutcome::Incomplete => "**could not be checked**",
+            CheckOutcome::Fail => "**is broken**",
+        };
+        _ = write!(
+            text,
+            "\n- The rule {} {state}.",
+            code(&result.rule.to_string())
+        );
+        add_places(text, "", &result.violations);
+        add_places(text, "Not checked: ", &result.unchecked);
+    }
+    text.push('\n');
+}
+
+fn add_places(text: &mut String, lead: &str, places: &[RulePlace]) {
+    for place in places.iter().take(MAX_VIOLATIONS) {
+        _ = write!(text, "\n  - {lead}");
+        if let Some(change) = place.function {
+            _ = write!(text, "{} for {}: ", title(change), change.item().arch);
+        }
+        *text += &message(&place.message);
+    }
+    if let rest @ 1.. = places.len().saturating_sub(MAX_VIOLATIONS) {
+        _ = write!(text, "\n  - {lead}{} more", text::number(rest));
+    }
+}
+
+/// A message can contain a name from a file.
+fn message(text: &str) -> String {
+    code(&text::truncate(text, 2 * MAX_NAME_WIDTH))
 }
 
 fn title(change: &SymbolChange) -> String {
@@ -101,6 +129,10 @@ fn code(text: &str) -> String {
 fn lines(change: &SymbolChange) -> Option<String> {
     let drawing = change.diff.as_ref().filter(|it| !it.lines.is_empty())?;
     let mut body = String::new();
+    for row in diff::opcode_rows(&change.opcodes) {
+        let row = String::from_iter(row.iter().map(|span| &*span.text));
+        _ = writeln!(body, "@@ {}", text::printable(row.trim_end()));
+    }
     for line in drawing.lines.iter().take(MAX_LINES) {
         let mark = match line.edit {
             LineEdit::Same => " ",

@@ -78,6 +78,60 @@ pub(crate) fn stable(symbol: &str) -> Cow<'_, str> {
     }
 }
 
+/// Makes the result of [`stable`] a name that can be demangled again.
+pub(crate) fn with_unnamed_namespace(stable: &str) -> String {
+    stable.replace("<local>", "12_GLOBAL__N_1")
+}
+
+/// Renames the namespaces in which CUB and Thrust record their version and the architectures of
+/// the build, like `CUB_200800_SM_800_900`, to `_V`.
+pub(crate) fn unversioned(symbol: &str) -> Cow<'_, str> {
+    static START: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?-u)(?:CUB|THRUST|_V)_\d{6}_").expect("the pattern is valid")
+    });
+    let is_part = |byte: u8| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_';
+    let mut result = String::new();
+    let mut copied = 0;
+    for found in START.find_iter(symbol) {
+        // The length before the namespace has three digits in a build for many architectures.
+        let namespace = [3, 2].into_iter().find_map(|digits| {
+            let first = found.start().checked_sub(digits)?;
+            let length: usize = symbol.get(first..found.start())?.parse().ok()?;
+            let text = symbol.get(found.start()..found.start() + length)?;
+            let is_namespace =
+                first >= copied && length >= found.len() && text.bytes().all(is_part);
+            is_namespace.then_some(first..found.start() + length)
+        });
+        if let Some(namespace) = namespace {
+            result.extend([&symbol[copied..namespace.start], "2_V"]);
+            copied = namespace.end;
+        }
+    }
+    match copied {
+        0 => symbol.into(),
+        _ => (result + &symbol[copied..]).into(),
+    }
+}
+
+/// Returns the part of an old readable name that the new one lacks, with `…` for the rest.
+pub(crate) fn differing_part(old: &str, new: &str) -> String {
+    let words = |text| Vec::from_iter(str::split_inclusive(text, |letter| !is_word(letter)));
+    let (old, new) = (words(old), words(new));
+    let start = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
+    let ends = old[start..].iter().rev().zip(new[start..].iter().rev());
+    let end = old.len() - ends.take_while(|(a, b)| a == b).count();
+    // One word before it shows where the part stands.
+    let start = start.saturating_sub(1);
+    let mark = |is_cut| if is_cut { "…" } else { "" };
+    let part = old[start..end].concat();
+    format!(
+        "{}{}{}",
+        mark(start > 0),
+        part.trim_start(),
+        mark(end < old.len())
+    )
+}
+
 /// Returns true for a name that the compiler generated, such as that of a string literal.
 pub(crate) fn is_compiler_generated(symbol: &str) -> bool {
     let prefixes = ["$str", "_$_str", "__unnamed_"];
@@ -342,6 +396,20 @@ mod tests {
         );
         assert_eq!(without_parameters("_Z4pickILi32EEvPKiPic"), "pick<32>");
         assert_eq!(identifier("_ZN2ns4pickILi32EEEvPi"), "pick");
+    }
+
+    #[test]
+    fn drops_the_versions_of_cub_and_thrust() {
+        let symbol = "_ZN3cub21CUB_200800_SM_800_9001kIN6thrust23THRUST_200800_SM_900_NS1TEEEvv";
+        assert_eq!(
+            demangle(&unversioned(symbol)),
+            "cub::_V::k<thrust::_V::T>()"
+        );
+        assert_eq!(unversioned("CUB_200800_x"), "CUB_200800_x");
+        assert_eq!(
+            differing_part("f<T<48, 64>, 1>", "f<T<32, 64>, 1>"),
+            "…T<48,…"
+        );
     }
 
     #[test]

@@ -114,7 +114,7 @@ pub(crate) struct FunctionSymbol {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ResourceUsage {
     pub registers: Option<u32>,
-    /// The bytes of stack, which include callees after a link. Recursion leaves the size unknown.
+    /// The bytes of stack, which include callees after a link. Recursion and `alloca` leave the size unknown.
     pub stack: Option<u32>,
     /// The bytes of stack for this function alone.
     pub frame: Option<u32>,

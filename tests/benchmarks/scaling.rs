@@ -19,13 +19,14 @@ const RUNS: usize = 3;
 /// Writes that many of something into the current folder, and gives the files' names.
 type Make = fn(usize) -> Vec<String>;
 
-const JOBS: [(&str, &str, usize, Make); 9] = [
+const JOBS: [(&str, &str, usize, Make); 10] = [
     ("list", "entries", 20_000, entries),
     ("size", "entries", 20_000, entries),
     ("functions", "kernels", 100_000, kernels),
     ("compat --arch 90", "kernels", 100_000, kernels),
     ("functions", "PTX lines", 1_000_000, lines),
     ("diff a.ptx", "PTX lines", 100_000, lines),
+    ("diff", "renamed kernels", 20_000, renamed_kernels),
     ("link", "PTX inputs", 200, inputs),
     ("link", "sources", 20, sources),
     ("link", "calls between two sources", 200, calls),
@@ -94,6 +95,18 @@ fn kernels(count: usize) -> Vec<String> {
 
 fn lines(count: usize) -> Vec<String> {
     vec![write("a.ptx", module(0, count / 1000, 1000))]
+}
+
+/// Every instance of one template gets another type, one more argument and other code.
+fn renamed_kernels(count: usize) -> Vec<String> {
+    let side = |(file, policy, extra, additions): (&str, &str, &str, usize)| {
+        let name = |n: usize| format!("_Z6kernelI{policy}Li{}ELi{}E{extra}Evv", n / 100, n % 100);
+        let module = |first| made_up::ptx((first..first + 100).map(name), additions);
+        let fatbin = |text: String| made_up::fatbin(&made_up::entry(text.as_bytes(), None));
+        let modules = (0..count).step_by(100).map(module);
+        write(file, Vec::from_iter(modules.flat_map(fatbin)))
+    };
+    Vec::from([("old", "3Old", "", 1), ("new", "3New", "Li0E", 2)].map(side))
 }
 
 fn inputs(count: usize) -> Vec<String> {

@@ -84,7 +84,7 @@ fn libraries() -> Project {
         let more = format!("-gencode arch=compute_{more},code=sm_{more}");
         build(
             &project,
-            &(first.clone() + &kernel(extra, "p[n] = 1;")),
+            &(first.clone() + &kernel(extra, &format!("p[n] = {factor};"))),
             &format!("{both} {more} -c -o a.o"),
         );
         build(

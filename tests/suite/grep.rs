@@ -105,3 +105,21 @@ fn classes_spills_filters_and_ptx() {
         &["an opcode"],
     );
 }
+
+#[test]
+fn no_match_is_not_claimed_of_code_that_was_not_searched() {
+    let project = Project::new();
+    project.write("k.cu", "__global__ void k(int *p) { *p = 1; }");
+    project.nvidia("nvcc", "-fatbin -arch=sm_90 k.cu -o sass");
+    project.nvidia("nvcc", "-fatbin -arch=compute_90 k.cu -o ptx");
+    project.write("both", [project.read("sass"), project.read("ptx")].concat());
+    assert_eq!(
+        project.json("grep HMMA sass", 1)["verdict"]["outcome"],
+        "pass"
+    );
+    for (pattern, status) in [("HMMA", 2), ("STG", 0)] {
+        let result = project.json(&format!("grep {pattern} both"), status);
+        assert_eq!(result["verdict"]["outcome"], "incomplete");
+        assert_eq!(codes(&result), ["not-checked"]);
+    }
+}

@@ -100,7 +100,7 @@ fn a_damaged_or_newer_snapshot_never_passes() {
         whole[..=last_line].to_owned(),
         whole.replace("\t352\t", "\t999\t"),
         format!("<<<<<<< HEAD\n{whole}=======\n{whole}>>>>>>> main\n"),
-        whole.replace("snapshot 1", "snapshot 2"),
+        whole.replace("snapshot 2", "snapshot 3"),
     ];
     for text in damaged {
         let result = project
@@ -109,7 +109,7 @@ fn a_damaged_or_newer_snapshot_never_passes() {
         assert_eq!(codes(&result), ["invalid-snapshot"], "{text}");
         assert_eq!(
             words_of(&result, "invalid-snapshot").contains("newer"),
-            text.contains("snapshot 2")
+            text.contains("snapshot 3")
         );
     }
     project
@@ -162,4 +162,111 @@ fn names_stay_text_in_a_comment() {
             "{line}"
         );
     }
+}
+
+/// Builds `old` and `new` from one source, and takes a snapshot of `old`.
+fn build_both(project: &Project, source: &str, [old, new]: [&str; 2]) {
+    project.write("k.cu", source);
+    project.nvidia("nvcc", &format!("-w k.cu {old} -o old"));
+    project.nvidia("nvcc", &format!("-w k.cu {new} -o new"));
+    project.json("snapshot old -o stored", 0);
+}
+
+#[test]
+fn strings_managed_variables_alignments_and_clusters_are_changes() {
+    let source = r#"#include <cstdio>
+        PLACE int total;
+        __device__ __align__(GLOBAL) int table[3];
+        __global__ void good(int i) { if (i) printf(SWAP ? "failed" : "passed"); }
+        __global__ void bad(int i) { if (i) printf(SWAP ? "passed" : "failed"); }
+        __global__ void CLUSTER k(int *p) {
+          __shared__ __align__(SHARED) int s[33];
+          s[*p] = total + table[1]; __syncthreads(); *p = s[1];
+        }"#;
+    let flags = "-cubin -arch=sm_90 -DSWAP=0 -DPLACE=__device__ -DGLOBAL=4 -DSHARED=4 -DCLUSTER=__launch_bounds__(64)";
+    let project = Project::new();
+    build_both(&project, source, [flags, flags]);
+    project.json("diff stored new --fail-on change", 0);
+    for (before, after, named) in [
+        ("SWAP=0", "SWAP=1", "good"),
+        ("__device__", "__managed__", "total"),
+        ("GLOBAL=4", "GLOBAL=64", "layout"),
+        ("SHARED=4", "SHARED=128", "k(int*)"),
+        ("(64)", "(64)__cluster_dims__(2)", "k(int*)"),
+        ("(64)", "(64)__cluster_dims__()", "k(int*)"),
+    ] {
+        project.nvidia(
+            "nvcc",
+            &format!("-w k.cu {} -o new", flags.replace(before, after)),
+        );
+        for old in ["old", "stored"] {
+            let result = project.json(&format!("diff {old} new --fail-on change"), 1);
+            assert_has(&words_of(&result, "rule-broken"), &[named]);
+        }
+    }
+}
+
+#[test]
+fn recursion_and_alloca_have_no_bound() {
+    let source = "__device__ int odd(int *p, int n);
+        __device__ __noinline__ int even(int *p, int n) { return n ? odd(p, n - 1) * p[n] : 1; }
+        __device__ __noinline__ int odd(int *p, int n) { return NEXT * p[n]; }
+        __global__ void calls(int *p) { *p = even(p, *p); }
+        __global__ void grows(int *p) { volatile int ARRAY; a[p[1]] = 2; *p = a[p[2]]; }";
+    let project = Project::new();
+    for target in ["-arch=sm_80", "-arch=sm_120", "-arch=sm_90 -rdc=true"] {
+        let old = format!("-cubin {target} -DNEXT=n -DARRAY=a[64]");
+        let new = format!("-cubin {target} -DNEXT=even(p,n-1) -DARRAY=*a=(int*)alloca(*p)");
+        build_both(&project, source, [&old, &new]);
+        for (file, is_unbounded) in [("old", false), ("new", true)] {
+            let result = project.json(&format!("functions {file}"), 0);
+            for row in items(&result, "functions")
+                .iter()
+                .filter(|it| it["kernel"] == true)
+            {
+                assert_eq!(row["stack"].is_null(), is_unbounded, "{target}: {row}");
+            }
+        }
+        for rule in ["stack", "'stack>4096'"] {
+            let result = project.json(&format!("diff stored new --fail-on {rule}"), 1);
+            assert_has(
+                &words_of(&result, "rule-broken"),
+                &["calls", "grows", "unbounded"],
+            );
+        }
+        project.json("diff new new --fail-on stack", 0);
+    }
+}
+
+#[test]
+fn a_rule_that_cannot_be_checked_fails_in_every_output() {
+    let project = Project::new();
+    let ptx =
+        "-fatbin -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=compute_90";
+    let source = "__global__ void k(int *p) { *p = VALUE; }";
+    build_both(
+        &project,
+        source,
+        [&format!("{ptx} -DVALUE=1"), &format!("{ptx} -DVALUE=2")],
+    );
+    let result = project.json("diff stored new --fail-on spills", 1);
+    assert_eq!(result["rules"][0]["outcome"], "incomplete");
+    assert_eq!(result["verdict"]["unchecked"][0]["code"], "not-compared");
+    assert_has(
+        &words_of(&result, "not-compared"),
+        &["k(int*) for sm_90", "--sass"],
+    );
+    let run = project.run("diff stored new --fail-on spills --markdown");
+    assert_has(
+        &run.stdout,
+        &["Verdict: incomplete", "could not be checked"],
+    );
+    assert_has(
+        &run.assert_status(1).stderr,
+        &["incomplete: 2 functions checked"],
+    );
+    let narrowed = project.json("diff stored new --fail-on spills --sass", 0);
+    assert_eq!(narrowed["verdict"]["outcome"], "pass");
+    project.json("diff stored old --fail-on spills", 0);
+    project.json("diff stored old --fail-on 'registers>64'", 1);
 }

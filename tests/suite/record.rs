@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use crate::support::terminal::Terminal;
 use crate::support::{
-    NEWEST, Project, Run, assert_has, codes, data_home, items, nvidia_tool, package, signal, text,
-    toolkit, wait_until, words_of,
+    NEWEST, Project, Run, assert_has, codes, data_home, items, made_up, nvidia_tool, package,
+    signal, text, toolkit, wait_until, words_of,
 };
 
 /// The interpreter that the packages are installed for.
@@ -483,4 +483,25 @@ fn a_strangers_recording_names_nothing_outside_and_writes_nothing() {
         &words_of(&project.json("list rec", 1), "invalid-recording"),
         &["version 2"],
     );
+}
+
+#[test]
+fn a_replay_that_has_lost_a_result_is_no_pass() {
+    let project = Project::new();
+    project.write("k.ptx", made_up::ptx(["k".to_owned()], 1));
+    let ptxas = nvidia_tool("ptxas");
+    let command = format!(
+        "record -o rec -- {} -arch=sm_90 k.ptx -o k.cubin",
+        ptxas.display()
+    );
+    project.run(&command).assert_status(0);
+    assert_eq!(project.json("replay rec", 0)["verdict"]["outcome"], "pass");
+    for file in project.path("rec/files").read_dir().unwrap().flatten() {
+        if file.path().extension().is_some_and(|it| it == "cubin") {
+            std::fs::remove_file(file.path()).unwrap();
+        }
+    }
+    let result = project.json("replay rec", 1);
+    assert_eq!(result["verdict"]["outcome"], "incomplete");
+    assert_has(&words_of(&result, "not-checked"), &[".cubin"]);
 }

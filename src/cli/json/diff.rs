@@ -1,11 +1,15 @@
 //! The JSON of `fatscope diff`.
 
+use std::collections::BTreeMap;
+
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::MetricsJson;
-use crate::engine::compare::{ChangeStatus, CodeComparison, SymbolChange};
-use crate::model::{Arch, CodeKind, name};
+use super::verdict::VerdictJson;
+use crate::code::diff::OpcodeChanges;
+use crate::engine::compare::{ChangeStatus, CodeComparison, PairedBy, RuleResult, SymbolChange};
+use crate::model::{Arch, CheckVerdict, CodeKind, name};
 
 #[derive(Serialize)]
 pub(in crate::cli) struct DiffJson<'a> {
@@ -15,13 +19,25 @@ pub(in crate::cli) struct DiffJson<'a> {
     only_new: Vec<Form>,
     functions: Vec<FunctionChangeJson<'a>>,
     variables: Vec<Row<'a>>,
-    pub rules: Vec<RuleJson>,
+    rules: Vec<Rule>,
+    verdict: VerdictJson<'a>,
 }
 
 #[derive(Serialize)]
-pub(in crate::cli) struct RuleJson {
-    pub rule: String,
-    pub breaches: usize,
+struct Rule {
+    rule: String,
+    outcome: &'static str,
+    breaches: usize,
+    unchecked: usize,
+}
+
+#[derive(Serialize)]
+struct OpcodeRow<'a> {
+    old_loop: Option<usize>,
+    new_loop: Option<usize>,
+    old_instructions: usize,
+    new_instructions: usize,
+    growth: BTreeMap<&'a str, isize>,
 }
 
 #[derive(Serialize)]
@@ -53,7 +69,12 @@ struct Row<'a> {
 struct FunctionChangeJson<'a> {
     #[serde(flatten)]
     row: Row<'a>,
+    paired_by: Option<&'static str>,
+    old_name: Option<&'a str>,
+    old_arch: Option<Arch>,
+    old_member: Option<&'a str>,
     identical: bool,
+    opcodes: Vec<OpcodeRow<'a>>,
     lines_added: usize,
     lines_removed: usize,
     aligned: bool,
@@ -61,8 +82,18 @@ struct FunctionChangeJson<'a> {
     new: MetricsJson,
 }
 
-impl<'a> From<&'a CodeComparison> for DiffJson<'a> {
-    fn from(comparison: &'a CodeComparison) -> Self {
+impl<'a> DiffJson<'a> {
+    pub fn new(
+        comparison: &'a CodeComparison,
+        rules: &[RuleResult],
+        verdict: &'a CheckVerdict,
+    ) -> Self {
+        let rules = rules.iter().map(|result| Rule {
+            rule: result.rule.to_string(),
+            outcome: result.outcome().slug(),
+            breaches: result.violations.len(),
+            unchecked: result.unchecked.len(),
+        });
         let scope = &comparison.scope;
         let functions = &comparison.functions;
         let form = |&(kind, arch): &(CodeKind, Arch)| Form {
@@ -82,7 +113,20 @@ impl<'a> From<&'a CodeComparison> for DiffJson<'a> {
             only_new: scope.unshared[1].iter().map(form).collect(),
             functions: functions.par_iter().map(FunctionChangeJson::from).collect(),
             variables: comparison.variables.iter().map(Row::from).collect(),
-            rules: Vec::new(),
+            rules: rules.collect(),
+            verdict: verdict.into(),
+        }
+    }
+}
+
+impl<'a> From<&'a OpcodeChanges> for OpcodeRow<'a> {
+    fn from(changes: &'a OpcodeChanges) -> Self {
+        Self {
+            old_loop: changes.loop_numbers[0],
+            new_loop: changes.loop_numbers[1],
+            old_instructions: changes.sizes[0],
+            new_instructions: changes.sizes[1],
+            growth: changes.growth.iter().map(|(it, n)| (&**it, *n)).collect(),
         }
     }
 }
@@ -105,8 +149,14 @@ impl<'a> From<&'a SymbolChange> for FunctionChangeJson<'a> {
     fn from(change: &'a SymbolChange) -> Self {
         let [old, new] = change.resources().map(MetricsJson);
         let (lines_added, lines_removed) = change.max_lines();
+        let before = change.sides[0].as_ref();
         Self {
             row: change.into(),
+            paired_by: change.paired_by.map(PairedBy::slug),
+            old_name: before.map(|item| &*item.name),
+            old_arch: before.map(|item| item.arch),
+            old_member: before.and_then(|item| item.member.as_deref()),
+            opcodes: change.opcodes.iter().map(OpcodeRow::from).collect(),
             identical: change.is_identical,
             lines_added,
             lines_removed,

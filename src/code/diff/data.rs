@@ -28,7 +28,10 @@ pub(crate) fn diff_data(old: &[&DataItem], new: &[&DataItem]) -> LineDiff {
             ChangeTag::Insert => lines.push(DiffLine::new(LineEdit::Added, change.value())),
         }
     }
-    LineDiff { lines }
+    LineDiff {
+        lines,
+        ..LineDiff::default()
+    }
 }
 
 fn lines(datum: &DataItem) -> Vec<String> {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::align::{AlignedPair, align};
+use super::opcodes::{OpcodeChanges, opcode_changes};
 use super::renaming::{RegisterMapping, shape_of};
 use crate::code::{Instruction, Routine, TermMeaning};
 use crate::model::text;
@@ -30,6 +31,7 @@ pub(crate) struct DiffLine {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct LineDiff {
     pub lines: Vec<DiffLine>,
+    pub opcodes: Vec<OpcodeChanges>,
 }
 
 impl DiffLine {
@@ -48,6 +50,7 @@ impl LineDiff {
             self.lines.push(DiffLine::new(LineEdit::Gap, title));
         }
         self.lines.extend(other.lines);
+        self.opcodes.extend(other.opcodes);
     }
 
     pub fn count(&self, edit: LineEdit) -> usize {
@@ -59,7 +62,10 @@ impl LineDiff {
 pub(crate) fn diff_one_side(routine: &Routine, edit: LineEdit) -> LineDiff {
     let body = routine.body().iter();
     let lines = body.map(|it| DiffLine::new(edit, &it.text)).collect();
-    LineDiff { lines }
+    LineDiff {
+        lines,
+        ..LineDiff::default()
+    }
 }
 
 /// Makes the diff of two routines that differ by more than a renaming. At least one line differs.
@@ -102,7 +108,8 @@ pub(crate) fn diff_routines(old: &Routine, new: &Routine) -> LineDiff {
         }
         was_shown = is_shown;
     }
-    LineDiff { lines }
+    let opcodes = opcode_changes([old, new], &pairs);
+    LineDiff { lines, opcodes }
 }
 
 enum Step<'a> {

@@ -3,8 +3,10 @@
 mod align;
 mod data;
 mod lines;
+mod opcodes;
 mod renaming;
 
 pub(crate) use data::diff_data;
 pub(crate) use lines::{DiffLine, LineDiff, LineEdit, diff_one_side, diff_routines};
+pub(crate) use opcodes::OpcodeChanges;
 pub(crate) use renaming::{canonical_text, is_renaming, renames_any};

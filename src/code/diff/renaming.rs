@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::code::{
     CodeLanguage, Instruction, OperandTerm, Register, RegisterClass, Routine, TermMeaning,
 };
-use crate::model::name;
+use crate::format::data::DigestScheme;
 
 pub(crate) fn is_renaming(old: &Routine, new: &Routine) -> bool {
     let mut renaming = RegisterMapping::new(old, new);
@@ -26,10 +26,11 @@ pub(crate) fn renames_any(old: &Routine, new: &Routine) -> bool {
 
 /// Returns text that is equal for two PTX routines exactly if one is a renaming of the other. This
 /// works because the parser numbers registers in the order of their first use.
-pub(crate) fn canonical_text(routine: &Routine) -> String {
+pub(crate) fn canonical_text(routine: &Routine, scheme: DigestScheme) -> String {
     let mut text = routine.declared.join(" ");
     for instruction in routine.body() {
-        text.extend(["\n", &shape(instruction)]);
+        let whole = 0..instruction.text.len();
+        text.extend(["\n", &shape_in_scheme(instruction, whole, scheme)]);
         for term in &instruction.terms {
             match term.meaning {
                 TermMeaning::Register { register, .. } => text += &format!(" {}", register.number),
@@ -47,6 +48,10 @@ pub(super) fn shape(instruction: &Instruction) -> String {
 }
 
 pub(super) fn shape_of(instruction: &Instruction, part: Range<usize>) -> String {
+    shape_in_scheme(instruction, part, DigestScheme::Current)
+}
+
+fn shape_in_scheme(instruction: &Instruction, part: Range<usize>, scheme: DigestScheme) -> String {
     let text = &instruction.text;
     let mut from = part.start;
     let mut shape = String::with_capacity(part.len());
@@ -58,7 +63,7 @@ pub(super) fn shape_of(instruction: &Instruction, part: Range<usize>) -> String 
                 shape.extend(['\0', char::from(b'a' + register.class as u8)])
             }
             TermMeaning::Target(_) => shape += "\0:",
-            TermMeaning::Symbol => shape += &name::stable(&text[term.range.clone()]),
+            TermMeaning::Symbol => shape += &scheme.name(&text[term.range.clone()]),
         }
         from = term.range.end;
     }

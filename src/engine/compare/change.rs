@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 
 use super::items::ComparedSymbol;
-use crate::code::diff::LineDiff;
+use super::renames::PairedBy;
+use crate::code::diff::{LineDiff, OpcodeChanges};
 use crate::model::{CodeKind, MetricDelta, ResourceUsage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,6 +21,8 @@ pub(crate) struct SymbolChange {
     /// The old and the new version. At least one is present.
     pub sides: [Option<ComparedSymbol>; 2],
     pub status: ChangeStatus,
+    /// This is `None` if only one side has it.
+    pub paired_by: Option<PairedBy>,
     /// Whether the bytes, the relocations and the referenced data are equal.
     pub is_identical: bool,
     /// Whether the status depends on reading the code. Until then, the status is `Changed`.
@@ -27,6 +30,8 @@ pub(crate) struct SymbolChange {
     /// The numbers of added and removed lines, once the code has been read.
     pub lines: Option<(usize, usize)>,
     pub diff: Option<LineDiff>,
+    /// The changes by opcode, once the code has been read.
+    pub opcodes: Vec<OpcodeChanges>,
     /// Descriptions of the differences that the line diff does not show.
     pub remarks: Vec<&'static str>,
 }
@@ -52,7 +57,7 @@ impl ChangeStatus {
 
 impl SymbolChange {
     /// Classifies a pair by its digests alone.
-    pub(super) fn of(sides: [Option<ComparedSymbol>; 2]) -> Self {
+    pub(super) fn of(sides: [Option<ComparedSymbol>; 2], paired_by: Option<PairedBy>) -> Self {
         let digests = sides.each_ref().map(|side| Some(side.as_ref()?.digests));
         let is_identical = matches!(digests, [Some(old), Some(new)] if old == new);
         let may_be_same = matches!(digests, [Some(old), Some(new)] if old.fixed == new.fixed);
@@ -63,10 +68,12 @@ impl SymbolChange {
         };
         Self {
             status: ChangeStatus::of_presence(&sides).unwrap_or(both),
+            paired_by,
             is_identical,
             is_undecided: may_be_same && !is_identical,
             lines: is_identical.then_some((0, 0)),
             diff: None,
+            opcodes: Vec::new(),
             remarks: Vec::new(),
             sides,
         }
@@ -76,6 +83,16 @@ impl SymbolChange {
     pub fn item(&self) -> &ComparedSymbol {
         let newest = self.sides.iter().flatten().last();
         newest.expect("a change is made from at least one side")
+    }
+
+    /// Returns the old name if the source gave it another. A name that only the build changed does not count.
+    pub fn old_name(&self) -> Option<&str> {
+        let [Some(old), Some(new)] = &self.sides else {
+            return None;
+        };
+        let is_renamed = self.paired_by > Some(PairedBy::Member)
+            && old.build_independent_name() != new.build_independent_name();
+        is_renamed.then_some(&old.name)
     }
 
     /// Returns `get` of the old item and of the new one.
@@ -102,9 +119,9 @@ impl SymbolChange {
         MetricDelta::between(&old, &new)
     }
 
-    /// Returns whether neither the code nor the metrics changed.
+    /// Returns whether neither the code, the metrics nor the name changed.
     pub fn is_unchanged(&self) -> bool {
-        self.status == ChangeStatus::Same && self.deltas().is_empty()
+        self.status == ChangeStatus::Same && self.deltas().is_empty() && self.old_name().is_none()
     }
 
     /// Returns the added and removed lines. SASS that was not read counts as completely rewritten.

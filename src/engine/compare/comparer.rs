@@ -10,9 +10,9 @@ use crate::code::diff::{self, LineDiff, LineEdit};
 use crate::code::{self, Routine};
 use crate::engine::{CodeUsage, DeviceCode};
 use crate::format::cubin::{HashedCubin, HashedFunction};
-use crate::format::data::{self, DataItem, Digest};
+use crate::format::data::{self, DataItem, Digest, DigestScheme};
 use crate::inspect::CodeFile;
-use crate::model::{CodeKind, Diagnostic, DiagnosticCode, text};
+use crate::model::{CodeKind, Diagnostic, DiagnosticCode, name, text};
 use crate::platform::parallel;
 use crate::toolkit::ToolContext;
 
@@ -21,6 +21,9 @@ struct FunctionCode<'a> {
     routine: Routine,
     data: Vec<&'a DataItem<'a>>,
     data_digest: Digest,
+    /// All data of its module, and the indices of the items that the code refers to directly.
+    module_data: &'a [DataItem<'a>],
+    roots: Vec<usize>,
     body: Option<&'a HashedFunction>,
 }
 
@@ -28,6 +31,7 @@ pub(super) struct CodeComparer<'a> {
     pub files: [Arc<CodeFile>; 2],
     pub usage: CodeUsage,
     pub keeps_diffs: bool,
+    pub scheme: DigestScheme,
     pub context: ToolContext<'a>,
 }
 
@@ -63,7 +67,11 @@ impl CodeComparer<'_> {
         let mut loaded = parallel::try_map(&[0, 1], |&side| self.load(side, batch))?;
         let mut modules = Vec::new();
         for (side, routines) in loaded.iter_mut().zip(&mut routines) {
-            modules.push(side.as_mut().map(|side| side.open(routines)).transpose()?);
+            modules.push(
+                side.as_mut()
+                    .map(|side| side.open(routines, self.scheme))
+                    .transpose()?,
+            );
         }
         for change in batch {
             self.context.limits.cancel.check()?;
@@ -72,9 +80,9 @@ impl CodeComparer<'_> {
                 let reading = module.read(item, &mut routines[side]);
                 Some(reading.ok_or_else(|| unreadable_code(item)))
             });
-            let drawing = match (old.transpose()?, new.transpose()?) {
+            let mut drawing = match (old.transpose()?, new.transpose()?) {
                 (old, new) if change.has_snapshot_side() => {
-                    compare_with_snapshot(change, old.or(new).as_ref());
+                    compare_with_snapshot(change, old.or(new).as_ref(), self.scheme);
                     continue;
                 }
                 (Some(old), Some(new)) => compare_code(change, &old, &new),
@@ -86,6 +94,7 @@ impl CodeComparer<'_> {
                 drawing.count(LineEdit::Added),
                 drawing.count(LineEdit::Removed),
             ));
+            change.opcodes = std::mem::take(&mut drawing.opcodes);
             change.diff = self.keeps_diffs.then_some(drawing);
         }
         Ok(())
@@ -129,7 +138,8 @@ fn compare_code(change: &mut SymbolChange, old: &FunctionCode, new: &FunctionCod
     }
     if let Some((before, after)) = old.body.zip(new.body) {
         if before.attributes != after.attributes {
-            remarks.push("its parameters, its memory or its launch bounds differ");
+            remarks
+                .push("its parameters, its memory, its launch bounds or its cluster shape differ");
         }
         if is_renaming && before.relocations != after.relocations {
             remarks.push("its relocations differ");
@@ -152,19 +162,39 @@ fn compare_code(change: &mut SymbolChange, old: &FunctionCode, new: &FunctionCod
 }
 
 /// Decides a function with equal bytes by whether the snapshot has all the data that it references.
-fn compare_with_snapshot(change: &mut SymbolChange, reading: Option<&FunctionCode>) {
+fn compare_with_snapshot(
+    change: &mut SymbolChange,
+    reading: Option<&FunctionCode>,
+    scheme: DigestScheme,
+) {
     let stored = change.snapshot_side();
     let is_same = stored.zip(reading).is_some_and(|(stored, reading)| {
-        let from_banks = reading.data.iter().any(|datum| datum.in_bank.is_some());
-        let mut digests = reading.data.iter().map(|datum| datum.digest_with_address());
-        !from_banks || digests.all(|digest| stored.data.contains(&digest))
+        let all = reading.module_data;
+        let mut in_banks = reading
+            .roots
+            .iter()
+            .filter(|&&at| all[at].in_bank.is_some());
+        let is_stored = |digest| stored.data.binary_search(&digest).is_ok();
+        match scheme {
+            DigestScheme::Current => {
+                in_banks.all(|&at| is_stored(data::digest_of_bank_item(all, at)))
+            }
+            // Version 1 does not record which string an address leads to.
+            DigestScheme::Snapshot1 => {
+                in_banks.next().is_none()
+                    || reading.data.iter().all(|it| {
+                        is_stored(it.digest_with_address())
+                            && !name::is_compiler_generated(&it.name)
+                    })
+            }
+        }
     });
     change.is_undecided = false;
     if is_same {
         change.status = ChangeStatus::Same;
         change.is_identical = true;
         change.lines = Some((0, 0));
-    } else if reading.is_some() {
+    } else if reading.is_some() && scheme == DigestScheme::Current {
         change.remarks.push("the data that it references differs");
     } else {
         change.remarks.push("data that it may reference differs");
@@ -190,14 +220,20 @@ enum Module<'a> {
 
 impl LoadedEntry<'_> {
     /// Parses the module. A cubin's routines are moved into `by_name`.
-    fn open(&mut self, by_name: &mut HashMap<String, Routine>) -> Result<Module<'_>, Diagnostic> {
+    fn open(
+        &mut self,
+        by_name: &mut HashMap<String, Routine>,
+        scheme: DigestScheme,
+    ) -> Result<Module<'_>, Diagnostic> {
         match self {
             Self::Ptx(text) => Ok(Module::Ptx(code::ptx::PtxModule::new(text))),
             Self::Sass(code, routines) => {
                 for routine in routines.drain(..) {
                     by_name.insert(routine.name.clone(), routine);
                 }
-                Ok(Module::Sass(code.read_cubin(|cubin| cubin.image())?))
+                Ok(Module::Sass(
+                    code.read_cubin(|cubin| cubin.image_for(scheme))?,
+                ))
             }
         }
     }
@@ -231,6 +267,8 @@ impl Module<'_> {
             routine,
             data,
             data_digest,
+            module_data: all,
+            roots,
             body,
         })
     }

@@ -1,16 +1,17 @@
 //! Summarizes each function and variable of a file as a name, metrics and digests.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use regex::Regex;
 
-use super::scope::DiffScope;
+use super::scope::{CodeForm, DiffScope};
 use crate::code;
 use crate::engine::DeviceCode;
 use crate::format::PayloadUnpacker;
 use crate::format::cubin::Cubin;
-use crate::format::data::{self, DataItem, Digest};
+use crate::format::data::{self, DataItem, Digest, DigestScheme};
 use crate::inspect::{CodeFile, EntryRef, ParallelScan};
 use crate::model::{Arch, CodeKind, Diagnostic, FunctionSymbol, ResourceUsage, name};
 use crate::toolkit::ToolContext;
@@ -18,6 +19,11 @@ use crate::toolkit::ToolContext;
 /// `nvcc -lib` names each member after its temporary file.
 static TEMPORARY: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"tmpxft_[0-9a-f]+_[0-9a-f]+-\d+_").expect("the pattern is valid"));
+
+/// PTX numbers a function's labels and its local memory by the function's position.
+static FUNCTION_NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?-u)(?:\$L__BB|__local_depot)\d+").expect("the pattern is valid")
+});
 
 /// One function or variable in one entry of a file.
 #[derive(Clone)]
@@ -38,6 +44,8 @@ pub(crate) struct ComparedSymbol {
     pub(super) size: usize,
     pub resources: ResourceUsage,
     pub(super) digests: SymbolDigests,
+    /// A digest that is equal for equal code under another name.
+    pub(super) nameless_code: Digest,
     /// A number that identifies its fatbin within the file.
     pub(super) fatbin: usize,
     /// Whether it comes from a snapshot file, which contains no code.
@@ -72,10 +80,29 @@ impl ComparedSymbol {
             size: 0,
             resources: ResourceUsage::default(),
             digests,
+            nameless_code: Digest::default(),
             fatbin: 0,
             is_from_snapshot: false,
             data: Arc::default(),
         }
+    }
+
+    pub(super) fn form(&self) -> CodeForm {
+        (self.kind, self.arch)
+    }
+
+    /// This is also true for PTX that has the metrics of the SASS beside it.
+    pub(super) fn has_machine_code(&self) -> bool {
+        self.resources.code_size.is_some()
+    }
+
+    /// Returns true for the item that stands for the alignment and the order of a section's variables.
+    pub(super) fn is_layout(&self) -> bool {
+        self.is_variable && self.name.starts_with('(')
+    }
+
+    pub(super) fn build_independent_name(&self) -> Cow<'_, str> {
+        DigestScheme::Current.name(&self.name)
     }
 }
 
@@ -85,7 +112,16 @@ pub(super) enum DigestPurpose {
     /// The code is available, and the digests avoid reading it.
     Shortcut,
     /// The digests replace the code, which will not be available.
-    Snapshot,
+    Snapshot(DigestScheme),
+}
+
+impl DigestPurpose {
+    fn scheme(self) -> DigestScheme {
+        match self {
+            Self::Shortcut => DigestScheme::Current,
+            Self::Snapshot(scheme) => scheme,
+        }
+    }
 }
 
 /// Returns the functions and variables of each file, in the order of the scope's sides.
@@ -127,7 +163,7 @@ pub(super) fn of_files<const N: usize>(
             all.extend(items?);
         }
         copy_sass_metrics(all);
-        all.retain(|item| scope.forms[side].contains(&(item.kind, item.arch)));
+        all.retain(|item| scope.is_read(side, item.form()));
     }
     Ok(sides)
 }
@@ -151,8 +187,10 @@ fn of_entry(
     context: ToolContext,
 ) -> Result<Vec<ComparedSymbol>, Diagnostic> {
     let item = |name: &str, digests| ComparedSymbol::new(name, (entry.kind, entry.arch), digests);
-    let function = |index, function: &FunctionSymbol, digests| ComparedSymbol {
+    let scheme = purpose.scheme();
+    let function = |index, function: &FunctionSymbol, digests: SymbolDigests| ComparedSymbol {
         is_variable: false,
+        nameless_code: Digest::of_parts([digests.code, digests.fixed]),
         index,
         size: function.extent.len(),
         resources: function.resources,
@@ -168,7 +206,7 @@ fn of_entry(
     if entry.kind == CodeKind::Sass {
         let bytes = entry.unpack_with(&entry.member.region, unpacker);
         let image = bytes
-            .and_then(|bytes| Cubin::parse(bytes)?.image())
+            .and_then(|bytes| Cubin::parse(bytes)?.image_for(scheme))
             .map_err(|error| entry.read_error(error))?;
         let in_banks = (0..image.data.len()).filter(|&at| image.data[at].in_bank.is_some());
         let in_banks: Vec<_> = in_banks.collect();
@@ -182,12 +220,16 @@ fn of_entry(
             items.push(function(index, &body.function, digests));
         }
         items.extend(image.data.iter().filter_map(variable));
-        if purpose == DigestPurpose::Snapshot && !in_banks.is_empty() {
-            let sorted: BTreeSet<_> = image
-                .data
+        for (name, digest) in &image.layouts {
+            let mut layout = item(name, SymbolDigests::default());
+            layout.digests.fixed = *digest;
+            items.push(layout);
+        }
+        if purpose == DigestPurpose::Snapshot(DigestScheme::Current) && !in_banks.is_empty() {
+            let digests = in_banks
                 .iter()
-                .map(DataItem::digest_with_address)
-                .collect();
+                .map(|&at| data::digest_of_bank_item(&image.data, at));
+            let sorted: BTreeSet<_> = digests.collect();
             let data: Arc<[Digest]> = sorted.into_iter().collect();
             for item in &mut items {
                 item.data = Arc::clone(&data);
@@ -195,20 +237,25 @@ fn of_entry(
         }
     } else {
         let text = DeviceCode::of_entry(entry).text(None, context)?;
-        let module = code::ptx::PtxModule::new(&text);
+        let module = code::ptx::PtxModule::with_scheme(&text, scheme);
         let nearby_data = Digest::of_parts(module.data.iter().map(|datum| datum.digest));
         for (index, defined) in module.functions.iter().enumerate() {
             let mut digests = SymbolDigests::default();
-            if purpose == DigestPurpose::Snapshot {
+            if purpose != DigestPurpose::Shortcut {
                 let routine = module.routine(defined);
                 let (_, reached) = data::reachable_data(&module.data, &module.data_of(&routine));
-                let canonical = Digest::of(code::diff::canonical_text(&routine));
+                let canonical = Digest::of(code::diff::canonical_text(&routine, scheme));
                 digests.code = Digest::of_parts([reached, canonical]);
             } else {
                 digests.code = Digest::of(module.text_of(defined));
                 digests.nearby_data = nearby_data;
             }
-            items.push(function(index, defined, digests));
+            let mut item = function(index, defined, digests);
+            if purpose == DigestPurpose::Shortcut {
+                let nameless = module.text_of(defined).replace(&defined.name, "\0");
+                item.nameless_code = Digest::of(&*FUNCTION_NUMBER.replace_all(&nameless, "\0"));
+            }
+            items.push(item);
         }
         items.extend(module.data.iter().filter_map(variable));
     }

@@ -3,23 +3,28 @@
 mod change;
 mod comparer;
 mod items;
+mod metric_check;
 mod pairing;
 mod ptx_lines;
+mod renames;
 mod rules;
 mod scope;
+mod similar_names;
 mod snapshot;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 pub(crate) use change::{ChangeStatus, SymbolChange};
 pub(crate) use items::ComparedSymbol;
 pub(crate) use ptx_lines::changed_ptx_lines;
-pub(crate) use rules::{RegressionRule, RuleViolation};
+pub(crate) use renames::{PairedBy, pair_built_functions};
+pub(crate) use rules::{RegressionRule, RulePlace, RuleResult};
 pub(crate) use scope::{DiffFilter, DiffScope};
 pub(crate) use snapshot::CodeSnapshot;
 
 use super::CodeUsage;
+use crate::format::data::DigestScheme;
 use crate::inspect::{self, CodeFile};
 use crate::model::{CodeKind, Diagnostic, FunctionSymbol};
 use crate::toolkit::ToolContext;
@@ -39,6 +44,10 @@ pub(crate) struct CodeComparison {
     pub functions: Vec<SymbolChange>,
     /// The variables that differ.
     pub variables: Vec<SymbolChange>,
+    /// The functions of the forms that only the new file has, if the filter reads those. Each is
+    /// paired with its old version for the nearest architecture, and only its metrics are compared.
+    on_new_forms: Vec<SymbolChange>,
+    scheme: DigestScheme,
     usage: CodeUsage,
 }
 
@@ -61,7 +70,7 @@ impl CodeComparison {
         let scope = DiffScope::between(contents.each_ref(), filter)?;
         let both = files.each_ref().map(|file| &**file);
         let sides = items::of_files(both, &scope, items::DigestPurpose::Shortcut, context)?;
-        Self::of_items(files, scope, sides, usage, context)
+        Self::of_items(files, scope, sides, DigestScheme::Current, usage, context)
     }
 
     pub fn of_snapshots(
@@ -69,31 +78,46 @@ impl CodeComparison {
         filter: DiffFilter,
         context: ToolContext,
     ) -> Result<Self, Diagnostic> {
+        let scheme = CodeSnapshot::common_scheme(&snapshots)?;
         let scope = DiffScope::between(snapshots.each_ref().map(|side| &side.contents), filter)?;
-        for (CodeSnapshot { items, .. }, forms) in snapshots.iter_mut().zip(&scope.forms) {
-            items.retain(|item| forms.contains(&(item.kind, item.arch)));
+        for (side, snapshot) in snapshots.iter_mut().enumerate() {
+            snapshot
+                .items
+                .retain(|item| scope.is_read(side, item.form()));
         }
         let files = snapshots.each_ref().map(|side| Arc::clone(&side.file));
         let sides = snapshots.map(|side| side.items);
-        Self::of_items(files, scope, sides, CodeUsage::Scan, context)
+        Self::of_items(files, scope, sides, scheme, CodeUsage::Scan, context)
     }
 
     fn of_items(
         files: [Arc<CodeFile>; 2],
         scope: DiffScope,
-        sides: [Vec<ComparedSymbol>; 2],
+        mut sides: [Vec<ComparedSymbol>; 2],
+        scheme: DigestScheme,
         usage: CodeUsage,
         context: ToolContext,
     ) -> Result<Self, Diagnostic> {
-        let (mut variables, functions): (Vec<_>, Vec<_>) = pairing::pair(sides, &scope)
-            .into_iter()
-            .partition(|change| change.item().is_variable);
+        let on_new_forms = pair_new_forms(&sides, &scope);
+        for (items, forms) in sides.iter_mut().zip(&scope.forms) {
+            items.retain(|item| forms.contains(&item.form()));
+        }
+        let changes = pairing::pair(sides, &scope.new_forms, scope.has_members).into_iter();
+        let (mut variables, functions): (Vec<_>, Vec<_>) =
+            changes.partition(|change| change.item().is_variable);
         variables.retain(|change| change.status != ChangeStatus::Same);
+        // A variable that is added, removed or resized changes the layout too.
+        if variables.iter().any(|change| !change.item().is_layout()) {
+            variables.retain(|change| !change.item().is_layout());
+        }
+        variables.retain(|it| !it.item().is_layout() || it.status == ChangeStatus::Changed);
         let mut comparison = Self {
             files,
             scope,
             functions,
             variables,
+            on_new_forms,
+            scheme,
             usage,
         };
         comparison.resolve_undecided(|kind| kind != CodeKind::Sass, context)?;
@@ -126,7 +150,9 @@ impl CodeComparison {
                     Some(item)
                 });
             }
-            change.status = ChangeStatus::of_presence(&change.sides).unwrap_or(change.status);
+            if let Some(status) = ChangeStatus::of_presence(&change.sides) {
+                (change.status, change.paired_by) = (status, None);
+            }
             change.sides.iter().any(Option::is_some)
         });
         Ok(comparison)
@@ -239,6 +265,7 @@ impl CodeComparison {
             files: self.files.clone(),
             usage: self.usage,
             keeps_diffs,
+            scheme: self.scheme,
             context,
         }
     }
@@ -247,6 +274,28 @@ impl CodeComparison {
         let changes = self.functions.iter();
         changes.filter(|change| change.status == status).count()
     }
+}
+
+fn pair_new_forms([old, new]: &[Vec<ComparedSymbol>; 2], scope: &DiffScope) -> Vec<SymbolChange> {
+    let mut changes = Vec::new();
+    for &form in scope.unshared[1].iter().filter(|&&it| scope.is_read(1, it)) {
+        let nearest = scope.nearest_old_form(form);
+        let sides = [(old, nearest), (new, Some(form))].map(|(items, form)| {
+            let functions = items.iter().filter(|item| !item.is_variable);
+            functions
+                .filter(|item| Some(item.form()) == form)
+                .cloned()
+                .collect()
+        });
+        let new_forms = BTreeMap::from_iter(nearest.map(|old| (old, form)));
+        changes.extend(pairing::pair(sides, &new_forms, scope.has_members));
+    }
+    // PTX with metrics has them from SASS, which has a row of its own.
+    changes.retain(|change| {
+        let new = change.sides[1].as_ref();
+        new.is_some_and(|item| item.kind == CodeKind::Sass || !item.has_machine_code())
+    });
+    changes
 }
 
 fn pick<'a>(all: &'a mut [SymbolChange], indices: &[usize]) -> Vec<&'a mut SymbolChange> {

@@ -12,10 +12,11 @@ use crate::model::{FunctionSymbol, name};
 const MAX_PTX_SIZE: usize = 128 << 10;
 
 /// Returns the added and removed PTX lines of each function. For large PTX or a preview, only the
-/// functions whose machine code changed are counted.
+/// functions whose machine code changed are counted. `old_functions` has each one's earlier version.
 pub(crate) fn changed_ptx_lines(
     old: &BuildOutput,
     new: &BuildOutput,
+    old_functions: &HashMap<&str, &FunctionSymbol>,
     has_new_code: &dyn Fn(&FunctionSymbol) -> bool,
 ) -> HashMap<String, (usize, usize)> {
     let texts = [old, new].map(|output| output.product.as_ref()?.ptx.as_deref());
@@ -33,7 +34,10 @@ pub(crate) fn changed_ptx_lines(
     let functions = after.functions.iter();
     for function in functions.filter(|function| is_quick || has_new_code(function)) {
         spent += function.extent.len();
-        let old = earlier.get(&name::stable(&function.name));
+        let old_name = old_functions
+            .get(&*function.name)
+            .map_or(&function.name, |old| &old.name);
+        let old = earlier.get(&name::stable(old_name));
         let Some(old) = old.filter(|_| spent < MAX_PTX_SIZE) else {
             continue;
         };

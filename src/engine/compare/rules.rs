@@ -3,8 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::metric_check::{MetricCheck, MetricResult, Threshold};
 use super::{ChangeStatus, CodeComparison, SymbolChange};
-use crate::model::{CodeKind, Diagnostic, DiagnosticCode, METRICS, Metric, name, text};
+use crate::model::{CheckOutcome, Diagnostic, DiagnosticCode, METRICS, Metric, name, text};
 
 /// The maximum number of functions that one diagnostic names.
 const MAX_NAMED: usize = 10;
@@ -23,17 +24,20 @@ enum Condition {
     Metric(Metric, Threshold),
 }
 
-#[derive(Clone, Copy, Debug)]
-enum Threshold {
-    Growth(u32),
-    Percent(f64),
-    Ceiling(u32),
+/// A place where a rule is broken, or where it could not be checked.
+pub(crate) struct RulePlace<'a> {
+    /// This is `None` if the place is not a function.
+    pub function: Option<&'a SymbolChange>,
+    pub message: String,
+    /// For a place that was not checked, how to narrow the rule or to make it checkable.
+    help: Option<&'static str>,
 }
 
-pub(crate) struct RuleViolation {
-    /// The index of the function, or `None` if the violation concerns the files as a whole.
-    pub function: Option<usize>,
-    pub message: String,
+/// The result of one rule. Both lists have the files as a whole first, and then the worst functions.
+pub(crate) struct RuleResult<'a> {
+    pub rule: &'a RegressionRule,
+    pub violations: Vec<RulePlace<'a>>,
+    pub unchecked: Vec<RulePlace<'a>>,
 }
 
 impl FromStr for RegressionRule {
@@ -76,126 +80,155 @@ impl fmt::Display for RegressionRule {
 }
 
 impl RegressionRule {
-    /// Returns the violations of the rule: those of the whole files, then functions, worst first.
-    pub fn violations(&self, comparison: &CodeComparison) -> Vec<RuleViolation> {
-        let mut all = Vec::new();
-        let mut add = |function, message| all.push(RuleViolation { function, message });
-        for message in self.file_violations(comparison) {
-            add(None, message);
-        }
-        let mut changes: Vec<_> = comparison.functions.iter().enumerate().collect();
-        changes.sort_by_cached_key(|(_, change)| change.rank());
-        for (index, change) in changes {
-            if let Some(message) = self.violation_in(change) {
-                add(Some(index), message);
-            }
-        }
-        all
+    pub fn is_about_metric(&self) -> bool {
+        matches!(self.condition, Condition::Metric(..))
     }
 
-    fn violation_in(&self, change: &SymbolChange) -> Option<String> {
-        let (metric, threshold) = match self.condition {
-            Condition::AnyChange if change.is_unchanged() => return None,
+    pub fn check<'a>(&'a self, comparison: &'a CodeComparison) -> RuleResult<'a> {
+        let mut result = RuleResult {
+            rule: self,
+            violations: Vec::new(),
+            unchecked: Vec::new(),
+        };
+        self.check_files(comparison, &mut result);
+        let mut changes: Vec<_> = comparison.functions.iter().collect();
+        changes.extend(
+            comparison
+                .on_new_forms
+                .iter()
+                .filter(|_| self.is_about_metric()),
+        );
+        changes.sort_by_cached_key(|change| change.rank());
+        if let Condition::Metric(metric, threshold) = self.condition {
+            let check = MetricCheck::new(comparison, metric, threshold);
+            for change in changes {
+                match check.of(change) {
+                    MetricResult::Holds => {}
+                    MetricResult::Broken(message) => result.add_violation(Some(change), message),
+                    MetricResult::Unchecked(message, help) => {
+                        result.add_unchecked(Some(change), message, help);
+                    }
+                }
+            }
+        } else {
+            for change in changes {
+                if let Some(message) = self.forbidden_status(change) {
+                    result.add_violation(Some(change), message);
+                }
+            }
+        }
+        result
+    }
+
+    fn forbidden_status(&self, change: &SymbolChange) -> Option<String> {
+        // A rename removes one symbol and adds another.
+        if let Some(old) = change.old_name() {
+            return Some(format!("renamed from {}", short_name(old)));
+        }
+        match self.condition {
+            Condition::AnyChange if change.is_unchanged() => None,
             Condition::AnyChange if change.status == ChangeStatus::Same => {
-                return Some("its metrics changed".to_owned());
+                Some("its metrics changed".to_owned())
             }
-            Condition::Status(status) if status != change.status => return None,
-            Condition::AnyChange | Condition::Status(_) => {
-                return Some(change.status.slug().to_owned());
-            }
-            Condition::Metric(metric, threshold) => (metric, threshold),
-        };
-        let [old, new] = change.resources().map(|side| (metric.of)(&side));
-        let label = metric.label.0;
-        let has_code = change.resources()[1].code_size.is_some();
-        // A new function has no baseline, but it must not start out with spills.
-        let old = old
-            .or((change.status == ChangeStatus::Added && metric.warns_if_nonzero()).then_some(0));
-        let is_broken = match (threshold, old, new) {
-            (_, Some(old), None) if has_code && metric.key == "stack" => {
-                return Some(format!("{label} {old} → unbounded"));
-            }
-            (Threshold::Ceiling(max), _, Some(new)) => new > max,
-            (Threshold::Growth(max), Some(old), Some(new)) => new.saturating_sub(old) > max,
-            (Threshold::Percent(max), Some(old), Some(new)) => {
-                f64::from(new) * 100.0 > f64::from(old) * (100.0 + max)
-            }
-            _ => false,
-        };
-        is_broken.then(|| format!("{label} {} → {}", text::or_dash(old), text::or_dash(new)))
+            Condition::Status(status) if status != change.status => None,
+            _ => Some(change.status.slug().to_owned()),
+        }
     }
 
-    fn file_violations(&self, comparison: &CodeComparison) -> Vec<String> {
+    fn check_files(&self, comparison: &CodeComparison, result: &mut RuleResult) {
         let scope = &comparison.scope;
         let forbids_any = matches!(self.condition, Condition::AnyChange);
-        let mut all = Vec::new();
         for (side, status) in [(0, ChangeStatus::Removed), (1, ChangeStatus::Added)] {
             if forbids_any
                 || matches!(self.condition, Condition::Status(forbidden) if forbidden == status)
             {
                 let only_here = scope.forms[side].difference(&scope.forms[1 - side]);
                 for (kind, arch) in scope.unshared[side].iter().chain(only_here) {
-                    all.push(format!("the {kind} for {arch} was {}", status.slug()));
+                    let message = format!("the {kind} for {arch} was {}", status.slug());
+                    result.add_violation(None, message);
                 }
             }
         }
-        if forbids_any {
-            if scope.has_opaque_changes {
-                all.push("opaque entries changed".to_owned());
-            }
-            for change in &comparison.variables {
-                let name = name::demangle(&change.item().name);
-                let arch = change.item().arch;
-                let status = change.status.slug();
-                all.push(format!("the variable {name} for {arch}: {status}"));
-            }
+        let has_ceiling = matches!(self.condition, Condition::Metric(_, Threshold::Ceiling(_)));
+        if forbids_any && scope.has_opaque_changes {
+            result.add_violation(None, "opaque entries changed".to_owned());
+        } else if scope.has_opaque_changes || (has_ceiling && scope.has_opaque_code) {
+            let message = "some entries are opaque, so their functions are not known".to_owned();
+            result.add_unchecked(None, message, "add --sass to check only the machine code");
         }
-        all
+        for change in comparison.variables.iter().filter(|_| forbids_any) {
+            let name = name::demangle(&change.item().name);
+            let (arch, status) = (change.item().arch, change.status.slug());
+            result.add_violation(None, format!("the variable {name} for {arch}: {status}"));
+        }
+    }
+}
+
+impl<'a> RuleResult<'a> {
+    fn add_violation(&mut self, function: Option<&'a SymbolChange>, message: String) {
+        self.violations.push(RulePlace {
+            function,
+            message,
+            help: None,
+        });
     }
 
-    /// Returns an error if the rule is violated, or a warning if the files lack the metric it needs.
-    pub fn verdict(
-        &self,
-        comparison: &CodeComparison,
-        breaches: &[RuleViolation],
-    ) -> Option<Diagnostic> {
-        if breaches.is_empty() {
-            return self.missing_metric_warning(comparison);
+    fn add_unchecked(
+        &mut self,
+        function: Option<&'a SymbolChange>,
+        message: String,
+        help: &'static str,
+    ) {
+        self.unchecked.push(RulePlace {
+            function,
+            message,
+            help: Some(help),
+        });
+    }
+
+    pub fn outcome(&self) -> CheckOutcome {
+        if !self.violations.is_empty() {
+            CheckOutcome::Fail
+        } else if !self.unchecked.is_empty() {
+            CheckOutcome::Incomplete
+        } else {
+            CheckOutcome::Pass
         }
-        let places = text::count(breaches.len(), "place");
-        let message = format!("the rule `{self}` is broken in {places}");
-        let mut diagnostic = Diagnostic::error(DiagnosticCode::RuleBroken, message);
-        for breach in breaches.iter().take(MAX_NAMED) {
-            let mut note = breach.message.clone();
-            if let Some(index) = breach.function {
-                let item = comparison.functions[index].item();
-                let name = name::shorten(&name::demangle(&item.name), 100);
-                note = format!("{name} for {}: {note}", item.arch);
+    }
+
+    /// Returns an error for the violations, and one for each reason that a place was not checked.
+    pub fn to_diagnostics(&self) -> Vec<Diagnostic> {
+        let mut diagnostics = Vec::new();
+        if !self.violations.is_empty() {
+            let places = Vec::from_iter(&self.violations);
+            let error = self.error(DiagnosticCode::RuleBroken, "is broken", &places);
+            diagnostics.push(error.help("if this is intended, use the new build as the baseline"));
+        }
+        let mut places = Vec::from_iter(&self.unchecked);
+        places.sort_by_key(|place| place.help);
+        for places in places.chunk_by(|one, next| one.help == next.help) {
+            let error = self.error(DiagnosticCode::NotCompared, "could not be checked", places);
+            diagnostics.push(error.help(places[0].help.unwrap_or_default()));
+        }
+        diagnostics
+    }
+
+    fn error(&self, code: DiagnosticCode, state: &str, places: &[&RulePlace]) -> Diagnostic {
+        let count = text::count(places.len(), "place");
+        let message = format!("the rule `{}` {state} in {count}", self.rule);
+        let mut diagnostic = Diagnostic::error(code, message);
+        for place in places.iter().take(MAX_NAMED) {
+            let mut note = place.message.clone();
+            if let Some(item) = place.function.map(SymbolChange::item) {
+                note = format!("{} for {}: {note}", short_name(&item.name), item.arch);
                 diagnostic.symbols.push(item.name.clone());
             }
             diagnostic.notes.push(note);
         }
-        Some(diagnostic.help("if this is intended, use the new build as the baseline"))
+        diagnostic
     }
+}
 
-    fn missing_metric_warning(&self, comparison: &CodeComparison) -> Option<Diagnostic> {
-        let Condition::Metric(metric, _) = self.condition else {
-            return None;
-        };
-        // PTX has no metrics, but the same function's SASS for another architecture may.
-        let mut forms = comparison.scope.forms[1].iter();
-        let has_sass = forms.any(|form| form.0 == CodeKind::Sass);
-        let unchecked = comparison.functions.iter().filter(|change| {
-            let [old, new] = change.resources();
-            let is_unknown = (metric.of)(&old).is_none() || (metric.of)(&new).is_none();
-            let is_relevant = change.status == ChangeStatus::Changed && metric.weight > 0;
-            is_unknown && is_relevant && (!has_sass || new.code_size.is_some())
-        });
-        let count = unchecked.count();
-        let message = format!(
-            "the rule `{self}` could not be checked on {}, for which that metric is not recorded",
-            text::count(count, "changed function")
-        );
-        (count > 0).then(|| Diagnostic::warning(DiagnosticCode::NotCompared, message))
-    }
+pub(super) fn short_name(symbol: &str) -> String {
+    name::shorten(&name::demangle(&name::with_unnamed_namespace(symbol)), 100)
 }

@@ -1,11 +1,11 @@
 //! Selects the entries of two files to compare.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use crate::format::data::Digest;
 use crate::inspect::{CodeFile, EntryRef};
-use crate::model::{Arch, CodeKind, Diagnostic, DiagnosticCode, Severity, text};
+use crate::model::{Arch, CodeKind, Diagnostic, DiagnosticCode, text};
 
 /// Converting larger LTO-IR to PTX can take minutes and gigabytes.
 const MAX_LTO_IR_SIZE: u64 = 4 << 20;
@@ -16,6 +16,8 @@ pub(crate) struct DiffFilter {
     pub arch: Option<Arch>,
     /// `Ptx` also selects LTO-IR, which nvJitLink converts to PTX.
     pub kind: Option<CodeKind>,
+    /// Whether to read the forms that only one file has too, as a rule about a metric needs.
+    pub reads_unshared: bool,
 }
 
 impl DiffFilter {
@@ -27,8 +29,12 @@ impl DiffFilter {
 pub(crate) type CodeForm = (CodeKind, Arch);
 
 pub(crate) struct DiffScope {
-    /// The forms to compare in the old and the new file. They differ only if the files share none.
+    /// The forms to compare in the old and the new file.
     pub forms: [BTreeSet<CodeForm>; 2],
+    /// The new form of each old one that is compared with another architecture: one with another
+    /// suffix, or the newest if the files share none.
+    pub(super) new_forms: BTreeMap<CodeForm, CodeForm>,
+    reads_unshared: bool,
     /// The forms that only the old file has, and those that only the new file has.
     pub unshared: [Vec<CodeForm>; 2],
     /// Whether both files consist of named members.
@@ -37,6 +43,8 @@ pub(crate) struct DiffScope {
     pub notes: Vec<Diagnostic>,
     /// Whether the files differ in opaque entries.
     pub has_opaque_changes: bool,
+    /// Whether the new file has any.
+    pub(super) has_opaque_code: bool,
 }
 
 /// The facts about a file that determine the scope.
@@ -83,6 +91,10 @@ impl DiffScope {
         };
         // Opaque entries are reported, unless they are identical in both files.
         let [old, new] = contents;
+        if filter.kind == Some(CodeKind::Sass) {
+            return Ok(scope);
+        }
+        scope.has_opaque_code = !new.opaque.is_empty();
         if let count @ 1.. = old.opaque.symmetric_difference(&new.opaque).count() {
             let message = format!(
                 "the files differ in {} (Tile IR or large LTO-IR), which cannot be inspected",
@@ -104,58 +116,67 @@ impl DiffScope {
                 KINDS.contains(&kind) && is_wanted && filter.selects(arch)
             });
         }
-        let mut notes = Vec::new();
-        // If both files have exactly the named architecture, only that one is compared.
-        let mut common = available[0].intersection(&available[1]);
-        if let Some(named) = filter.arch
-            && common.any(|form| form.1 == named)
-        {
-            let all: BTreeSet<_> = available.iter().flatten().map(|form| form.1).collect();
-            for other in all.into_iter().filter(|&arch| arch != named) {
-                let message =
-                    format!("the code for {other} is not compared; --arch {other} compares it");
-                notes.push(Diagnostic::new(
-                    Severity::Note,
-                    DiagnosticCode::NotCompared,
-                    message,
-                ));
-            }
-            for forms in &mut available {
-                forms.retain(|form| form.1 == named);
+        let shared = &available[0] & &available[1];
+        let mut new_forms = BTreeMap::new();
+        let mut only_new = &available[1] - &shared;
+        for &old in available[0].difference(&shared) {
+            let is_twin = |new: &&CodeForm| new.0 == old.0 && new.1.sm == old.1.sm;
+            if let Some(&new) = only_new.iter().find(is_twin) {
+                only_new.remove(&new);
+                new_forms.insert(old, new);
             }
         }
-        let shared = &available[0] & &available[1];
-        let forms = match shared.is_empty() {
-            false => [shared.clone(), shared],
-            true => KINDS.into_iter().find_map(|kind| {
+        if shared.is_empty() && new_forms.is_empty() {
+            new_forms.extend([KINDS.into_iter().find_map(|kind| {
                 let [old, new] =
                     [0, 1].map(|side| available[side].iter().rfind(|form| form.0 == kind));
-                Some([[*old?].into(), [*new?].into()])
-            })?,
-        };
+                Some((*old?, *new?))
+            })?]);
+        }
+        let mut forms = [shared.clone(), shared];
+        forms[0].extend(new_forms.keys());
+        forms[1].extend(new_forms.values());
         let unshared =
             [0, 1].map(|side| available[side].difference(&forms[side]).copied().collect());
         Some(Self {
             forms,
             unshared,
             has_members: contents.iter().all(|side| side.has_members),
-            notes,
+            new_forms,
+            reads_unshared: filter.reads_unshared,
+            notes: Vec::new(),
             has_opaque_changes: false,
+            has_opaque_code: false,
         })
+    }
+
+    /// Returns the form that an old one is compared with.
+    pub(super) fn new_form(&self, old: CodeForm) -> CodeForm {
+        self.new_forms.get(&old).copied().unwrap_or(old)
+    }
+
+    pub(super) fn is_read(&self, side: usize, form: CodeForm) -> bool {
+        self.forms[side].contains(&form)
+            || (self.reads_unshared && self.unshared[side].contains(&form))
+    }
+
+    /// Returns the old form of the same kind whose architecture is nearest to that of a new one.
+    pub(super) fn nearest_old_form(&self, new: CodeForm) -> Option<CodeForm> {
+        let old = self.forms[0].iter().chain(&self.unshared[0]);
+        let same_kind = old.filter(|old| old.0 == new.0).copied();
+        same_kind.min_by_key(|old| old.1.sm.abs_diff(new.1.sm))
     }
 
     /// Returns the entries to read. SASS next to compared PTX is included, as it has the metrics.
     pub(super) fn entries(&self, side: usize, file: &CodeFile) -> Vec<usize> {
-        let is_compared = |entry: &EntryRef| self.forms[side].contains(&(entry.kind, entry.arch));
+        let is_compared = |entry: &EntryRef| self.is_read(side, (entry.kind, entry.arch));
         let is_read = |entry: &EntryRef| match entry.kind {
             CodeKind::LtoIr => {
                 is_compared(entry)
                     && entry.size() <= MAX_LTO_IR_SIZE
                     && !readable_twins(*entry).any(|twin| is_compared(&twin))
             }
-            CodeKind::Sass => {
-                is_compared(entry) || self.forms[side].contains(&(CodeKind::Ptx, entry.arch))
-            }
+            CodeKind::Sass => is_compared(entry) || self.is_read(side, (CodeKind::Ptx, entry.arch)),
             _ => is_compared(entry),
         };
         let entries = primary_entries(file).filter(is_read);

@@ -9,36 +9,47 @@ use std::sync::Arc;
 
 use super::items::{self, ComparedSymbol, DigestPurpose, SymbolDigests};
 use super::scope::{CodeForm, DiffFilter, DiffScope, FileContents, KINDS};
-use crate::format::data::Digest;
+use crate::format::data::{Digest, DigestScheme};
 use crate::inspect::CodeFile;
 use crate::model::{Diagnostic, DiagnosticCode, DiagnosticLocation, METRICS, Metric, name, text};
 use crate::toolkit::ToolContext;
 
 const SIGNATURE: &str = "fatscope snapshot";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 pub(crate) struct CodeSnapshot {
     /// The binary. For a snapshot that was parsed from text, this has only a path.
     pub(super) file: Arc<CodeFile>,
     pub(super) contents: FileContents,
     pub(super) items: Vec<ComparedSymbol>,
+    scheme: DigestScheme,
 }
 
 impl CodeSnapshot {
+    /// The digests are of the same version as those of `like`, so that the two can be compared.
     pub fn of(
         file: Arc<CodeFile>,
         filter: DiffFilter,
+        like: Option<&Self>,
         context: ToolContext,
     ) -> Result<Self, Diagnostic> {
+        let scheme = like.map(|other| other.scheme).unwrap_or_default();
         let mut contents = FileContents::of(&file, filter);
         let scope = DiffScope::between([&contents; 2], filter).map_err(|problem| Diagnostic {
             message: format!("{} has no matching code", file.path.display()),
             ..problem
         })?;
         contents.forms.clone_from(&scope.forms[0]);
-        let [mut items] = items::of_files([&file], &scope, DigestPurpose::Snapshot, context)?;
-        for ComparedSymbol { digests, .. } in &mut items {
+        let [mut items] =
+            items::of_files([&file], &scope, DigestPurpose::Snapshot(scheme), context)?;
+        for ComparedSymbol {
+            digests,
+            nameless_code,
+            ..
+        } in &mut items
+        {
             let whole = Digest::of_parts([digests.code, digests.fixed]).shortened();
+            *nameless_code = whole;
             *digests = SymbolDigests {
                 code: whole,
                 fixed: whole,
@@ -49,7 +60,23 @@ impl CodeSnapshot {
             file,
             contents,
             items,
+            scheme,
         })
+    }
+
+    /// Returns true for a snapshot of version 1, which has no code from the data beside a fatbin.
+    pub fn is_of_version_1(&self) -> bool {
+        self.scheme == DigestScheme::Snapshot1
+    }
+
+    pub(super) fn common_scheme([old, new]: &[Self; 2]) -> Result<DigestScheme, Diagnostic> {
+        if old.scheme == new.scheme {
+            return Ok(old.scheme);
+        }
+        let [old, new] = [old, new].map(|side| side.file.path.display());
+        let message = format!("{old} and {new} are snapshots of different versions");
+        let error = Diagnostic::error(DiagnosticCode::InvalidSnapshot, message);
+        Err(error.help("compare either one with a binary"))
     }
 
     /// Returns whether a file that starts with these bytes is a snapshot, possibly a damaged one.
@@ -95,15 +122,16 @@ impl CodeSnapshot {
         };
         let lines: Vec<_> = text.trim_end().lines().collect();
         let version = lines.first().and_then(|line| line.strip_prefix(SIGNATURE));
-        match version.and_then(|version| version.trim().parse::<u32>().ok()) {
-            Some(VERSION) => {}
+        let scheme = match version.and_then(|version| version.trim().parse::<u32>().ok()) {
+            Some(1) => DigestScheme::Snapshot1,
+            Some(VERSION) => DigestScheme::Current,
             Some(newer) if newer > VERSION => {
                 let reason =
                     format!("the snapshot has version {newer}, and this release reads {VERSION}");
                 return Err(invalid(1, reason).help("use a newer fatscope"));
             }
             _ => return Err(damaged(1, "it does not start with its version")),
-        }
+        };
         let body = &lines[..lines.len() - 1];
         let Some(stated) = lines[body.len()].strip_prefix("end\t") else {
             return Err(damaged(lines.len(), "it does not end with its checksum"));
@@ -125,6 +153,7 @@ impl CodeSnapshot {
             file: Arc::new(CodeFile::source(path, Vec::new())),
             contents: reader.contents,
             items: reader.items,
+            scheme,
         })
     }
 }
@@ -233,6 +262,7 @@ impl Reader {
             key: Digest::of(&name),
             name,
             is_variable,
+            nameless_code: digest,
             ..self.entry.clone()?
         };
         (item.digests.code, item.digests.fixed) = (digest, digest);

@@ -28,6 +28,8 @@ pub(super) const EXTERN_CALLS: u8 = 0x46;
 pub(super) const ANNOTATIONS: u8 = 0x55;
 /// These give the block size, the cluster size, whether a cluster is required, and its size limit.
 pub(super) const LAUNCH_BOUNDS: [u8; 5] = [MAX_THREADS, REQUIRED_THREADS, 0x3D, 0x3E, 0x3F];
+/// `__block_size__` sets this if the grid is counted in clusters.
+pub(super) const BLOCKS_ARE_CLUSTERS: u8 = 0x5B;
 
 const FORMAT_WITH_DATA: u8 = 4;
 pub(super) const REGISTERS_RECORD: [u8; 4] = [FORMAT_WITH_DATA, REGISTERS, 8, 0];

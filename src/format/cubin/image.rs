@@ -1,26 +1,31 @@
 //! Hashes a cubin's code and data so that the hashes are stable across builds. They do not depend
 //! on the order of its sections, its line tables, or the module ids in its names.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use foldhash::{HashMap, HashMapExt};
 use goblin::elf::section_header::{SHT_REL, SHT_RELA};
 use goblin::elf::sym::STT_SECTION;
 
-use super::symbols::{ElfSymbols, is_variable};
+use super::symbols::{ElfSymbols, OTHER_MANAGED, is_variable};
 use super::{Cubin, CubinSection, attributes};
 use crate::format::Result;
-use crate::format::data::{self, DataContent, DataItem, Digest};
+use crate::format::data::{self, DataContent, DataItem, Digest, DigestScheme};
 use crate::format::fields::ByteFields;
 use crate::model::{FunctionSymbol, name};
 
 /// Constant bank 4 holds the addresses of variables and functions.
 const ADDRESS_BANK: u8 = 4;
 const ADDRESS_SIZE: u64 = 8;
+const SHARED_NAME: &str = "(shared variable)";
 
 pub(crate) struct HashedCubin<'a> {
     pub functions: Vec<HashedFunction>,
     pub data: Vec<DataItem<'a>>,
+    /// The name of each section of variables, and a hash of its alignment and their order. A cubin
+    /// has no other record of a variable's alignment.
+    pub layouts: Vec<(String, Digest)>,
 }
 
 pub(crate) struct HashedFunction {
@@ -51,6 +56,7 @@ struct DataRange {
 
 struct DataLayout<'c, 'a> {
     cubin: &'c Cubin<'a>,
+    scheme: DigestScheme,
     table: ElfSymbols<'a>,
     /// The relocations of each section, sorted by offset.
     relocations: HashMap<usize, Vec<Relocation>>,
@@ -61,8 +67,13 @@ struct DataLayout<'c, 'a> {
 
 impl<'a> Cubin<'a> {
     pub fn image(&self) -> Result<HashedCubin<'a>> {
-        let layout = DataLayout::of(self)?;
+        self.image_for(DigestScheme::Current)
+    }
+
+    pub fn image_for(&self, scheme: DigestScheme) -> Result<HashedCubin<'a>> {
+        let layout = DataLayout::of(self, scheme)?;
         let data = layout.pieces.iter().map(|piece| layout.datum(piece));
+        let data = data.collect::<Result<Vec<_>>>()?;
         // A section that belongs to a function has the index of the function's code in `sh_info`.
         let mut own_data: HashMap<usize, Vec<usize>> = HashMap::new();
         for (index, piece) in layout.pieces.iter().enumerate() {
@@ -76,6 +87,10 @@ impl<'a> Cubin<'a> {
         for (_, info) in self.sections_starting(b".nv.info.") {
             infos.insert(info.header.sh_info as usize, info.bytes);
         }
+        let mut shared_alignments = HashMap::new();
+        for (_, CubinSection { header, .. }) in self.sections_starting(b".nv.shared.") {
+            shared_alignments.insert(header.sh_info as usize, header.sh_addralign);
+        }
 
         let sm = self.arch().sm;
         let code = self.sections_starting(b".text.").zip(self.functions()?);
@@ -85,18 +100,24 @@ impl<'a> Cubin<'a> {
             roots.extend(own_data.remove(&index).unwrap_or_default());
             let describe = |item: &Relocation| format!("{} {};", item.offset, item.description);
             let info = infos.get(&index).copied().unwrap_or_default();
+            let mut attributes = attributes_of(&function, info);
+            if scheme == DigestScheme::Current {
+                let alignment = shared_alignments.get(&index).copied().unwrap_or(0);
+                attributes = Digest::of_parts([attributes, placement_of(info, alignment)]);
+            }
             HashedFunction {
                 code: Digest::of(section.bytes),
                 schedule: schedule(section.bytes, sm),
                 relocations: Digest::of_parts(relocations.iter().map(describe)),
-                attributes: attributes_of(&function, info),
+                attributes,
                 roots,
                 function,
             }
         });
         Ok(HashedCubin {
             functions: functions.collect(),
-            data: data.collect::<Result<_>>()?,
+            layouts: layout.section_layouts(&data),
+            data,
         })
     }
 }
@@ -143,6 +164,27 @@ fn attributes_of(function: &FunctionSymbol, info: &[u8]) -> Digest {
     Digest::of(format!("{all:?}"))
 }
 
+/// Hashes the alignment of a kernel's shared memory, the offsets of its parameters, and its cluster shape.
+fn placement_of(info: &[u8], shared_alignment: u64) -> Digest {
+    let mut records = Vec::new();
+    for record in attributes::records(info) {
+        match record.id {
+            // The first field is the index of a symbol.
+            attributes::PARAMETER | attributes::LARGE_PARAMETER => {
+                records.push((record.id, 0, record.data.get(4..).unwrap_or_default()));
+            }
+            id if id == attributes::BLOCKS_ARE_CLUSTERS
+                || attributes::LAUNCH_BOUNDS.contains(&id) =>
+            {
+                records.push((id, record.value, record.data));
+            }
+            _ => {}
+        }
+    }
+    records.sort_unstable();
+    Digest::of(format!("{shared_alignment} {records:?}"))
+}
+
 /// Returns the number of a constant bank, except bank 0, which only reserves room for parameters.
 fn bank_of(section: &CubinSection) -> Option<u8> {
     let suffix = section.name.strip_prefix(b".nv.constant")?;
@@ -151,9 +193,10 @@ fn bank_of(section: &CubinSection) -> Option<u8> {
 }
 
 impl<'c, 'a> DataLayout<'c, 'a> {
-    fn of(cubin: &'c Cubin<'a>) -> Result<Self> {
+    fn of(cubin: &'c Cubin<'a>, scheme: DigestScheme) -> Result<Self> {
         let mut layout = Self {
             cubin,
+            scheme,
             table: ElfSymbols::of(cubin)?,
             relocations: HashMap::new(),
             pieces: Vec::new(),
@@ -189,16 +232,53 @@ impl<'c, 'a> DataLayout<'c, 'a> {
         let size = if has_addend { 24 } else { 16 };
         for record in section.bytes.chunks_exact(size) {
             let symbol = record.u32_at(12) as usize;
-            let name = self.table.name_at(symbol)?;
+            let name = self.name_in_relocation(symbol, target)?;
             let (kind, addend) = (record.u32_at(8), record.u64_at(16).cast_signed());
             let relocation = Relocation {
                 offset: record.u64_at(0),
-                description: format!("{}{addend:+} (kind {kind})", name::stable(&name)),
+                description: format!("{name}{addend:+} (kind {kind})"),
                 symbol,
             };
             self.relocations.entry(target).or_default().push(relocation);
         }
         Ok(())
+    }
+
+    /// The names of a function's own labels and shared variables contain its name, and are left out.
+    fn name_in_relocation(&self, index: usize, target: usize) -> Result<String> {
+        if let Some(symbol) = self.table.symbols.get(index)
+            && self.scheme == DigestScheme::Current
+        {
+            let home = self.table.section_index(index, &symbol);
+            let name = self.cubin.sections.get(home).map_or(&[][..], |it| it.name);
+            if home == target && name.starts_with(b".text.") {
+                return Ok(format!("(itself+{})", symbol.st_value));
+            } else if name.starts_with(b".nv.shared") && is_variable(&symbol) {
+                return Ok(SHARED_NAME.to_owned());
+            }
+        }
+        Ok(self.scheme.name(&self.table.name_at(index)?).into_owned())
+    }
+
+    fn section_layouts(&self, data: &[DataItem]) -> Vec<(String, Digest)> {
+        let mut orders: BTreeMap<usize, String> = BTreeMap::new();
+        for (piece, datum) in self.pieces.iter().zip(data) {
+            if datum.is_variable && self.scheme == DigestScheme::Current {
+                let order = orders.entry(piece.section).or_default();
+                // A name with a module id may move from build to build.
+                if self.scheme.name(&datum.name) == datum.name {
+                    order.extend([&datum.name, " "]);
+                }
+            }
+        }
+        let mut layouts = Vec::new();
+        for (section, order) in orders {
+            let section = &self.cubin.sections[section];
+            let name = format!("(layout of {})", String::from_utf8_lossy(section.name));
+            let alignment = section.header.sh_addralign;
+            layouts.push((name, Digest::of(format!("{alignment} {order}"))));
+        }
+        layouts
     }
 
     /// Splits a section into a piece for each variable, and one for each gap between variables.
@@ -273,6 +353,17 @@ impl<'c, 'a> DataLayout<'c, 'a> {
         let is_shared = section.name.starts_with(b".nv.shared");
         let space = if is_shared { "shared" } else { space };
         let mut remarks = vec![format!(": {} bytes, {space}", end - start)];
+        let mut hashed_name = self.scheme.name(&name);
+        if self.scheme == DigestScheme::Current
+            && let Some(symbol) = piece.symbol.and_then(|it| self.table.symbols.get(it))
+        {
+            if symbol.st_other & OTHER_MANAGED != 0 {
+                remarks[0] += ", managed";
+            }
+            if is_shared {
+                hashed_name = SHARED_NAME.into();
+            }
+        }
         for item in relocations {
             let offset = item.offset - start;
             remarks.push(format!("+{offset:#x} points to {}", item.description));
@@ -280,7 +371,7 @@ impl<'c, 'a> DataLayout<'c, 'a> {
         let is_module_wide = section.header.sh_info == 0 && !is_shared;
         // Relocatable code refers to a constant by a relocation, not by its address.
         let has_address = is_module_wide && super::is_relocatable(self.cubin.bytes) == Some(false);
-        let description = Digest::of(format!("{}{remarks:?}", name::stable(&name)));
+        let description = Digest::of(format!("{hashed_name}{remarks:?}"));
         Ok(DataItem {
             digest: Digest::of_parts([description.as_ref(), bytes]),
             is_variable: piece.symbol.is_some()

@@ -5,6 +5,7 @@ mod image;
 mod origin;
 mod outline;
 mod spills;
+mod stack;
 mod start;
 mod stubs;
 mod symbols;

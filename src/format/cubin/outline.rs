@@ -68,6 +68,9 @@ impl CubinOutliner {
         let (section_names, rest) = tables.split_at(length);
         let names = &rest[..=self.symbol_names.find(rest, b"\0\0")?];
         let (symbols, rest) = symbol_table(start, names, start.len() - rest.len() + names.len())?;
+        if symbols.iter().any(|symbol| may_be_recursive(names, symbol)) {
+            return Err(OutlineError::UnusualLayout);
+        }
         let has_mercury_copy = memmem::find(section_names, b"\0.nv.merc.").is_some();
         let sections = (!has_mercury_copy).then(|| start.u16_at(SECTION_COUNT).into());
         let sm = arch_in_header(start).sm;
@@ -113,6 +116,19 @@ fn dynamic_shared_sections(
     let end = sections.or(known.last().copied()).unwrap_or(0);
     let unknown = (first..end).filter(|index| !known.contains(index));
     (!symbols.iter().any(is_shared)).then(|| unknown.count())
+}
+
+/// Only the code shows whether a callee inside a kernel, `$kernel$callee`, is recursive. The compiler's own are not.
+fn may_be_recursive(names: &[u8], symbol: &Sym) -> bool {
+    if symbol.st_type() != STT_FUNC || names.get(symbol.st_name) != Some(&b'$') {
+        return false;
+    }
+    let mut parts = names
+        .c_string_at(symbol.st_name)
+        .rsplit(|&byte| byte == b'$');
+    parts
+        .next()
+        .is_some_and(|callee| !callee.starts_with(b"__"))
 }
 
 fn is_kernel(symbol: &Sym) -> bool {

@@ -7,7 +7,7 @@ use goblin::elf::sym::{STB_LOCAL, STB_WEAK, STT_FUNC, STT_OBJECT};
 use goblin::elf::{Sym, Symtab};
 
 use super::attributes::{self, AttributeRecord};
-use super::{Cubin, CubinSection, ELF64, SYMBOL_SIZE, origin, spills, stubs};
+use super::{Cubin, CubinSection, ELF64, SYMBOL_SIZE, origin, spills, stack, stubs};
 use crate::format::Result;
 use crate::format::fields::ByteFields;
 use crate::format::limits::ReadBudget;
@@ -18,7 +18,7 @@ use crate::model::{
 
 /// Relocatable cubins use this type in place of `STT_OBJECT`.
 const STT_CUDA_OBJECT: u8 = 13;
-const OTHER_MANAGED: u8 = 0x04;
+pub(super) const OTHER_MANAGED: u8 = 0x04;
 pub(super) const OTHER_KERNEL: u8 = 0x10;
 const OTHER_SPACE: u8 = 0xE0;
 const UNKNOWN_STACK: u32 = u32::MAX;
@@ -172,6 +172,7 @@ impl FunctionTable {
                 _ => functions.apply(section),
             }
         }
+        stack::mark_unbounded(cubin, table, &mut functions.list);
         let sm = cubin.arch().sm;
         for (_, info) in cubin.sections_starting(b".nv.info.") {
             let code = info.header.sh_info as usize;

@@ -11,6 +11,7 @@ pub(crate) use rows::FunctionListRow;
 
 use super::scroll::{CursorMotion, ScrollState};
 use crate::engine::BuildOutput;
+use crate::engine::compare::pair_built_functions;
 use crate::explain::KeptCall;
 use crate::live::LiveLink;
 use crate::model::{FunctionSymbol, name};
@@ -180,9 +181,12 @@ impl FunctionList {
 
         if let (Some(old), Some(new)) = (&self.listed[0], &now[0])
             && !Arc::ptr_eq(old, new)
-            && std::mem::take(&mut self.awaits_instance)
         {
-            self.chosen = first_added(old, new).or(self.chosen.take());
+            let successor = match std::mem::take(&mut self.awaits_instance) {
+                true => first_added(old, new),
+                false => self.chosen.as_deref().and_then(|it| new_name(it, old, new)),
+            };
+            self.chosen = successor.or(self.chosen.take());
         }
         let [current, baseline] = now.each_ref().map(Option::as_deref);
         self.rows = current.map_or(Vec::new(), |output| rows::rows_of(output, baseline));
@@ -220,6 +224,20 @@ impl FunctionList {
     fn choose_selected(&mut self) {
         self.chosen = self.selected_name().map(str::to_owned);
     }
+}
+
+/// Returns the name that a function has now, if a save has renamed it or changed its template arguments.
+fn new_name(symbol: &str, old: &BuildOutput, new: &BuildOutput) -> Option<String> {
+    if new
+        .functions()
+        .iter()
+        .any(|function| function.name == symbol)
+    {
+        return None;
+    }
+    let mut pairs = pair_built_functions([old, new]).into_iter();
+    let [_, index] = pairs.find(|&[index, _]| old.functions()[index].name == symbol)?;
+    Some(new.functions()[index].name.clone())
 }
 
 fn first_added(old: &BuildOutput, new: &BuildOutput) -> Option<String> {

@@ -5,12 +5,13 @@ use std::collections::HashMap;
 
 use super::instances;
 use crate::engine::BuildOutput;
-use crate::engine::compare::changed_ptx_lines;
+use crate::engine::compare::{changed_ptx_lines, pair_built_functions};
 use crate::listing::{TextRole, TextSpan, diff};
 use crate::model::{FunctionSymbol, MetricDelta, name};
 
 /// Instances with names up to this length need no shortened labels.
 const SHORT_NAME: usize = 16;
+const MAX_OLD_NAME: usize = 24;
 
 /// A row of the function list. The first field of each variant is the function's index.
 pub(crate) enum FunctionListRow {
@@ -95,17 +96,20 @@ fn changes(old: &BuildOutput, new: &BuildOutput) -> HashMap<usize, Vec<TextSpan>
     let (Some(before), Some(after)) = (&old.product, &new.product) else {
         return HashMap::new();
     };
-    let readable = |function: &FunctionSymbol| name::demangle(&function.name);
-    let earlier: HashMap<_, _> = before.functions.iter().map(|f| (readable(f), f)).collect();
+    let mut earlier = HashMap::new();
+    for [old, new] in pair_built_functions([old, new]) {
+        earlier.insert(&*after.functions[new].name, &before.functions[old]);
+    }
     let has_new_code = |function: &FunctionSymbol| {
-        let [old, new] =
-            [before, after].map(|product| product.fingerprint.of_function(&function.name));
+        let old = earlier.get(&*function.name);
+        let old = old.and_then(|old| before.fingerprint.of_function(&old.name));
+        let new = after.fingerprint.of_function(&function.name);
         old.zip(new).is_some_and(|(old, new)| old != new)
     };
-    let edits = changed_ptx_lines(old, new, &has_new_code);
+    let edits = changed_ptx_lines(old, new, &earlier, &has_new_code);
     let mut changes = HashMap::new();
     for (index, function) in after.functions.iter().enumerate() {
-        let old = earlier.get(&readable(function));
+        let old = earlier.get(&*function.name);
         let mut change = old
             .map(|old| {
                 diff::deltas(
@@ -124,6 +128,12 @@ fn changes(old: &BuildOutput, new: &BuildOutput) -> HashMap<usize, Vec<TextSpan>
                 change.push(TextRole::Type.span("other code"))
             }
             None => {}
+        }
+        if let Some(old) =
+            old.filter(|old| name::demangle(&old.name) != name::demangle(&function.name))
+        {
+            let was = diff::old_name(&old.name, &function.name, MAX_OLD_NAME);
+            change.push(TextRole::Faint.span(format!("  was {was}")));
         }
         if !change.is_empty() {
             changes.insert(index, change);

@@ -1,0 +1,213 @@
+//! Applies a rule about one metric to each function. What cannot be compared is never a pass.
+
+use foldhash::HashMap;
+
+use super::items::ComparedSymbol;
+use super::rules::short_name;
+use super::{ChangeStatus, CodeComparison, SymbolChange};
+use crate::format::data::{Digest, DigestScheme};
+use crate::model::{Arch, Metric};
+
+const ONLY_PTX: &str =
+    "add --sass to check only the machine code, or build SASS for that architecture too";
+const NOT_RECORDED: &str =
+    "build both sides with CUDA 12.9 or later, or guard `stack` in its place";
+const NO_BOUND: &str = "guard `frame` in its place, or use the new build as the baseline";
+const NEW_FORM: &str =
+    "name an architecture of the baseline with --arch, or use the new build as the baseline";
+const NO_BASELINE: &str = "use a ceiling such as 'registers>64', which needs no baseline, or use the new build as the baseline";
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Threshold {
+    Growth(u32),
+    Percent(f64),
+    Ceiling(u32),
+}
+
+pub(super) enum MetricResult {
+    Holds,
+    Broken(String),
+    /// The reason, and the way out.
+    Unchecked(String, &'static str),
+}
+
+/// What one version of a function says about the metric.
+#[derive(Clone, Copy, PartialEq)]
+enum Value {
+    Known(u32),
+    /// The function has recursion or `alloca`.
+    Unbounded,
+    /// Another row has the value, or there is none to have, as with no launch bounds.
+    Irrelevant,
+    OnlyPtx,
+    NotRecorded,
+}
+
+pub(super) struct MetricCheck<'a> {
+    comparison: &'a CodeComparison,
+    metric: Metric,
+    threshold: Threshold,
+    /// The newest SASS of each function, by its side, its fatbin and its name.
+    newest_sass: HashMap<(usize, usize, Digest), u32>,
+    /// The removed function with the lowest value on each architecture.
+    lowest_removed: HashMap<Arch, (u32, &'a str)>,
+}
+
+impl<'a> MetricCheck<'a> {
+    pub fn new(comparison: &'a CodeComparison, metric: Metric, threshold: Threshold) -> Self {
+        let mut check = Self {
+            comparison,
+            metric,
+            threshold,
+            newest_sass: HashMap::default(),
+            lowest_removed: HashMap::default(),
+        };
+        for change in comparison.functions.iter().chain(&comparison.on_new_forms) {
+            for (side, item) in change.sides.iter().enumerate() {
+                if let Some(item) = item.as_ref().filter(|it| it.has_machine_code()) {
+                    let newest = check.newest_sass.entry((side, item.fatbin, item.key));
+                    let newest = newest.or_default();
+                    *newest = item.arch.sm.max(*newest);
+                }
+            }
+        }
+        for change in &comparison.functions {
+            if let [Some(old), None] = &change.sides
+                && let Value::Known(value) = check.value(0, old)
+            {
+                let arch = comparison.scope.new_form(old.form()).1;
+                let removed = (value, old.name.as_str());
+                let lowest = check.lowest_removed.entry(arch).or_insert(removed);
+                *lowest = removed.min(*lowest);
+            }
+        }
+        check
+    }
+
+    fn value(&self, side: usize, item: &ComparedSymbol) -> Value {
+        let resources = &item.resources;
+        match ((self.metric.of)(resources), self.metric.key) {
+            // Before a link, only the frame is recorded.
+            (Some(stack), "stack") => Value::Known(stack.max(resources.frame.unwrap_or(0))),
+            (Some(value), _) => Value::Known(value),
+            (None, "max_threads") => Value::Irrelevant,
+            (None, "stack") if item.has_machine_code() => Value::Unbounded,
+            (None, "frame") if item.has_machine_code() => Value::Known(0),
+            (None, _) if item.has_machine_code() => Value::NotRecorded,
+            (None, _) => match self.newest_sass.get(&(side, item.fatbin, item.key)) {
+                Some(&sm) if sm >= item.arch.sm => Value::Irrelevant,
+                _ => Value::OnlyPtx,
+            },
+        }
+    }
+
+    pub fn of(&self, change: &SymbolChange) -> MetricResult {
+        use MetricResult::{Broken, Holds, Unchecked};
+        let Some(item) = &change.sides[1] else {
+            return Holds;
+        };
+        let label = self.metric.label.0;
+        let old = change.sides[0].as_ref().map(|old| self.value(0, old));
+        let has_ceiling = matches!(self.threshold, Threshold::Ceiling(_));
+        let is_new_form = !self.comparison.scope.forms[1].contains(&item.form());
+        let cannot_grow = change.status == ChangeStatus::Same && !has_ceiling;
+        match (old, self.value(1, item)) {
+            (_, Value::Irrelevant) => Holds,
+            (_, Value::Known(new)) => self.of_known(change, old, new, is_new_form),
+            // A snapshot of version 1 gives most unbounded stacks a size.
+            (_, Value::Unbounded)
+                if cannot_grow && self.comparison.scheme == DigestScheme::Snapshot1 =>
+            {
+                Holds
+            }
+            (Some(Value::Known(old)), Value::Unbounded) => {
+                Broken(format!("{label} {old} → unbounded"))
+            }
+            _ if cannot_grow => Holds,
+            (Some(Value::Unbounded), Value::Unbounded) if !has_ceiling => {
+                Unchecked("its stack has no bound on either side".to_owned(), NO_BOUND)
+            }
+            (_, Value::Unbounded) => Broken("its stack is unbounded".to_owned()),
+            (_, Value::OnlyPtx) => {
+                Unchecked(format!("{} does not record {label}", item.kind), ONLY_PTX)
+            }
+            (_, Value::NotRecorded) => {
+                Unchecked(format!("its SASS does not record {label}"), NOT_RECORDED)
+            }
+        }
+    }
+
+    fn of_known(
+        &self,
+        change: &SymbolChange,
+        old: Option<Value>,
+        new: u32,
+        is_new_form: bool,
+    ) -> MetricResult {
+        use MetricResult::{Broken, Holds, Unchecked};
+        let label = self.metric.label.0;
+        let is_spill = self.metric.warns_if_nonzero();
+        match (self.threshold, old) {
+            (Threshold::Ceiling(max), _) if new <= max => Holds,
+            (_, Some(Value::Known(old))) if !self.is_exceeded(old, new) => Holds,
+            (Threshold::Ceiling(_), _) | (_, Some(Value::Known(_)))
+                if !is_new_form || self.is_absolute(old) =>
+            {
+                Broken(match old {
+                    Some(Value::Known(old)) => format!("{label} {old} → {new}"),
+                    _ => format!("{label} {new}"),
+                })
+            }
+            // Metrics differ between architectures, so growth from another one proves nothing.
+            (_, Some(Value::Known(old))) => {
+                let other = change.sides[0]
+                    .as_ref()
+                    .map_or(change.item().arch, |it| it.arch);
+                let message =
+                    format!("{label} {new} on a new architecture, against {old} for {other}");
+                Unchecked(message, NEW_FORM)
+            }
+            (_, Some(Value::Unbounded | Value::Irrelevant)) => Holds,
+            (_, Some(_)) if new == 0 || change.status == ChangeStatus::Same => Holds,
+            (_, Some(old)) => {
+                let help = if old == Value::OnlyPtx {
+                    NO_BASELINE
+                } else {
+                    NOT_RECORDED
+                };
+                Unchecked(
+                    format!("{label} {new}, which the baseline does not record"),
+                    help,
+                )
+            }
+            // A new function has no baseline, but it must not start out with spills.
+            (_, None) if is_spill && self.is_exceeded(0, new) => {
+                Broken(format!("{label} 0 → {new}"))
+            }
+            (_, None) => match self.lowest_removed.get(&change.item().arch) {
+                Some(&(old, removed)) if self.is_exceeded(old, new) => {
+                    let removed = short_name(removed);
+                    let message = format!(
+                        "{label} {new}, and it may be the removed {removed}, which had {old}"
+                    );
+                    Unchecked(message, NO_BASELINE)
+                }
+                _ => Holds,
+            },
+        }
+    }
+
+    /// Returns true if the limit means the same on every architecture: a ceiling, or no spills.
+    fn is_absolute(&self, old: Option<Value>) -> bool {
+        matches!(self.threshold, Threshold::Ceiling(_))
+            || (self.metric.warns_if_nonzero() && old == Some(Value::Known(0)))
+    }
+
+    fn is_exceeded(&self, old: u32, new: u32) -> bool {
+        match self.threshold {
+            Threshold::Ceiling(max) => new > max,
+            Threshold::Growth(max) => new.saturating_sub(old) > max,
+            Threshold::Percent(max) => f64::from(new) * 100.0 > f64::from(old) * (100.0 + max),
+        }
+    }
+}
