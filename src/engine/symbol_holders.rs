@@ -73,6 +73,13 @@ pub(crate) fn find_symbol_holders(
     for list in holders.by_symbol.values_mut() {
         list.sort();
         list.dedup();
+        // An object that went into an archive is listed once, as its member.
+        let is_member = |holder: &SymbolHolder| holder.label.ends_with(')');
+        let members = list.iter().filter(|holder| is_member(holder));
+        let archived: HashSet<_> = members.filter_map(|it| it.source.clone()).collect();
+        list.retain(|it| {
+            is_member(it) || it.source.as_ref().is_none_or(|it| !archived.contains(it))
+        });
     }
     holders
 }

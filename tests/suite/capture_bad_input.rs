@@ -152,7 +152,10 @@ fn the_streams_are_the_commands_own() {
 fn a_signal_reaches_the_command_and_leaves_no_litter() {
     for (name, status) in [("INT", 130), ("TERM", 1)] {
         let project = Project::new();
-        let mut command = project.command("explain -- sh -c 'touch started; exec sleep 600'");
+        // A shell that runs the tests in the background makes them ignore SIGINT.
+        let explain = "explain -- sh -c 'touch started; exec sleep 600'";
+        let mut command =
+            project.command_of("env", &format!("--default-signal '{PROGRAM}' {explain}"));
         let mut child = command.stderr(Stdio::null()).spawn().unwrap();
         wait_until("the command", || {
             project.path("started").exists().then_some(())

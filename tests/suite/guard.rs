@@ -210,13 +210,13 @@ fn strings_managed_variables_alignments_and_clusters_are_changes() {
 fn recursion_and_alloca_have_no_bound() {
     let source = "__device__ int odd(int *p, int n);
         __device__ __noinline__ int even(int *p, int n) { return n ? odd(p, n - 1) * p[n] : 1; }
-        __device__ __noinline__ int odd(int *p, int n) { return NEXT * p[n]; }
+        __device__ __noinline__ int odd(int *p, int n) { return (ENDLESS ? even(p, n - 1) : n) * p[n]; }
         __global__ void calls(int *p) { *p = even(p, *p); }
-        __global__ void grows(int *p) { volatile int ARRAY; a[p[1]] = 2; *p = a[p[2]]; }";
+        __global__ void grows(int *p) { int fixed[64]; volatile int *a = ENDLESS ? (int *)alloca(*p) : fixed; a[p[1]] = 2; *p = a[p[2]]; }";
     let project = Project::new();
     for target in ["-arch=sm_80", "-arch=sm_120", "-arch=sm_90 -rdc=true"] {
-        let old = format!("-cubin {target} -DNEXT=n -DARRAY=a[64]");
-        let new = format!("-cubin {target} -DNEXT=even(p,n-1) -DARRAY=*a=(int*)alloca(*p)");
+        let old = format!("-cubin {target} -DENDLESS=0");
+        let new = format!("-cubin {target} -DENDLESS=1");
         build_both(&project, source, [&old, &new]);
         for (file, is_unbounded) in [("old", false), ("new", true)] {
             let result = project.json(&format!("functions {file}"), 0);

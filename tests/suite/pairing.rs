@@ -166,7 +166,7 @@ fn a_retuned_instance_keeps_its_row_and_the_selection() {
         }
         template __global__ void gemm<128, 8>(volatile int *);",
     );
-    let mut terminal = Terminal::start(&project, "-- nvcc -arch=sm_90 -c k.cu", (160, 40));
+    let mut terminal = Terminal::start(&project, "k.cu --arch sm_90", (160, 40));
     terminal.wait_for("gemm<128, 8>").press("\x10gemm<128\r");
     terminal.wait_for(".entry gemm<128, 8>");
     project.edit("k.cu", "<128, 8>", "<128, 24>");

@@ -195,7 +195,7 @@ fn a_device_link_opens_as_a_link_set_with_its_sources() {
             "device link",
             "[x]   caller.cu",
             "[x]   callee.cu",
-            "my kernels.cu",
+            "host link was not looked at",
             "watching 3 files",
         ],
     );

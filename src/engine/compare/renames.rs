@@ -62,6 +62,7 @@ impl PairedBy {
 /// The hashes of a name's parts, from the whole to the least that still identifies it.
 pub(super) struct NameParts {
     unversioned: u64,
+    without_namespaces: u64,
     without_parameters: u64,
     family: u64,
     identifier: u64,
@@ -86,6 +87,7 @@ impl NameParts {
         let hash = |text: &str| xxh3_64(text.as_bytes());
         Self {
             unversioned: hash(&whole),
+            without_namespaces: hash(&bare),
             without_parameters: hash(&head),
             family: hash(&family),
             identifier: hash(identifier),
@@ -115,6 +117,7 @@ pub(super) fn pair_renamed(sides: &[Vec<UnpairedFunction>; 2]) -> Vec<([usize; 2
     search.pair_by(Namespace, |it| Some((it.name.unversioned, it.code?)));
     search.pair_by(Namespace, |it| Some(it.name.unversioned));
     search.pair_by(Parameters, |it| Some(it.name.without_parameters));
+    search.pair_by(Namespace, |it| Some(it.name.without_namespaces));
     search.pair_by(Code, |it| Some((it.name.identifier, it.code?)));
     search.pair_by(Template, |it| it.name.is_template.then_some(it.name.family));
     search.pair_by(Template, |it| {

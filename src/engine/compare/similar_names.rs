@@ -10,7 +10,7 @@ const MAX_CANDIDATES: usize = 128;
 /// Each round frees the names whose best candidate had a better partner.
 const MAX_ROUNDS: usize = 6;
 
-/// The hash of a word in a name, or of two words that follow each other.
+/// The hash of a word in a name, of a word with its position, or of two words that follow each other.
 type Feature = u64;
 
 /// Takes the hashed words of each name, and returns the indices of the pairs. A name with two
@@ -98,6 +98,12 @@ fn mutual_best(names: &[Vec<Vec<u64>>; 2]) -> Vec<[usize; 2]> {
 fn features(words: &[u64]) -> Vec<Feature> {
     let mut features = words.to_vec();
     features.extend(words.windows(2).map(|two| two[0].rotate_left(1) ^ two[1]));
+    features.extend(
+        words
+            .iter()
+            .zip(1..)
+            .map(|(word, position)| word.wrapping_add(position)),
+    );
     features.sort_unstable();
     features
 }

@@ -69,8 +69,15 @@ pub(super) fn inside(
     if project::is_project(folder) {
         builds.push(folder.to_owned());
     }
-    if BUILD_SCRIPTS.iter().any(|name| folder.join(name).is_file()) {
-        builds.extend(project::builds_in(folder));
+    let is_root = |path: &Path| BUILD_SCRIPTS.iter().any(|name| path.join(name).is_file());
+    // A build beside another build script is that of an inner project, such as an example.
+    let is_inner = |build: &Path| {
+        let parent = build.parent().filter(|it| !it.as_os_str().is_empty());
+        parent.is_some_and(|parent| parent != folder && is_root(parent))
+    };
+    if is_root(folder) {
+        let found = project::builds_in(folder).into_iter();
+        builds.extend(found.filter(|build| !is_inner(build)));
     }
     let mut builds = builds.iter();
     let configured = builds.find_map(|path| options.open_project(path).ok());
