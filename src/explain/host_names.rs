@@ -2,6 +2,10 @@
 
 use crate::model::{name, text};
 
+/// This note marks an error whose names no built file has, so that sources are searched next.
+pub(crate) const NO_DEFINITION_NOTE: &str =
+    "no other object or library that was searched has a definition";
+
 const SPELLED_OUT_STRING: &str =
     "std::basic_string<char, std::char_traits<char>, std::allocator<char>>";
 const NAME_WIDTH: usize = 140;

@@ -105,6 +105,21 @@ impl LinkerFlavor {
 }
 
 impl LinkerCommand {
+    /// Returns a link that takes all of these files, in any order, as nvlink does.
+    pub fn of_whole_files(files: &[PathBuf], output: String) -> Self {
+        let mode = InputMode {
+            is_whole_archive: true,
+            ..InputMode::default()
+        };
+        let names = files.iter().map(|path| path.display().to_string());
+        Self {
+            flavor: LinkerFlavor::Lld,
+            output,
+            items: names.map(|name| LineItem::File(name, mode)).collect(),
+            ..Self::default()
+        }
+    }
+
     pub fn of_step(capture: &CommandCapture, step: usize) -> Option<Self> {
         let process = &capture.processes[step];
         let mut command = Self {

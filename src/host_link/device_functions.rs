@@ -121,7 +121,7 @@ pub(super) fn device_function_calls<'a>(
         let callers = callers.iter().map(|&caller| &link.objects[caller]);
         faults.push(HostLinkFault::DeviceFunctionCall(DeviceFunctionCall {
             names: names.iter().map(|name| name.to_string()).collect(),
-            owner: outputs.describe(link, owner),
+            owner: outputs.describe_definer(link, owner, names[0]),
             callers: callers.map(|it| outputs.describe(link, it)).collect(),
             host_definition: host_definition.map(|it| outputs.describe(link, &it)),
         }));

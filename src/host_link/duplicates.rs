@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::device_functions::is_device_function;
-use super::device_links::{self, WRAPPER_PREFIX};
+use super::device_links;
 use super::facts::{BuildFile, DuplicateGroup, HostLinkFault, push_new};
 use super::origin::BuildOutputs;
 use super::resolve::ResolvedLink;
-use crate::model::name::{REGISTRATION_PREFIX, source_in_id};
+use crate::model::name::{REGISTRATION_PREFIX, WRAPPER_PREFIX, source_in_id};
 
 const STUB_PREFIX: &str = "__device_stub_";
 

@@ -8,7 +8,7 @@ use super::command::{LineItem, LinkerCommand, LinkerFlavor};
 use super::device_functions::{
     device_function_calls, is_device_function, may_have_device_function,
 };
-use super::device_links::module_id;
+use super::device_links::{arch_flags_of, is_device_runtime, module_id};
 use super::duplicates::duplicate_faults;
 use super::facts::{BuildFile, HostLinkFacts, HostLinkFault, UndefinedCause, UndefinedGroup};
 use super::files::{HostBinary, LinkFile, LinkFileCache, LinkInputError};
@@ -18,6 +18,7 @@ use super::resolve::ResolvedLink;
 use super::undefined::{self, IndirectLibraries, UndefinedReference};
 use super::{layout, search};
 use crate::model::capture::CommandCapture;
+use crate::model::name::REGISTRATION_PREFIX;
 use crate::platform::RealPath;
 
 pub(crate) struct HostLinkExaminer<'a> {
@@ -87,7 +88,7 @@ impl<'a> HostLinkExaminer<'a> {
                 && self.link_of(library).is_some()
                 && !self.is_exported_by_build(&reference.name);
             match is_doomed {
-                true => doomed_libraries.extend(library.real_path().ok()),
+                true => doomed_libraries.extend(self.linked_original(library).map(Path::to_owned)),
                 false => references.push(reference),
             }
         }
@@ -116,6 +117,44 @@ impl<'a> HostLinkExaminer<'a> {
             doomed_libraries,
             ..self.facts(&link, faults)
         })
+    }
+
+    /// Looks for earlier device links among the inputs of a failed nvlink, which leaves out the
+    /// objects that those cover.
+    pub fn failed_device_link(&self, step: usize, inputs: &[PathBuf]) -> HostLinkFacts {
+        let written = &self.capture.processes[self.capture.written_step(step)];
+        let output = written
+            .output()
+            .unwrap_or_else(|| written.absolute("a.out"));
+        let command = LinkerCommand::of_whole_files(inputs, output.display().to_string());
+        let mut link = ResolvedLink::new(self.capture, step, command, &self.files);
+        link.unread.clear();
+        let mut uncovered = Vec::new();
+        for symbol in link.objects.iter().flat_map(|it| it.binary.references()) {
+            if symbol.name.starts_with(REGISTRATION_PREFIX) && !is_device_runtime(symbol.name) {
+                uncovered.push(symbol.name);
+            }
+        }
+        let mut faults = Vec::new();
+        let mut later_link = None;
+        for group in self.unbound_groups(&link, &uncovered) {
+            match group.cause {
+                UndefinedCause::StaleDeviceLink { .. } => {
+                    faults.push(HostLinkFault::Undefined(group));
+                }
+                UndefinedCause::NoDeviceLink { others, .. } if !others.is_empty() => {
+                    later_link = Some(HostLinkFault::AlreadyDeviceLinked {
+                        device_links: others,
+                        callers: group.references.into_iter().map(|it| it.1).collect(),
+                    });
+                }
+                _ => {}
+            }
+        }
+        if faults.is_empty() {
+            faults.extend(later_link);
+        }
+        self.facts(&link, faults)
     }
 
     /// Returns the links that succeeded, and whose output will fail to load or will exit.
@@ -176,9 +215,23 @@ impl<'a> HostLinkExaminer<'a> {
         Some(ResolvedLink::new(self.capture, step, command, &self.files))
     }
 
-    fn link_of(&self, file: &Path) -> Option<usize> {
+    /// Returns the real path of the link's output that this file is, or is a copy of. setuptools
+    /// and `install` copy a library before anything loads it.
+    pub fn linked_original(&self, file: &Path) -> Option<&Path> {
         let file = file.real_path().ok()?;
-        let found = self.finished_links.iter().find(|(path, _)| *path == file);
+        let size_of = |path: &Path| path.metadata().map(|it| it.len()).ok();
+        let mut outputs = self.finished_links.iter().map(|(path, _)| path.as_path());
+        outputs.clone().find(|path| *path == file).or_else(|| {
+            outputs.rfind(|it| it.file_name() == file.file_name() && size_of(it) == size_of(&file))
+        })
+    }
+
+    fn link_of(&self, file: &Path) -> Option<usize> {
+        let original = self.linked_original(file)?;
+        let found = self
+            .finished_links
+            .iter()
+            .find(|(path, _)| path == original);
         found.map(|(_, step)| *step)
     }
 
@@ -261,8 +314,17 @@ impl<'a> HostLinkExaminer<'a> {
                         groups.len() - 1
                     })
                 });
-            let user = self.outputs().describe(link, &reference.user);
-            groups[group].references.push((reference.name, user));
+            let group = &mut groups[group];
+            let mut user = self.outputs().describe(link, &reference.user);
+            // A second run of a failed build compiles nothing, so only the object has the answer.
+            if matches!(group.cause, UndefinedCause::NoDeviceLink { .. })
+                && group.references.is_empty()
+                && !user.was_built_now
+                && !user.is_shared
+            {
+                user.arch_flags = arch_flags_of(&reference.user).unwrap_or_default();
+            }
+            group.references.push((reference.name, user));
         }
         groups
     }

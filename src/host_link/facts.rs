@@ -31,7 +31,7 @@ pub(crate) struct BuildFile {
     pub library: Option<String>,
     pub source: Option<String>,
     pub cmake_target: Option<String>,
-    /// The flags that chose its GPU architectures, if the command compiled it.
+    /// The flags that choose its GPU architectures, if they are known.
     pub arch_flags: String,
     pub is_shared: bool,
     pub is_device_link: bool,
@@ -49,6 +49,11 @@ pub(crate) enum HostLinkFault {
     DeviceLinkedTwice {
         device_links: Vec<BuildFile>,
         modules: Vec<BuildFile>,
+    },
+    /// nvlink left out the inputs of these device links, which the `callers` need.
+    AlreadyDeviceLinked {
+        device_links: Vec<BuildFile>,
+        callers: Vec<BuildFile>,
     },
     Duplicates(DuplicateGroup),
     ListedTwice {
@@ -80,6 +85,7 @@ pub(crate) enum UndefinedCause {
     },
     StaleDeviceLink {
         device_link: BuildFile,
+        changed: Vec<BuildFile>,
     },
     NoDeviceRuntime(Option<LibraryLocation>),
     /// The device link had an input that the host link lacks.
@@ -92,6 +98,12 @@ pub(crate) enum UndefinedCause {
     OlderLibrary {
         taken: PathBuf,
         newer: PathBuf,
+    },
+    /// The linker found an older copy of a library that a shared library needs.
+    OlderDependency {
+        taken: PathBuf,
+        newer: PathBuf,
+        is_on_library_path: bool,
     },
     Overwritten(ObjectOverwrite),
     LocalKernel(BuildFile),
@@ -123,6 +135,7 @@ pub(crate) struct LibraryLocation {
     pub request: String,
     /// This is true if the link already searches its folder.
     pub is_searched: bool,
+    pub is_in_toolkit: bool,
 }
 
 /// Two compiles wrote one object.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use goblin::elf::sym::STT_FILE;
 
+use super::command::{LineItem, LinkerCommand};
 use super::device_links::is_device_link;
 use super::facts::{BuildFile, ObjectOverwrite};
 use super::files::HostBinary;
@@ -14,7 +15,8 @@ use super::search::library_stem;
 use crate::model::capture::{CapturedProcess, CommandCapture};
 use crate::model::capture_origin::BuildSystem;
 use crate::model::name;
-use crate::store;
+use crate::platform::RealPath;
+use crate::{source, store};
 
 /// The files that a command wrote.
 pub(super) struct BuildOutputs {
@@ -113,6 +115,42 @@ impl BuildOutputs {
         file
     }
 
+    /// Also names the source of a shared library that defines the symbol, if the command built it.
+    pub fn describe_definer(
+        &self,
+        link: &ResolvedLink,
+        input: &HostInput,
+        symbol: &str,
+    ) -> BuildFile {
+        let mut file = self.describe(link, input);
+        if file.is_shared {
+            let sources = self.library_sources(link.capture, &input.path);
+            let mut sources = sources.unwrap_or_default().into_iter();
+            let source = sources.find(|source| has_definition(source, symbol));
+            file.source = source.map(|source| shown_path(link, &source));
+        }
+        file
+    }
+
+    fn library_sources(&self, capture: &CommandCapture, library: &Path) -> Option<Vec<PathBuf>> {
+        let real = library.real_path().ok()?;
+        let first = *self.steps.get(library).or(self.steps.get(&real))?.last()?;
+        let mut steps = first..capture.processes.len();
+        let (linker, command) = steps.find_map(|step| {
+            let process = &capture.processes[step];
+            let command = LinkerCommand::of_step(capture, step)?;
+            let output = process.absolute(&command.output).real_path().ok()?;
+            (output == real).then_some((process, command))
+        })?;
+        let mut sources = Vec::new();
+        for item in &command.items {
+            if let LineItem::File(name, _) = item {
+                sources.extend(capture.source_of(&linker.absolute(name)));
+            }
+        }
+        Some(sources)
+    }
+
     pub fn describe_path(&self, link: &ResolvedLink, path: &Path) -> BuildFile {
         let step = self.steps.get(path).and_then(|steps| steps.last());
         let name = shown_path(link, path);
@@ -172,6 +210,11 @@ pub(super) fn is_probe(path: &Path) -> bool {
     ];
     let path = path.to_string_lossy();
     marks.iter().any(|mark| path.contains(mark))
+}
+
+fn has_definition(path: &Path, symbol: &str) -> bool {
+    let text = store::read_text(path).unwrap_or_default();
+    source::definition_in(path, &text, symbol).is_some()
 }
 
 fn mentions(source: &Path, symbol: &str) -> bool {

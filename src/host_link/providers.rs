@@ -22,6 +22,7 @@ pub(super) struct ProviderSearch<'a> {
     link: &'a ResolvedLink<'a>,
     outputs: &'a BuildOutputs,
     indirect: &'a IndirectLibraries,
+    toolkit_folders: Vec<PathBuf>,
     /// The libraries in the link's folders, and then in the toolkit's.
     libraries: Vec<PathBuf>,
     /// Each library on the line, with another copy of it.
@@ -75,6 +76,10 @@ impl<'a> ProviderSearch<'a> {
             well_known,
             rewritten_objects: objects.filter(|it| outputs.was_written_twice(it)).collect(),
             nearby_libraries: OnceCell::new(),
+            toolkit_folders: toolkit
+                .iter()
+                .filter_map(|it| it.real_path().ok())
+                .collect(),
             link,
             outputs,
             indirect,
@@ -94,6 +99,7 @@ impl<'a> ProviderSearch<'a> {
         }
         self.missing_dependency(reference)
             .or_else(|| self.older_library(name))
+            .or_else(|| self.older_dependency(reference))
             .or_else(|| self.overwritten_object(name))
             .or_else(|| self.private_definition(name))
             .or_else(|| self.cxx_runtime(name))
@@ -106,9 +112,7 @@ impl<'a> ProviderSearch<'a> {
     /// Returns a library of this name that the link could use, wherever it is known to be.
     pub fn locate(&self, stem: &str, is_static: bool) -> Option<LibraryLocation> {
         let built = self.outputs.linkable_files().into_iter();
-        let nearby = self
-            .nearby_libraries
-            .get_or_init(|| search::libraries_below(&self.link.capture.processes[0].directory));
+        let nearby = self.nearby_libraries();
         let mut paths = built.chain(self.libraries.iter().chain(nearby).map(PathBuf::as_path));
         let static_stem = format!("{stem}_static");
         let path = paths.find(|path| {
@@ -118,6 +122,12 @@ impl<'a> ProviderSearch<'a> {
                 && self.link.open(path).is_ok()
         });
         path.map(|path| self.location(path))
+    }
+
+    fn nearby_libraries(&self) -> &[PathBuf] {
+        let start = &self.link.capture.processes[0].directory;
+        self.nearby_libraries
+            .get_or_init(|| search::libraries_below(start))
     }
 
     fn location(&self, path: &Path) -> LibraryLocation {
@@ -130,6 +140,7 @@ impl<'a> ProviderSearch<'a> {
                 None => format!(":{file_name}"),
             },
             is_searched: searched.any(|own| own.real_path().ok() == folder),
+            is_in_toolkit: folder.is_some_and(|it| self.toolkit_folders.contains(&it)),
             path: path.to_owned(),
         }
     }
@@ -156,8 +167,11 @@ impl<'a> ProviderSearch<'a> {
 
     fn device_link_cause(&self, name: &str, id: &str) -> UndefinedCause {
         if let Some(stale) = device_links::stale_device_link(self.link, id) {
-            let device_link = self.describe(&stale);
-            UndefinedCause::StaleDeviceLink { device_link }
+            let changed = device_links::changed_objects(self.link, &stale);
+            UndefinedCause::StaleDeviceLink {
+                device_link: self.describe(&stale),
+                changed: changed.iter().map(|it| self.describe(it)).collect(),
+            }
         } else if name.starts_with(REGISTRATION_PREFIX) {
             let objects = self.link.objects.iter();
             let others = objects.filter(|object| device_links::is_device_link(&object.binary));
@@ -218,6 +232,39 @@ impl<'a> ProviderSearch<'a> {
         })
     }
 
+    /// Looks for another copy of a library that the name's user lists, and that is not on the line.
+    fn older_dependency(&self, reference: &UndefinedReference) -> Option<UndefinedCause> {
+        let process = self.link.process();
+        let user = &reference.user;
+        let dynamic = &user.binary.dynamic;
+        let own_path = dynamic.runpath.as_deref().or(dynamic.rpath.as_deref());
+        for taken in &self.indirect.found {
+            let file_name = taken.path.file_name()?;
+            if !dynamic.needed.iter().any(|it| file_name == it.as_str()) {
+                continue;
+            }
+            let folders =
+                search::dependency_folders(&self.link.command, process, &user.path, own_path);
+            let in_search = folders
+                .iter()
+                .map(|it| process.absolute(it.join(file_name)));
+            let elsewhere = self.libraries.iter().chain(self.nearby_libraries());
+            let elsewhere = elsewhere.filter(|path| path.ends_with(file_name));
+            let mut copies = in_search.chain(elsewhere.cloned());
+            if let Some(newer) = copies.find(|copy| self.defines(copy, &reference.name)) {
+                let library_path = process.variable("LD_LIBRARY_PATH").unwrap_or_default();
+                let mut entries = library_path.split(':').map(|it| process.absolute(it));
+                return Some(UndefinedCause::OlderDependency {
+                    is_on_library_path: !library_path.is_empty()
+                        && entries.any(|folder| folder.join(file_name) == taken.path),
+                    taken: taken.path.clone(),
+                    newer,
+                });
+            }
+        }
+        None
+    }
+
     fn overwritten_object(&self, name: &str) -> Option<UndefinedCause> {
         let mut objects = self.rewritten_objects.iter();
         let overwrite = objects.find_map(|it| self.outputs.overwrite_of(self.link, it, Some(name)));
@@ -228,17 +275,18 @@ impl<'a> ProviderSearch<'a> {
         let names = self.private_names.get_or_init(|| self.list_private_names());
         let (owner, index) = names.get(&name::demangle(name))?;
         let symbols = owner.binary.all_symbols();
+        let definer = self.outputs.describe_definer(self.link, owner, name);
         let stub = format!("__device_stub_{name}");
         let template_stub = format!("__wrapper__device_stub_{}", name::identifier(name));
         let mut own_names = symbols.iter().map(|symbol| symbol.name);
         if own_names.any(|own| own.contains(&stub) || own.contains(&template_stub)) {
-            return Some(UndefinedCause::LocalKernel(self.describe(owner)));
+            return Some(UndefinedCause::LocalKernel(definer));
         }
         // A linker makes hidden names local, so in a shared library only the mangling tells.
         let symbol = symbols.get(*index);
         Some(UndefinedCause::NotExported {
             is_static: symbol.name != name || (owner.binary.is_object && symbol.is_local()),
-            owner: self.describe(owner),
+            owner: definer,
         })
     }
 

@@ -31,8 +31,8 @@ pub(crate) struct LoadFacts {
     pub shadowed: Vec<(PathBuf, Arc<LoadableFile>, SearchReason)>,
     /// The libraries that lie nearby and are not loaded.
     pub neighbours: Vec<Arc<LoadableFile>>,
-    /// For an unresolved name, the loaded file that defines it without exporting it.
-    pub hidden: HashMap<String, usize>,
+    /// For an unresolved name, the file that defines it without exporting it.
+    pub hidden: HashMap<String, Arc<LoadableFile>>,
     /// Those of the hidden names that are kernels.
     pub hidden_kernels: HashSet<String>,
     /// The loaded files that are link-time stubs.

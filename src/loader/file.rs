@@ -140,6 +140,16 @@ impl LoadableFile {
         self.path.ends_with(file_name) || self.dynamic.soname.as_deref() == Some(file_name)
     }
 
+    /// Returns the path in this file's folder that has this name, or else its own. Its own is often
+    /// the link without a version.
+    pub fn path_called(&self, name: &str) -> PathBuf {
+        let sibling = self.path.with_file_name(name);
+        match !name.contains('/') && sibling.exists() {
+            true => sibling,
+            false => self.path.clone(),
+        }
+    }
+
     /// Returns the definition to which the loader would bind a reference with this version.
     pub fn definition(&self, name: &str, version: Option<&str>) -> Option<ElfSymbol<'_>> {
         let hash = xxh3_64(name.as_bytes());

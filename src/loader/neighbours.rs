@@ -20,6 +20,7 @@ use crate::model::name::is_mangled;
 const MAX_DEPTH: usize = 5;
 const MAX_ENTRIES: usize = 20_000;
 const MAX_PACKAGE_ENTRIES: usize = 500_000;
+const MAX_NEARBY_TABLES: usize = 200;
 
 /// The system's libraries that a faulty link most often leaves out.
 const USUAL_LIBRARIES: [&str; 2] = ["libstdc++.so.6", "libcuda.so.1"];
@@ -96,7 +97,7 @@ fn add_shadowed_copies(model: &ProcessModel, facts: &mut LoadFacts) {
     }
 }
 
-/// Searches the full symbol tables of the files in which the loader looked for each name.
+/// Searches the full symbol tables of the files in which the loader looked, and then of those nearby.
 fn add_hidden_definitions(facts: &mut LoadFacts) {
     let names: HashSet<&str> = facts
         .unresolved
@@ -109,12 +110,18 @@ fn add_hidden_definitions(facts: &mut LoadFacts) {
         .flat_map(|&it| facts.closure_of(it))
         .collect();
     searched.extend((0..facts.loaded.len()).filter(|&it| facts.loaded[it].is_global));
+    let mut files = Vec::from_iter(searched.iter().map(|&it| &facts.loaded[it].file));
+    // With `--as-needed`, a file does not even list a library that hides all that it needs.
+    if facts.moment != LoadMoment::UnknownHost {
+        let loaded = facts.loaded.iter().map(|it| &it.file);
+        let own = loaded.chain(&facts.neighbours).filter(|file| {
+            !is_system_library(&file.path) && package_folder_of(&file.path).is_none()
+        });
+        files.extend(own.take(MAX_NEARBY_TABLES));
+    }
     let mut seen = HashSet::new();
-    for index in searched
-        .into_iter()
-        .filter(|&it| !names.is_empty() && seen.insert(it))
-    {
-        let file = &facts.loaded[index].file;
+    files.retain(|file| !names.is_empty() && seen.insert(Arc::as_ptr(file)));
+    for file in files {
         let table = file
             .region()
             .and_then(|it| HostElf::parse(&it)?.full_symbols());
@@ -124,7 +131,10 @@ fn add_hidden_definitions(facts: &mut LoadFacts) {
                 && names.contains(symbol.name)
                 && file.definition(symbol.name, None).is_none()
             {
-                facts.hidden.entry(symbol.name.to_owned()).or_insert(index);
+                facts
+                    .hidden
+                    .entry(symbol.name.to_owned())
+                    .or_insert_with(|| Arc::clone(file));
                 if symbol.kind == STT_FUNC
                     && is_mangled(symbol.name)
                     && file.may_register(symbol.name)

@@ -20,6 +20,9 @@ const UNNAMED_NAMESPACE: &str = "(anonymous namespace)::";
 /// An object compiled with `-rdc` calls a function of this name, which a device link defines.
 pub(crate) const REGISTRATION_PREFIX: &str = "__cudaRegisterLinkedBinary_";
 
+/// Such an object defines a variable of this name, which the device link refers to.
+pub(crate) const WRAPPER_PREFIX: &str = "__fatbinwrap_";
+
 /// Returns `cell.cu` for `947f691d_7_cell_cu__Z4cellf`: a hash, a length, the name and an ending.
 pub(crate) fn source_in_id(id: &str) -> Option<String> {
     let (length, rest) = id.split_once('_')?.1.split_once('_')?;

@@ -197,6 +197,14 @@ pub(crate) fn percent(part: u64, whole: u64) -> String {
     format!("{:.1}%", 100.0 * part as f64 / whole.max(1) as f64)
 }
 
+/// Quotes a word of a command or of a CMake call if it has a space.
+pub(crate) fn quoted(word: &str) -> String {
+    match word.contains(char::is_whitespace) {
+        true => format!("\"{word}\""),
+        false => word.to_owned(),
+    }
+}
+
 /// Makes an untrusted path's stem safe for a file name, with room for a number and an extension.
 pub(crate) fn sanitized_stem(path: &Path) -> String {
     const MAX_LENGTH: usize = 150;

@@ -158,10 +158,11 @@ fn a_failure_of_python_itself_outranks_an_earlier_probe() {
 
     project.write("run.py", format!("{start})\nctypes.CDLL('libabsent.so')\n"));
     let result = project.run("explain --json -- python3 run.py").json();
-    let [problem] = items(&result, "diagnostics") else {
-        panic!("{result:#}")
-    };
-    assert_has(text(problem, "message"), &["libabsent.so"]);
+    assert_eq!(codes(&result), ["step-failed"]);
+    assert_has(
+        &words_of(&result, "step-failed"),
+        &["failed to load libabsent.so"],
+    );
 }
 
 #[test]
@@ -191,4 +192,36 @@ fn a_clean_result_says_what_it_covered() {
         .json();
     assert_eq!(result["steps"]["host_links"], 0);
     assert_has(&words_of(&result, "nothing-built"), &["make -B"]);
+}
+
+#[test]
+fn a_hidden_build_of_several_files_and_a_hidden_failed_load_are_no_probes() {
+    let project = project();
+    let link = "gcc probe.c empty.c -o app";
+    let run = |command: &str| {
+        format!(
+            "import subprocess\nsubprocess.run('{command}'.split(), check=True, capture_output=True)"
+        )
+    };
+    project
+        .write("empty.c", "")
+        .write("link.py", run(link))
+        .write(
+            "link.sh",
+            format!("{link} >log 2>&1; status=$?; cat log; exit $status"),
+        )
+        .write("start.py", run("./app"))
+        .write(
+            "start.sh",
+            "gcc -shared empty.c -o libgone.so; gcc good.c -Wl,--no-as-needed -L. -lgone -o app
+            rm libgone.so; python3 start.py",
+        );
+    for (command, code) in [
+        ("python3 link.py", "missing-definition"),
+        ("sh link.sh", "missing-definition"),
+        ("sh start.sh", "library-not-found"),
+    ] {
+        let result = project.run_with_build_tools(&format!("explain --json -- {command}"));
+        assert_eq!(codes(&result.json()), [code], "{command}");
+    }
 }

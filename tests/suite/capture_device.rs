@@ -167,3 +167,56 @@ fn a_recording_calls_the_inputs_of_nvlink_what_the_build_does() {
     assert_has(&run.stderr, &["libmixer.a(mixer.o)"]);
     assert!(!run.stderr.contains("files/"), "{}", run.stderr);
 }
+
+#[test]
+fn two_objects_with_the_device_code_of_one_header_are_both_kept() {
+    let project = project();
+    project
+        .write("tag.cuh", "__global__ void tag(int *p) { *p = 1; }")
+        .write("a.cu", "#include \"tag.cuh\"\nint main() {}")
+        .write("b.cu", "#include \"tag.cuh\"\nvoid other() {}");
+    let result = explain(
+        &project,
+        "nvcc -arch=sm_90 -dc a.cu b.cu; nvcc -arch=sm_90 a.o b.o",
+    );
+    assert_has(
+        &only_problem(&result, "duplicate-definition"),
+        &["tag(int*)", "static"],
+    );
+    let result = explain(&project, "cp a.o c.o; nvcc -arch=sm_90 a.o c.o");
+    only_problem(&result, "same-input-twice");
+}
+
+#[test]
+fn a_call_into_an_earlier_device_link_is_explained() {
+    let project = project();
+    let script = "nvcc -arch=sm_90 -dc pour.cu more*/mixer.cu
+        nvcc -arch=sm_90 -dlink mixer.o -o early.o
+        nvcc -arch=sm_90 pour.o mixer.o early.o";
+    let words = only_problem(&explain(&project, script), "device-linked-twice");
+    assert_has(&words, &["pour.o", "early.o", "-dlink once"]);
+
+    project.write("pour.cu", format!("void first() {{}}\n{CALLER}"));
+    let script = "nvcc -arch=sm_90 -dlink pour.o mixer.o -o early.o; nvcc -arch=sm_90 -dc pour.cu
+        nvcc -arch=sm_90 pour.o mixer.o early.o";
+    let words = only_problem(&explain(&project, script), "stale-device-link");
+    assert_has(&words, &["early.o", "depend on pour.o"]);
+}
+
+#[test]
+fn a_cmake_library_with_its_own_device_link_is_told_to_drop_it() {
+    let project = project();
+    project.write("mixer.cu", CALLEE).write(
+        "CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.24)\nset(CMAKE_CUDA_ARCHITECTURES 90-real)\nproject(p CUDA)\n\
+        set(CMAKE_CUDA_SEPARABLE_COMPILATION ON)\nadd_library(mix STATIC mixer.cu)\n\
+        set_target_properties(mix PROPERTIES CUDA_RESOLVE_DEVICE_SYMBOLS ON)\n\
+        add_executable(app pour.cu)\ntarget_link_libraries(app mix)\n",
+    );
+    let result = explain(&project, "cmake -G Ninja -B build; cmake --build build");
+    let words = only_problem(&result, "missing-definition");
+    assert_has(
+        &words,
+        &["make mix a static library with CUDA_RESOLVE_DEVICE_SYMBOLS OFF"],
+    );
+}

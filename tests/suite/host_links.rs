@@ -9,7 +9,7 @@ type Case = (&'static str, &'static str, &'static [&'static str]);
 #[rustfmt::skip]
 const CASES: &[Case] = &[
     ("call_cell.o cell.o cell_link.o CUDA", "", &[]),
-    ("call_cell.o -L. -lcell CUDA", "device-link-missing", &["libcell.a(cell.o)", "-dlink libcell.a"]),
+    ("call_cell.o -L. -lcell CUDA", "device-link-missing", &["libcell.a(cell.o)", "nvcc -arch=sm_90 -dlink libcell.a"]),
     ("call_cell.o libthin.a CUDA", "device-link-missing", &["libthin.a"]),
     ("call_cell.o script.ld CUDA", "device-link-missing", &["libcell.a"]),
     ("@options CUDA", "device-link-missing", &["cell é.o", "cell.cu"]),
@@ -24,7 +24,7 @@ const CASES: &[Case] = &[
     ("call_cell.o cell.o cell_link.o plain_link.o CUDA", "device-linked-twice", &["cell_link.o", "plain_link.o", "cell.cu"]),
     ("call_pack.o pack.o cell_link.o CUDA", "device-link-input-missing", &["cell_link.o", "cell.cu"]),
     ("-shared cell.o plain_link.o CUDA", "device-link-not-pic", &["plain_link.o", "-fPIC"]),
-    ("call_pack.o libpack.a", "cuda-library-missing", &["libpack.a(pack.o)", "-lcudart"]),
+    ("call_pack.o libpack.a", "cuda-library-missing", &["libpack.a(pack.o)", "-lcudart", "-rpath"]),
     ("call_pack.o pack.o -lcudart", "library-not-found", &["cuda/lib64"]),
     ("call_tile.o -ltext", "library-not-found", &["work/libtext.so", "add -L"]),
     ("call_blas.o -lnowhere", "library-not-found", &["-lnowhere"]),
@@ -62,6 +62,8 @@ const STRICT_CASES: &[(&[&str], Case)] = &[
     (&["bfd", "gold"], ("call_cell.o liblinked.a libcell.a CUDA", "library-order", &["put liblinked.a after libcell.a"])),
     (&[], ("call_cell.o -Wl,--start-group liblinked.a libcell.a -Wl,--end-group CUDA", "", &[])),
     (&["bfd"], ("-Wl,--as-needed CUDA call_pack.o pack.o", "library-order", &["--as-needed", "libcudart"])),
+    (&["bfd"], ("-Wl,--as-needed CUDA call_pack.o pack.o cell.o cell_link.o", "library-order", &["after cell_link.o"])),
+    (&["bfd"], ("-L. -luser -Wl,-rpath-link,old", "older-library-linked", &["old/libcublas.so", "new/libcublas.so to the link"])),
     (&["bfd"], ("-L. -Lnew -luser", "library-not-found", &["libuser.so", "libcublas.so", "-rpath-link"])),
     (&[], ("-L. -luser -Wl,-rpath-link,new", "", &[])),
 ];
@@ -160,6 +162,41 @@ fn gnu_ld_is_explained_and_unread_inputs_are_named() {
     project.write("both.sh", "g++ -shared cell.o -L../cuda/lib -lcudart -o libc2.so; g++ call_cell.o libc2.so -L../cuda/lib -lcudart");
     assert_eq!(codes(&explain("sh both.sh")), ["device-link-missing"]);
 
+    // The linker also searches LD_LIBRARY_PATH for what a library needs.
+    let result = explain("env LD_LIBRARY_PATH=old:new g++ -L. -luser");
+    let words = words_of(&result, "older-library-linked");
+    assert_has(&words, &["cublasGemmEx", "new on LD_LIBRARY_PATH"]);
+
+    // nvcc's own device link covers the new object, and the old one still asks for the old.
+    let result = explain("nvcc -arch=sm_90 call_cell.o cell.o stale_link.o");
+    assert_eq!(codes(&result), ["stale-device-link"]);
+    assert_has(
+        &words_of(&result, "stale-device-link"),
+        &["depend on cell.o"],
+    );
+
+    project.write(
+        "stale.sh",
+        "g++ -shared cell.o stale_link.o -L../cuda/lib -lcudart_static -o stale.so",
+    );
+    explain("sh stale.sh");
+    assert_eq!(
+        codes(&project.json("explain stale.so", 1)),
+        ["stale-device-link"]
+    );
+
+    // The copy that is loaded and the file that was linked have one fault.
+    project.write(
+        "copy.sh",
+        "mkdir built; g++ -shared cell.o -L../cuda/lib -lcudart_static -o built/ext.so; cp built/ext.so .
+        python3 -c 'import ctypes; ctypes.CDLL(\"./ext.so\")'",
+    );
+    assert_eq!(codes(&explain("sh copy.sh")), ["device-link-missing"]);
+
+    project.write("scan.sh", "nvcc -arch=sm_90 -shared -Xcompiler -fPIC pack.cu -o libscan.so; g++ call_scan.o libscan.so");
+    let words = words_of(&explain("sh scan.sh"), "kernel-stub-not-exported");
+    assert_has(&words, &["compile pack.cu with"]);
+
     // A compiler's temporary object is named by its source.
     let result = explain("g++ -DCALL_tile call.cpp text.cpp");
     assert_has(
@@ -172,4 +209,65 @@ fn gnu_ld_is_explained_and_unread_inputs_are_named() {
 #[ignore = "needs ld.gold, ld.lld and mold on PATH"]
 fn gold_lld_and_mold_get_the_same_explanations() {
     check_all(&parts(), &["gold", "lld", "mold"]);
+}
+
+#[test]
+fn a_source_that_the_build_leaves_out_is_named() {
+    let project = Project::new();
+    project
+        .write(
+            "src/warp.cpp",
+            "namespace gpu { void run(float); } int main() { gpu::run(1); }",
+        )
+        .write("src/other.cpp", "namespace cpu { void run(float) {} }")
+        .write("src/warp.cu", "namespace gpu { void run(float) {} }");
+    let result = project
+        .run_with_build_tools("explain --json -- g++ src/warp.cpp")
+        .json();
+    let words = words_of(&result, "missing-definition");
+    assert_has(&words, &["rename src/warp.cu"]);
+    assert!(!words.contains("other.cpp"), "{words}");
+
+    project.write(
+        "load.sh",
+        "g++ -shared -fPIC src/warp.cpp -o ext.so; python3 -c 'import ctypes; ctypes.CDLL(\"./ext.so\")'",
+    );
+    let result = project
+        .run_with_build_tools("explain --json -- sh load.sh")
+        .json();
+    assert_has(&words_of(&result, "missing-definition"), &["src/warp.cu"]);
+}
+
+#[test]
+fn the_fix_for_cmake_keeps_the_projects_signature_and_its_own_stub() {
+    let project = Project::new();
+    let mut lists = "cmake_minimum_required(VERSION 3.20)\nproject(app C)\nset(CMAKE_SKIP_RPATH ON)\n\
+        add_library(gpu SHARED gpu.c)\ntarget_link_libraries(gpu PRIVATE -L${CMAKE_SOURCE_DIR}/stubs cuda)\n\
+        add_executable(app main.c)\ntarget_link_libraries(${PROJECT_NAME} gpu)\n"
+        .to_owned();
+    project
+        .write("CMakeLists.txt", &lists)
+        .write("stubs/driver.c", "int cuOwnInit(void) { return 34; }")
+        .write(
+            "gpu.c",
+            "int cuOwnInit(void); int start(void) { return cuOwnInit(); }",
+        )
+        .write(
+            "main.c",
+            "int start(void); int main(void) { return start(); }",
+        )
+        .write(
+            "build.sh",
+            "gcc -shared -fPIC stubs/driver.c -Wl,-soname,libcuda.so.9 -o stubs/libcuda.so
+            cmake -G Ninja -B build; cmake --build build",
+        );
+    let result = project
+        .run_with_build_tools("explain --json -- sh build.sh")
+        .json();
+    assert_eq!(codes(&result), ["driver-library-missing"]);
+    lists += text(&items(&result, "diagnostics")[0], "help").trim_start_matches("add ");
+    project.write("CMakeLists.txt", lists);
+    project
+        .run_with_build_tools("explain -- cmake --build build")
+        .assert_status(0);
 }

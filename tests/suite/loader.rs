@@ -175,6 +175,8 @@ fn a_bad_file_gets_a_message() {
             [code]
         );
     }
+    let words = words_of(&project.json("explain jit.c", 1), "unknown-file-type");
+    assert_has(&words, &["fatscope explain -- make"]);
     // Each of these makes some header or table point somewhere else.
     for at in (16..library.len()).step_by(library.len() / 60) {
         let mut damaged = library.clone();
@@ -244,4 +246,46 @@ fn a_library_with_the_other_string_abi_is_reported_when_it_is_linked() {
     assert_eq!(result["succeeded"], true);
     let words = ["ext.so", "title()", "libhost.so", "remove any flag"];
     assert_problem(&result, "cxx-abi-mismatch", &words);
+}
+
+#[test]
+fn a_library_that_hides_the_name_is_found_although_it_is_not_loaded() {
+    let project = Project::without_toolkit();
+    project
+        .write("open.c", OPENER)
+        .write("core.c", "int core_size(void) { return 1; }")
+        .write(
+            "ext.c",
+            "int core_size(void); int size(void) { return core_size(); }",
+        )
+        .shell(
+            "gcc open.c -ldl -o open; gcc -shared -fPIC -fvisibility=hidden core.c -o libcore.so
+            gcc -shared -fPIC ext.c -Wl,--as-needed -L. -lcore -o ext.so",
+        );
+    let result = project.explain_with(&[], "-- ./open ./ext.so");
+    assert_problem(
+        &result,
+        "definition-not-exported",
+        &["core_size", "libcore.so", "again"],
+    );
+}
+
+#[test]
+fn the_fix_for_a_library_off_the_path_names_its_folder() {
+    let project = Project::with_two_releases();
+    project
+        .write("gpu.c", "int cublasOwn(void); int run(void) { return cublasOwn(); }")
+        .shell(
+            "rm -r old; mv pkg 'my pkg'; ln -s libjit.so.3 'my pkg/libjit.so'; mv my*/libuser.so .
+            echo 'int cublasOwn(void) { return 0; }' | gcc -xc -shared -fPIC - -o 'my pkg/libcublas.so'
+            gcc -shared -fPIC gpu.c -o gpu.so",
+        );
+    let result = project.explain_with(&[], "-- ./open ./libuser.so");
+    assert_problem(
+        &result,
+        "library-not-found",
+        &["a copy is at my pkg/libjit.so.3", "-rpath=\""],
+    );
+    let result = project.explain_with(&[], "-- ./open ./gpu.so");
+    assert_problem(&result, "cuda-library-missing", &["my pkg\" -lcublas"]);
 }

@@ -1,4 +1,4 @@
-//! Finds the source of a captured build that defines a device symbol. This only words a diagnostic.
+//! Finds the source of a captured build that defines a symbol. This only words a diagnostic.
 
 use std::cell::OnceCell;
 use std::collections::{HashSet, VecDeque};
@@ -7,13 +7,18 @@ use std::path::{Path, PathBuf};
 use crate::explain::capture::DeviceDefinition;
 use crate::model::capture::CommandCapture;
 use crate::model::capture_roles::ProcessRole;
+use crate::model::name;
 use crate::project::shortest_path;
+use crate::source::{MentionKind, ScannedSource};
 use crate::{inspect, source, store};
 
 /// These limits keep the search short in a large tree.
 const MAX_FOLDER_ENTRIES: usize = 20_000;
 const MAX_TOTAL_SIZE: usize = 64 << 20;
 const MAX_SOURCE_SIZE: u64 = 4 << 20;
+
+/// The number of missing functions whose definitions are looked for.
+pub(super) const MAX_SOUGHT: usize = 8;
 
 struct BuildSource {
     path: PathBuf,
@@ -72,6 +77,37 @@ impl<'a> DefinitionSearch<'a> {
         })
     }
 
+    /// Returns a source that the command did not compile, and that seems to define one of these
+    /// host functions.
+    pub fn find_uncompiled(&self, symbols: &[String]) -> Option<PathBuf> {
+        let mut compiled = HashSet::new();
+        let mut folders = vec![self.capture.processes[0].directory.clone()];
+        for process in &self.capture.processes {
+            if process.role() == ProcessRole::Compiler {
+                for path in process.sources().map(|name| process.absolute(name)) {
+                    folders.extend(path.parent().map(Path::to_owned));
+                    compiled.insert(path);
+                }
+            }
+        }
+        // Every program has a `main` of its own.
+        let sought = symbols.iter().filter(|it| *it != "main").take(MAX_SOUGHT);
+        let is_source = |path: &Path| has_extension(path, &["cu", "c", "cc", "cpp", "cxx"]);
+        let mut total_size = 0;
+        for path in files_below(folders, |it| is_source(it) && !compiled.contains(it)) {
+            let bytes = store::read_at_most(&path, MAX_SOURCE_SIZE).unwrap_or_default();
+            let text = String::from_utf8_lossy(&bytes);
+            if sought.clone().any(|it| seems_to_define_function(&text, it)) {
+                return Some(shortest_path(&path));
+            }
+            total_size += bytes.len();
+            if total_size > MAX_TOTAL_SIZE {
+                break;
+            }
+        }
+        None
+    }
+
     fn read_sources(&self) -> Vec<BuildSource> {
         let mut paths = Vec::new();
         let mut folders = Vec::new();
@@ -85,11 +121,8 @@ impl<'a> DefinitionSearch<'a> {
             }
         }
         folders.push(self.capture.processes[0].directory.clone());
-        paths.extend(
-            cuda_sources_below(folders)
-                .into_iter()
-                .map(|path| (path, None)),
-        );
+        let nearby = files_below(folders, |path| has_extension(path, &["cu"]));
+        paths.extend(nearby.into_iter().map(|path| (path, None)));
 
         let mut seen = HashSet::new();
         let mut sources = Vec::new();
@@ -116,8 +149,32 @@ impl<'a> DefinitionSearch<'a> {
     }
 }
 
+fn seems_to_define_function(text: &str, symbol: &str) -> bool {
+    let identifier = name::identifier(symbol);
+    if !text.contains(&*identifier) {
+        return false;
+    }
+    let mentions = ScannedSource::new(text).mentions(Path::new(""), text, &identifier);
+    mentions.iter().any(|mention| {
+        mention.role == MentionKind::Definition
+            && mention.parameters.is_some()
+            && !mention.in_unnamed_namespace
+            && !mention.has(&["static", "inline"])
+            && (mention.has(&["__host__"]) || !mention.has(&["__device__"]))
+            && mention.may_be(&name::demangle(symbol))
+    })
+}
+
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    let own = path.extension().unwrap_or_default();
+    extensions.iter().any(|extension| own == *extension)
+}
+
 /// Lists the nearest files first. Hidden folders and links are not followed.
-fn cuda_sources_below(folders: Vec<PathBuf>) -> Vec<PathBuf> {
+pub(super) fn files_below(
+    folders: Vec<PathBuf>,
+    is_wanted: impl Fn(&Path) -> bool,
+) -> Vec<PathBuf> {
     let mut pending = VecDeque::from(folders);
     let mut visited = HashSet::new();
     let mut sources = Vec::new();
@@ -135,7 +192,7 @@ fn cuda_sources_below(folders: Vec<PathBuf>) -> Vec<PathBuf> {
             let is_hidden = entry.file_name().to_string_lossy().starts_with('.');
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) && !is_hidden {
                 pending.push_back(path);
-            } else if path.extension().is_some_and(|it| it == "cu") && path.is_file() {
+            } else if is_wanted(&path) && path.is_file() {
                 sources.push(path);
             }
         }

@@ -4,18 +4,16 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::definitions::DefinitionSearch;
+use super::definitions::{DefinitionSearch, MAX_SOUGHT};
 use crate::engine::{BuildOptions, BuildRequest, build};
 use crate::explain::capture::{self as wording, DeviceDefinition, UnresolvedCalls};
 use crate::format::ptx;
+use crate::inspect::{self, LooseCodeSearch};
 use crate::model::capture::{CapturedProcess, CommandCapture};
 use crate::model::{Arch, CodeKind, Diagnostic, DiagnosticCode, SuggestedFix, text};
 use crate::project::{DeviceLink, LinkSet, built_input, shortest_path};
 use crate::store;
 use crate::toolkit::{ToolContext, ToolError};
-
-/// The number of a source's missing functions whose definitions are looked for.
-const MAX_SOUGHT: usize = 8;
 
 /// With one of these options, ptxas accepts calls to other files.
 #[rustfmt::skip]
@@ -109,6 +107,9 @@ pub(super) fn explain_device_link(
                 error.input = Some(input.name.clone());
             }
         }
+        if error.code == DiagnosticCode::SameInputTwice && has_distinct_inputs(&inputs) {
+            error = wording::defined_in_header(error);
+        }
         let definition = definition_for(capture, step, &link, &mut error, definitions);
         let mut error = wording::fit_to_build(error, capture, step, archs[0], definition);
         if archs.len() < architectures.len() && error.code != DiagnosticCode::NoCodeForArch {
@@ -121,6 +122,22 @@ pub(super) fn explain_device_link(
         diagnostics.push(error);
     }
     Ok(diagnostics)
+}
+
+/// Objects that differ can still have the same device code, if all of that is from one header.
+fn has_distinct_inputs(inputs: &[NvlinkInput]) -> bool {
+    let mut modules = BTreeSet::new();
+    for input in inputs {
+        let Ok(file) = inspect::open_with(&input.path, LooseCodeSearch::Nowhere) else {
+            return false;
+        };
+        for symbol in file.members.iter().flat_map(|it| it.host_symbols()) {
+            if symbol.is_fatbin_wrapper() && !modules.insert(symbol.name) {
+                return false;
+            }
+        }
+    }
+    modules.len() > 1
 }
 
 fn parse(process: &CapturedProcess) -> Option<DeviceLink> {

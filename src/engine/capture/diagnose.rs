@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::cmake_lists::follow_link_signatures;
 use super::definitions::DefinitionSearch;
 use super::device_steps::{explain_device_link, unresolved_calls};
 use super::failed_steps::failed_steps;
@@ -58,6 +59,9 @@ pub(crate) fn diagnose_command(
             found.push(wording::unseen_failure(process, reason));
         } else if found.is_empty() && can_have_rule(process, was_killed) {
             found = explain_step(capture, step, &definitions, context)?;
+            if is_device_link && found.is_empty() {
+                found = host_links.explain_device_link(step);
+            }
             found.extend(host_links.explain_step(step));
         }
         if !found.iter().any(Diagnostic::is_error) {
@@ -67,6 +71,11 @@ pub(crate) fn diagnose_command(
         }
         if !found.iter().any(Diagnostic::is_error) {
             found.push(wording::unexplained_step(capture, step));
+        }
+        for error in found.iter_mut().filter(|it| wording::has_no_definition(it)) {
+            if let Some(source) = definitions.find_uncompiled(&error.symbols) {
+                wording::name_uncompiled_source(error, capture, step, &source);
+            }
         }
         diagnostics.append(&mut found);
     }
@@ -87,6 +96,7 @@ pub(crate) fn diagnose_command(
     }
     diagnostics.extend(wording::unseen_programs(capture, &Vec::from_iter(unseen)));
     diagnostics.extend(wording::coverage_notes(capture));
+    follow_link_signatures(capture, &mut diagnostics);
     diagnostics.sort_by_key(|diagnostic| diagnostic.severity);
     Ok(diagnostics)
 }

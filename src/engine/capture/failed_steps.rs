@@ -22,6 +22,9 @@ struct ProcessBranch {
     runs_toolchain: bool,
     runs_build_tool: bool,
     checks_compiler: bool,
+    /// A probe builds one file, so a compiler with several inputs does real work.
+    builds_several_files: bool,
+    has_failed_to_load: bool,
 }
 
 struct ProcessTree<'a> {
@@ -41,10 +44,12 @@ pub(super) fn failed_steps(capture: &CommandCapture) -> Vec<usize> {
         let causes = &tree.branches[index].causes;
         pending.extend(causes);
         if causes.is_empty() {
-            // A subshell has no command of its own to show.
+            // A subshell has no command of its own to show. mold links in a fork, which loads the
+            // compiler's plugin.
             steps.extend(capture.lineage_indices(index).find(|&at| {
                 let process = &capture.processes[at];
-                process.kind != ProcessKind::Fork || !process.loads.is_empty()
+                process.kind != ProcessKind::Fork
+                    || (!process.loads.is_empty() && !process.role().is_toolchain())
             }));
         }
     }
@@ -79,6 +84,8 @@ impl<'a> ProcessTree<'a> {
             branch.failed_ns = failed_ns;
             branch.runs_toolchain |= process.role().is_toolchain();
             branch.runs_build_tool |= process.role().is_build_tool();
+            branch.builds_several_files |= has_several_inputs(process);
+            branch.has_failed_to_load |= failed_ns.is_some() && has_failed_to_load(process);
             branch.checks_compiler |= process.sources().any(|source| {
                 CMAKE_COMPILER_CHECKS
                     .iter()
@@ -89,6 +96,8 @@ impl<'a> ProcessTree<'a> {
                 parent.runs_toolchain |= branch.runs_toolchain;
                 parent.runs_build_tool |= branch.runs_build_tool;
                 parent.checks_compiler |= branch.checks_compiler;
+                parent.builds_several_files |= branch.builds_several_files;
+                parent.has_failed_to_load |= branch.has_failed_to_load;
             }
         }
         tree
@@ -243,7 +252,9 @@ impl<'a> ProcessTree<'a> {
         let is_hidden =
             program.kind == ProcessKind::Program && program.error_stream != script.error_stream;
         match script.role() {
-            _ if branch.runs_build_tool => false,
+            _ if branch.runs_build_tool || branch.builds_several_files => false,
+            // A test runner captures the output of the programs that it tests.
+            ProcessRole::Python if branch.has_failed_to_load => false,
             ProcessRole::Python | ProcessRole::PythonBuild => {
                 is_hidden || program.kind == ProcessKind::NotStarted
             }
@@ -275,6 +286,26 @@ fn is_configuring(cmake: &CapturedProcess) -> bool {
     let other_modes = ["--build", "--install", "--workflow", "-E", "-P"];
     let mut arguments = cmake.arguments.iter();
     !arguments.any(|argument| other_modes.contains(&argument.as_str()))
+}
+
+fn has_several_inputs(process: &CapturedProcess) -> bool {
+    if process.role() != ProcessRole::Compiler {
+        return false;
+    }
+    let is_object = |name: &&String| name.ends_with(".o") && !name.contains("tmpxft_");
+    let objects = process.arguments.iter().filter(is_object);
+    let output = process.output();
+    let inputs = objects.chain(process.sources());
+    let inputs = inputs.filter(|name| Some(process.absolute(name)) != output);
+    inputs.count() > 1
+}
+
+/// The loader ends a program with status 127, which a shell also uses for a missing command.
+fn has_failed_to_load(process: &CapturedProcess) -> bool {
+    let has_loaders_status = matches!(process.ended, Some((_, ProcessExit::Status(127))));
+    process.kind == ProcessKind::Program
+        && matches!(process.role(), ProcessRole::Python | ProcessRole::Other)
+        && (has_loaders_status || process.loads.iter().any(|load| load.has_failed))
 }
 
 fn inputs_of(process: &CapturedProcess) -> HashSet<PathBuf> {

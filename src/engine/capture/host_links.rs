@@ -7,6 +7,7 @@ use crate::host_link::HostLinkExaminer;
 use crate::model::capture::{CapturedProcess, CommandCapture};
 use crate::model::{Diagnostic, DiagnosticCode};
 use crate::platform::{ProcessExit, RealPath};
+use crate::project::DeviceLink;
 
 pub(super) struct HostLinkDiagnosis<'a> {
     capture: &'a CommandCapture,
@@ -36,7 +37,7 @@ impl<'a> HostLinkDiagnosis<'a> {
         let process = &self.capture.processes[step];
         let Some(facts) = self.examiner.failed_link(step) else {
             let doomed = self.doomed.iter();
-            let fatal = doomed.filter(|(output, error)| was_ended_by(process, output, error));
+            let fatal = doomed.filter(|(output, error)| self.was_ended_by(process, output, error));
             return fatal.map(|(_, error)| error.clone()).collect();
         };
         let mut diagnostics = diagnose_host_link(&facts);
@@ -46,6 +47,14 @@ impl<'a> HostLinkDiagnosis<'a> {
             }
         }
         diagnostics
+    }
+
+    /// Explains a failed nvlink whose inputs would link, were it not for an earlier device link.
+    pub fn explain_device_link(&self, step: usize) -> Vec<Diagnostic> {
+        let nvlink = &self.capture.processes[step];
+        let link = DeviceLink::of_process(&nvlink.program, &nvlink.arguments, &nvlink.directory);
+        let files = link.map(|link| link.files).unwrap_or_default();
+        diagnose_host_link(&self.examiner.failed_device_link(step, &files))
     }
 
     /// Returns the mistakes of the build that leave these names of a program or a shared library
@@ -65,21 +74,17 @@ impl<'a> HostLinkDiagnosis<'a> {
             }
         }
     }
-}
 
-fn was_ended_by(process: &CapturedProcess, output: &Path, error: &Diagnostic) -> bool {
-    let opened = process.loads.iter().flat_map(|load| &load.opened);
-    let startup = process.startup_libraries.iter().flatten();
-    let mut files = opened.chain(startup).chain([&process.program]);
-    let has_used = files.any(|file| {
-        process
-            .directory
-            .join(file)
-            .real_path()
-            .is_ok_and(|it| it == output)
-    });
-    let exit = process.ended.map(|(_, exit)| exit);
-    has_used
-        && (error.code != DiagnosticCode::HostCallsDeviceFunction
-            || exit == Some(ProcessExit::Status(1)))
+    fn was_ended_by(&self, process: &CapturedProcess, output: &Path, error: &Diagnostic) -> bool {
+        let opened = process.loads.iter().flat_map(|load| &load.opened);
+        let startup = process.startup_libraries.iter().flatten();
+        let mut files = opened.chain(startup).chain([&process.program]);
+        let has_used = files.any(|file| {
+            self.examiner.linked_original(&process.directory.join(file)) == Some(output)
+        });
+        let exit = process.ended.map(|(_, exit)| exit);
+        has_used
+            && (error.code != DiagnosticCode::HostCallsDeviceFunction
+                || exit == Some(ProcessExit::Status(1)))
+    }
 }

@@ -1,5 +1,6 @@
 //! Runs a user's command under the recording library, and explains what went wrong in it.
 
+mod cmake_lists;
 mod definitions;
 mod device_steps;
 mod diagnose;

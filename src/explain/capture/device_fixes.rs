@@ -7,6 +7,7 @@ use crate::explain::facts::readable;
 use crate::explain::inputs::LINK_RESULT_NOTE;
 use crate::model::capture::CommandCapture;
 use crate::model::capture_origin::BuildSystem;
+use crate::model::capture_roles::ProcessRole;
 use crate::model::{Arch, CodeSymbols, Diagnostic, DiagnosticCode, SuggestedFix, name, text};
 
 /// A source of the build that defines a device function or variable.
@@ -44,6 +45,13 @@ fn cmake_target(capture: &CommandCapture, step: usize) -> Option<String> {
         BuildSystem::CMake(target) if !target.is_empty() => Some(target),
         _ => None,
     }
+}
+
+fn has_device_link(capture: &CommandCapture, target: &str) -> bool {
+    (0..capture.processes.len()).any(|step| {
+        capture.processes[step].role() == ProcessRole::DeviceLinker
+            && cmake_target(capture, step).as_deref() == Some(target)
+    })
 }
 
 impl DeviceDefinition {
@@ -145,6 +153,15 @@ pub(crate) fn unresolved_in_whole_program(
     Some(error.about(&first.caller))
 }
 
+/// Rewords the error for two objects with the same device code, of which the host link needs both.
+pub(crate) fn defined_in_header(mut error: Diagnostic) -> Diagnostic {
+    error.code = DiagnosticCode::DuplicateDefinition;
+    error.fix = None;
+    error
+        .note("only their host code differs, so the device code seems to come from a header")
+        .help("make the header's definitions static or inline, or move them into one .cu file and only declare them in the header")
+}
+
 /// Replaces the help of a device link's error, which is written for a link set. `definition` is the
 /// source that defines the error's symbol.
 pub(crate) fn fit_to_build(
@@ -221,6 +238,9 @@ fn left_out_help(
         (BuildSystem::CMake(target), _) => {
             let target = target_or_placeholder(target);
             match found.cmake_target(capture).filter(|other| other != target) {
+                Some(other) if has_device_link(capture, &other) => format!(
+                    "make {other} a static library with CUDA_RESOLVE_DEVICE_SYMBOLS OFF, and link {target} to it: it has a device link of its own, into which other device code cannot call"
+                ),
                 Some(other) => format!(
                     "add `target_link_libraries({target} PRIVATE {other})`; {other} must be a static or object library with CUDA_SEPARABLE_COMPILATION"
                 ),

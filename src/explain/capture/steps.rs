@@ -100,7 +100,9 @@ pub(crate) fn unexplained_step(capture: &CommandCapture, step: usize) -> Diagnos
                 failed(message).help(format!("read the messages of {name}, above"));
             if let Some(load) = last_load.filter(|_| !role.is_toolchain() && !role.is_build_tool())
             {
-                diagnostic = unexplained(format!("loading {} into {name}", load.name));
+                // Only the program knows whether it could do without that library.
+                diagnostic.message =
+                    format!("{name} {exit}, after it had failed to load {}", load.name);
             } else if exit == NOT_FOUND {
                 diagnostic =
                     diagnostic.note("status 127 usually means that a command was not found");

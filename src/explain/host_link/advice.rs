@@ -5,7 +5,8 @@ use std::path::Path;
 use crate::explain::host_names::readable_host_names;
 use crate::host_link::facts::{BuildFile, HostLinkFacts, LibraryLocation, push_new};
 use crate::model::capture_origin::BuildSystem;
-use crate::model::{Diagnostic, DiagnosticCode, text};
+use crate::model::text::{self, quoted};
+use crate::model::{Diagnostic, DiagnosticCode};
 
 const MAX_NAMED_FILES: usize = 4;
 
@@ -89,14 +90,6 @@ pub(super) fn folder_of(path: &Path) -> String {
     path.parent().unwrap_or(path).display().to_string()
 }
 
-/// Quotes a word of a command or of a CMake call if it has a space.
-pub(super) fn quoted(word: &str) -> String {
-    match word.contains(char::is_whitespace) {
-        true => format!("\"{word}\""),
-        false => word.to_owned(),
-    }
-}
-
 /// Returns the CMake target of the link, or `None` in any other build.
 pub(super) fn link_target(facts: &HostLinkFacts) -> Option<&str> {
     match &facts.build_system {
@@ -143,6 +136,25 @@ pub(super) fn add_library(
     )
 }
 
+/// A shared library in a new `-L` folder must also be found at run time. CMake sees to that itself.
+pub(super) fn run_path_note(facts: &HostLinkFacts, library: &LibraryLocation) -> Option<String> {
+    let folder = folder_of(&library.path);
+    if library.is_searched
+        || folder.ends_with("/stubs")
+        || !file_name(&library.path).contains(".so")
+    {
+        return None;
+    }
+    let option = match facts.build_system {
+        BuildSystem::CMake(_) => return None,
+        BuildSystem::Setuptools => format!("runtime_library_dirs=[\"{folder}\"]"),
+        _ => format!("-Xlinker -rpath={}", quoted(&folder)),
+    };
+    Some(format!(
+        "the loader must find it too: add {option}, unless its folder is on LD_LIBRARY_PATH"
+    ))
+}
+
 /// Says how to link one of NVIDIA's libraries.
 pub(super) fn add_cuda_library(
     facts: &HostLinkFacts,
@@ -150,6 +162,8 @@ pub(super) fn add_cuda_library(
     location: Option<&LibraryLocation>,
 ) -> String {
     let cmake_name = match (stem, location) {
+        // FindCUDAToolkit would not find this copy.
+        (_, Some(own)) if !own.is_in_toolkit => quoted(&own.path.to_string_lossy()),
         ("cuda", _) => "CUDA::cuda_driver".to_owned(),
         ("nvidia-ml", _) => "CUDA::nvml".to_owned(),
         ("cufile", _) => "CUDA::cuFile".to_owned(),
@@ -185,7 +199,7 @@ pub(super) fn add_file(facts: &HostLinkFacts, file: &BuildFile) -> String {
             } else {
                 link_name(file)
             };
-            format!("add {name} to the link of {}", facts.output.name)
+            format!("add {} to the link of {}", quoted(name), facts.output.name)
         }
     }
 }
@@ -201,6 +215,14 @@ pub(super) fn add_nvcc_flags(facts: &HostLinkFacts, file: &BuildFile, flags: &[&
     } else if facts.build_system == BuildSystem::Setuptools {
         format!("give the extension extra_compile_args={{\"nvcc\": {flags:?}}} in setup.py")
     } else {
-        format!("compile {} with {}", source_name(file), flags.join(" "))
+        let sources = match file.is_shared && file.source.is_none() {
+            true => "the sources of ",
+            false => "",
+        };
+        format!(
+            "compile {sources}{} with {}",
+            source_name(file),
+            flags.join(" ")
+        )
     }
 }

@@ -4,7 +4,7 @@ use super::advice::{
     self, MissingNames, agree, file_list, link_target, source_name, target_of, with_source,
 };
 use crate::explain::host_names::{
-    NameDifference, WantedName, readable_host_name, readable_host_names,
+    NO_DEFINITION_NOTE, NameDifference, WantedName, readable_host_name, readable_host_names,
 };
 use crate::host_link::facts::{
     BuildFile, DeviceFunctionCall, DuplicateGroup, HostLinkFacts, ObjectOverwrite,
@@ -242,9 +242,7 @@ fn undefined(facts: &HostLinkFacts, names: &MissingNames) -> Diagnostic {
         None => format!("add the object or the library that defines {} to the link of {output}", names.them()),
     };
     let error = names.error(DiagnosticCode::MissingDefinition, message);
-    error
-        .note(format!("no other file that the command built defines {}, and no library of the CUDA toolkit does", names.them()))
-        .help(help)
+    error.note(NO_DEFINITION_NOTE).help(help)
 }
 
 fn near_miss(

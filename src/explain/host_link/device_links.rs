@@ -1,10 +1,9 @@
 //! A device link that is missing, stale, doubled, or made from an input that the host link lacks.
 
-use super::advice::{
-    self, MissingNames, agree, file_list, link_name, link_target, quoted, target_of,
-};
+use super::advice::{self, MissingNames, agree, file_list, link_name, link_target, target_of};
 use crate::host_link::facts::{BuildFile, HostLinkFacts, LibraryLocation, push_new};
 use crate::model::capture_origin::BuildSystem;
+use crate::model::text::quoted;
 use crate::model::{Diagnostic, DiagnosticCode, text};
 
 /// A longer command is no longer read, only searched.
@@ -52,9 +51,6 @@ fn add_device_link(facts: &HostLinkFacts, users: &[&BuildFile], others: &[BuildF
             "add set_target_properties({target} PROPERTIES CUDA_SEPARABLE_COMPILATION ON CUDA_RESOLVE_DEVICE_SYMBOLS ON)"
         );
     }
-    if facts.build_system == BuildSystem::Setuptools {
-        return "give the CUDAExtension dlink=True in setup.py, which runs nvcc -dlink, or compile without -dc and -rdc=true".to_owned();
-    }
     let mut inputs = Vec::new();
     for user in users {
         push_new(&mut inputs, quoted(link_name(user)));
@@ -87,35 +83,30 @@ fn add_device_link(facts: &HostLinkFacts, users: &[&BuildFile], others: &[BuildF
     } else {
         ""
     };
-    format!(
-        "run nvcc{arch}{pic} -dlink {inputs} -o device_link.o, and add device_link.o to the link of {output}{place}"
-    )
+    let command = format!("nvcc{arch}{pic} -dlink {inputs} -o device_link.o");
+    match facts.build_system {
+        BuildSystem::Setuptools => format!(
+            "run {command}, and add device_link.o to the extension's extra_objects in setup.py; PyTorch's CUDAExtension does both if it has dlink=True"
+        ),
+        _ => format!("run {command}, and add device_link.o to the link of {output}{place}"),
+    }
 }
 
 pub(super) fn stale(
     facts: &HostLinkFacts,
     names: &MissingNames,
     device_link: &BuildFile,
+    changed: &[BuildFile],
 ) -> Diagnostic {
-    let mut changed = names.users.clone();
-    changed.retain(|user| !user.is_device_link);
-    let objects = match changed.is_empty() {
-        true => "one of its inputs".to_owned(),
-        false => file_list(changed.iter().copied()),
-    };
     let name = &device_link.name;
+    let objects = file_list(changed);
     let message = format!("the device link {name} was made from another compile of {objects}");
     let help = match target_of(facts, device_link) {
         Some(target) => format!(
             "build {target} again from scratch: cmake --build . --target {target} --clean-first"
         ),
         None => {
-            let inputs = text::list(changed.iter().map(|file| link_name(file)), 4);
-            let inputs = if changed.is_empty() {
-                "its inputs"
-            } else {
-                &inputs
-            };
+            let inputs = text::list(changed.iter().map(|file| &file.name), 4);
             format!("run the nvcc -dlink command of {name} again, and make it depend on {inputs}")
         }
     };
@@ -178,7 +169,33 @@ pub(super) fn doubled(
         file_list(device_links)
     );
     let output = &facts.output.name;
-    let help = match link_target(facts) {
+    let mut error = Diagnostic::error(DiagnosticCode::DeviceLinkedTwice, message)
+        .note(format!("each device link defines a __cudaRegisterLinkedBinary function for every input, so {output} may have only one for an object"))
+        .help(one_device_link(facts, device_links));
+    error.input = device_links.first().map(|first| first.path.clone());
+    error
+}
+
+pub(super) fn already_linked(
+    facts: &HostLinkFacts,
+    device_links: &[BuildFile],
+    callers: &[BuildFile],
+) -> Diagnostic {
+    let message = format!(
+        "the device link of {} needs code that is already in another one: {}",
+        file_list(callers),
+        file_list(device_links)
+    );
+    let mut error = Diagnostic::error(DiagnosticCode::DeviceLinkedTwice, message)
+        .note("nvlink leaves out the objects that an earlier device link covers, and device code cannot call into that link's result")
+        .help(one_device_link(facts, device_links));
+    error.input = device_links.first().map(|first| first.path.clone());
+    error
+}
+
+fn one_device_link(facts: &HostLinkFacts, device_links: &[BuildFile]) -> String {
+    let output = &facts.output.name;
+    match link_target(facts) {
         Some(target) => {
             let mut libraries =
                 Vec::from_iter(device_links.iter().filter_map(|it| target_of(facts, it)));
@@ -191,10 +208,5 @@ pub(super) fn doubled(
         None => format!(
             "run nvcc -dlink once, on all the relocatable objects of {output}, and link only that result"
         ),
-    };
-    let mut error = Diagnostic::error(DiagnosticCode::DeviceLinkedTwice, message)
-        .note(format!("each device link defines a __cudaRegisterLinkedBinary function for every input, so {output} may have only one for an object"))
-        .help(help);
-    error.input = device_links.first().map(|first| first.path.clone());
-    error
+    }
 }

@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
-use super::advice::{
-    self, MissingNames, file_name, folder_of, link_name, link_target, quoted, target_of,
-};
+use super::advice::{self, MissingNames, file_name, folder_of, link_name, link_target, target_of};
 use crate::host_link::facts::{BuildFile, HostLinkFacts, LibraryLocation};
 use crate::model::capture_origin::BuildSystem;
+use crate::model::text::quoted;
 use crate::model::{Diagnostic, DiagnosticCode};
 
 pub(super) fn not_found(
@@ -48,6 +47,7 @@ pub(super) fn not_found(
         }
         _ => format!("add -L{} to the link of {output}", quoted(&folder)),
     };
+    error.notes.extend(advice::run_path_note(facts, found));
     let rename = format!("write -l{} in place of {flags}", found.request);
     error.help(
         match (
@@ -86,8 +86,13 @@ pub(super) fn cuda_library(
         Some(_) => add,
         None => format!("install that library, and {add}"),
     };
-    let error = names.error(DiagnosticCode::CudaLibraryMissing, message);
-    error.note(note).help(help)
+    let mut error = names
+        .error(DiagnosticCode::CudaLibraryMissing, message)
+        .note(note);
+    error
+        .notes
+        .extend(found.and_then(|it| advice::run_path_note(facts, it)));
+    error.help(help)
 }
 
 pub(super) fn not_in_cuda_library(names: &MissingNames, library: &Path) -> Diagnostic {
@@ -136,7 +141,8 @@ pub(super) fn order(
     names: &MissingNames,
     library: &BuildFile,
 ) -> Diagnostic {
-    let user = names.users[0];
+    // The library must follow every file that needs it.
+    let user = names.users[names.users.len() - 1];
     let message = format!(
         "{}, but {} stands earlier on the link line",
         names.need(),
@@ -199,6 +205,42 @@ pub(super) fn older(
         .note(format!("the link took {}", taken.display()))
         .note(format!("{} defines {}", newer.display(), names.them()))
         .help(help)
+}
+
+pub(super) fn older_dependency(
+    facts: &HostLinkFacts,
+    names: &MissingNames,
+    taken: &Path,
+    newer: &Path,
+    is_on_library_path: bool,
+) -> Diagnostic {
+    let message = format!(
+        "{}, but the linker took {}, which lacks {}",
+        names.need(),
+        taken.display(),
+        names.them()
+    );
+    let folder = quoted(&folder_of(newer));
+    let mut error = names.error(DiagnosticCode::OlderLibraryLinked, message);
+    error = error.note(format!("{} defines {}", newer.display(), names.them()));
+    if is_on_library_path {
+        return error
+            .note(
+                "the linker and the loader both search LD_LIBRARY_PATH before a library's RUNPATH",
+            )
+            .help(format!(
+                "put {folder} on LD_LIBRARY_PATH in place of {}",
+                quoted(&folder_of(taken))
+            ));
+    }
+    let path = quoted(&newer.to_string_lossy());
+    error.help(match link_target(facts) {
+        Some(target) => format!("add target_link_libraries({target} PRIVATE {path})"),
+        None => format!(
+            "add {path} to the link of {}, after its objects",
+            facts.output.name
+        ),
+    })
 }
 
 pub(super) fn dependency_missing(

@@ -26,6 +26,10 @@ pub(crate) fn diagnose_host_link(facts: &HostLinkFacts) -> Vec<Diagnostic> {
                 device_links,
                 modules,
             } => device_links::doubled(facts, device_links, modules),
+            HostLinkFault::AlreadyDeviceLinked {
+                device_links,
+                callers,
+            } => device_links::already_linked(facts, device_links, callers),
             HostLinkFault::Duplicates(group) => definitions::duplicates(group),
             HostLinkFault::ListedTwice { object, overwrite } => match overwrite {
                 Some(overwrite) => definitions::overwritten(facts, overwrite, None),
@@ -64,13 +68,21 @@ fn undefined_names(facts: &HostLinkFacts, group: &UndefinedGroup) -> Option<Diag
         NoDeviceLink { others, left_out } => {
             device_links::missing(facts, names, others, left_out.as_ref())
         }
-        StaleDeviceLink { device_link } => device_links::stale(facts, names, device_link),
+        StaleDeviceLink {
+            device_link,
+            changed,
+        } => device_links::stale(facts, names, device_link, changed),
         NoDeviceRuntime(library) => device_links::runtime_missing(facts, names, library.as_ref()),
         NoDeviceLinkInput { source, object } => {
             device_links::input_missing(facts, names, source, object.as_ref())
         }
         Order(library) => libraries::order(facts, names, library),
         OlderLibrary { taken, newer } => libraries::older(facts, names, taken, newer),
+        OlderDependency {
+            taken,
+            newer,
+            is_on_library_path,
+        } => libraries::older_dependency(facts, names, taken, newer, *is_on_library_path),
         Overwritten(overwrite) => definitions::overwritten(facts, overwrite, Some(names)),
         LocalKernel(owner) => definitions::local_kernel(facts, names, owner),
         NotExported { owner, is_static } => definitions::not_exported(names, owner, *is_static),

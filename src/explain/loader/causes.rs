@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::explain::host_names::{NameDifference, WantedName};
 use crate::loader::{LoadFacts, LoadMoment, LoadableFile, UnresolvedName};
-use crate::model::name::{REGISTRATION_PREFIX, is_mangled};
+use crate::model::name::{REGISTRATION_PREFIX, WRAPPER_PREFIX, is_mangled, source_in_id};
 
 /// A search for a near miss reads every exported name, and a few of them show the cause.
 const MAX_NEAR_MISS_SEARCHES: usize = 40;
@@ -13,6 +13,7 @@ const MAX_NEAR_MISS_SEARCHES: usize = 40;
 #[derive(Clone)]
 pub(super) enum NameCause<'a> {
     NoDeviceLink,
+    StaleDeviceLink,
     /// The loaded library lacks the name, which the other copy has, if there is one.
     OlderCopy(usize, Option<&'a Arc<LoadableFile>>),
     NearMiss(&'a Arc<LoadableFile>, &'a str, NameDifference),
@@ -20,9 +21,9 @@ pub(super) enum NameCause<'a> {
     OutOfScope(usize),
     NotLoaded(&'a Arc<LoadableFile>),
     /// The name belongs to this library of NVIDIA's, given as it follows `-l`.
-    CudaLibrary(String),
+    CudaLibrary(String, Option<&'a Arc<LoadableFile>>),
     CxxRuntime,
-    Hidden(usize),
+    Hidden(&'a Arc<LoadableFile>),
     Unknown,
 }
 
@@ -31,11 +32,12 @@ impl NameCause<'_> {
     pub fn is_same(&self, other: &Self) -> bool {
         use NameCause::*;
         match (self, other) {
-            (OlderCopy(one, _), OlderCopy(other, _))
-            | (OutOfScope(one), OutOfScope(other))
-            | (Hidden(one), Hidden(other)) => one == other,
+            (OlderCopy(one, _), OlderCopy(other, _)) | (OutOfScope(one), OutOfScope(other)) => {
+                one == other
+            }
+            (Hidden(one), Hidden(other)) => Arc::ptr_eq(one, other),
             (NearMiss(_, _, one), NearMiss(_, _, other)) => one == other,
-            (CudaLibrary(one), CudaLibrary(other)) => one == other,
+            (CudaLibrary(one, _), CudaLibrary(other, _)) => one == other,
             _ => std::mem::discriminant(self) == std::mem::discriminant(other),
         }
     }
@@ -65,13 +67,17 @@ impl<'a> CauseSearch<'a> {
         if let Some(cause) = self.in_other_copy(name, &visible) {
             return cause;
         }
+        let hidden = facts.hidden.get(&name.symbol);
         if let Some((_, library)) = name.version {
             let near = self.near_miss(name, [&facts.loaded[library].file]);
-            let hidden = facts.hidden.get(&name.symbol).filter(|&&it| it == library);
-            let cause = near.or(hidden.map(|&it| NameCause::Hidden(it)));
+            let hidden = hidden.filter(|it| Arc::ptr_eq(it, &facts.loaded[library].file));
+            let cause = near.or(hidden.map(NameCause::Hidden));
             return cause
                 .filter(|_| !name.lacks_version)
                 .unwrap_or(NameCause::OlderCopy(library, None));
+        }
+        if self.is_of_stale_device_link(name) {
+            return NameCause::StaleDeviceLink;
         }
         if let Some(cause) = self.in_other_library(name) {
             return cause;
@@ -80,8 +86,12 @@ impl<'a> CauseSearch<'a> {
         if facts.moment == LoadMoment::UnknownHost && !is_mangled(&name.symbol) {
             return NameCause::Unknown;
         }
-        if let Some(&index) = facts.hidden.get(&name.symbol) {
-            return NameCause::Hidden(index);
+        let is_visible = |file: &&Arc<LoadableFile>| {
+            let mut searched = visible.iter().chain([&name.referrer]);
+            searched.any(|&it| Arc::ptr_eq(file, &facts.loaded[it].file))
+        };
+        if let Some(file) = hidden.filter(is_visible) {
+            return NameCause::Hidden(file);
         }
         let near = self.near_miss(name, visible.iter().map(|&it| &facts.loaded[it].file));
         let elsewhere = || {
@@ -99,7 +109,26 @@ impl<'a> CauseSearch<'a> {
                 is_abi || (facts.moment != LoadMoment::UnknownHost && is_mangled(&name.symbol))
             })
         };
-        near.or_else(elsewhere).unwrap_or(NameCause::Unknown)
+        let cause = near.or(hidden.map(NameCause::Hidden)).or_else(elsewhere);
+        cause.unwrap_or(NameCause::Unknown)
+    }
+
+    /// An old device link asks for one id of a source, while its new object asks for another.
+    fn is_of_stale_device_link(&self, name: &UnresolvedName) -> bool {
+        let source_after = |prefix: &str, symbol: &str| source_in_id(symbol.strip_prefix(prefix)?);
+        let prefixes = [REGISTRATION_PREFIX, WRAPPER_PREFIX];
+        let Some(source) = prefixes
+            .iter()
+            .find_map(|it| source_after(it, &name.symbol))
+        else {
+            return false;
+        };
+        prefixes.iter().all(|prefix| {
+            self.facts.unresolved.iter().any(|other| {
+                other.referrer == name.referrer
+                    && source_after(prefix, &other.symbol).as_ref() == Some(&source)
+            })
+        })
     }
 
     /// Looks for a copy of a loaded library that has the name.
@@ -153,7 +182,7 @@ impl<'a> CauseSearch<'a> {
         });
         if symbol.starts_with(REGISTRATION_PREFIX) {
             // A library that holds only the device link needs its inputs from the other one.
-            let wrapper = symbol.replacen(REGISTRATION_PREFIX, "__fatbinwrap_", 1);
+            let wrapper = symbol.replacen(REGISTRATION_PREFIX, WRAPPER_PREFIX, 1);
             let provider = provider.filter(|file| file.definition(&wrapper, None).is_none());
             return Some(provider.map_or(NameCause::NoDeviceLink, NameCause::NotLoaded));
         }
@@ -166,9 +195,9 @@ impl<'a> CauseSearch<'a> {
         }
         match (cuda_library_of(symbol), stem) {
             (Some(known), Some(stem)) if stem.starts_with(known) => {
-                Some(NameCause::CudaLibrary(stem.into()))
+                Some(NameCause::CudaLibrary(stem.into(), provider))
             }
-            (Some(known), None) => Some(NameCause::CudaLibrary(known.to_owned())),
+            (Some(known), None) => Some(NameCause::CudaLibrary(known.to_owned(), None)),
             _ => provider.map(NameCause::NotLoaded),
         }
     }

@@ -68,8 +68,13 @@ fn describe(group: &SharingGroup, wording: &LoaderWording) -> Diagnostic {
             .iter()
             .map(|it| registered_source(it).unwrap_or((*it).to_owned()));
         let sources = text::list(sources, 3);
+        let verb = if group.symbols.len() == 1 {
+            "is"
+        } else {
+            "are"
+        };
         let message = format!(
-            "{sources} is device-linked into {all}, so the kernels of {losers} cannot launch"
+            "{sources} {verb} device-linked into {all}, so the kernels of {losers} cannot launch"
         );
         Diagnostic::error(DiagnosticCode::RegistrationInterposed, message)
             .note(format!("each exports its registration function, and the loader binds all calls to the one in {winner}"))

@@ -76,9 +76,9 @@ fn not_found(
     }
     if let Some(folder) = folder {
         let mut copies = facts.neighbours.iter().filter(|it| !it.is_stub);
-        let copy = copies
-            .find(|file| file.is_called(name))
-            .map(|file| &file.path);
+        let copy = copies.find(|file| file.is_called(name));
+        let copy = copy.map(|file| file.path_called(name));
+        let copy = copy.as_ref();
         if let Some(copy) = copy.filter(|copy| !copy.ends_with(name) && !name.contains('/')) {
             let note = format!(
                 "{} has that soname, but another file name",

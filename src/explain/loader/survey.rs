@@ -17,6 +17,12 @@ const MAX_NOTES: usize = 8;
 
 pub(crate) fn explain_survey(survey: &FileSurvey, wording: &LoaderWording) -> Vec<Diagnostic> {
     let mut diagnostics = Vec::from_iter(survey.read_errors.iter().map(ReadError::to_diagnostic));
+    for error in &mut diagnostics {
+        if error.code == DiagnosticCode::UnknownFileType {
+            error.help =
+                Some("to explain a link, give its command: `fatscope explain -- make`".to_owned());
+        }
+    }
     let verdicts = survey
         .loads
         .par_iter()

@@ -4,7 +4,9 @@ use std::path::Path;
 
 use super::causes::{CauseSearch, NameCause};
 use super::wording::{LoaderWording, registered_source};
-use crate::explain::host_names::{NameDifference, readable_host_name, readable_host_names};
+use crate::explain::host_names::{
+    NO_DEFINITION_NOTE, NameDifference, readable_host_name, readable_host_names,
+};
 use crate::loader::{LoadFacts, LoadMoment, LoadableFile, UnresolvedName};
 use crate::model::{Diagnostic, DiagnosticCode, text};
 
@@ -80,6 +82,7 @@ fn may_be_supplied(facts: &LoadFacts, name: &UnresolvedName, cause: &NameCause) 
     let shows_a_mismatch = matches!(
         cause,
         NameCause::NoDeviceLink
+            | NameCause::StaleDeviceLink
             | NameCause::OlderCopy(..)
             | NameCause::NearMiss(..)
             | NameCause::Hidden(_)
@@ -162,6 +165,18 @@ impl NameProblem<'_> {
         let label = wording.label(user);
         match &self.cause {
             NameCause::NoDeviceLink => self.no_device_link(),
+            NameCause::StaleDeviceLink => {
+                let sources = self
+                    .names
+                    .iter()
+                    .filter_map(|it| registered_source(&it.symbol));
+                let sources = text::list(sources, 3);
+                let message = format!(
+                    "{label} cannot load: its device link was made from another compile of {sources}"
+                );
+                Diagnostic::error(DiagnosticCode::StaleDeviceLink, message)
+                    .help("run its nvcc -dlink command again, and make that depend on the objects")
+            }
             NameCause::OlderCopy(loaded, copy) => self.older_copy(*loaded, copy.map(|it| &**it)),
             NameCause::NearMiss(file, defined, difference) => {
                 self.near_miss(file, defined, *difference)
@@ -192,17 +207,11 @@ impl NameProblem<'_> {
                         "load {provider} first, with RTLD_GLOBAL, or link {label} to it: {link}"
                     ))
             }
-            NameCause::CudaLibrary(name) => {
-                let target = match name.as_str() {
-                    "cuda" => "CUDA::cuda_driver".to_owned(),
-                    "nvidia-ml" => "CUDA::nvml".to_owned(),
-                    "nccl" | "cudnn" => name.clone(),
-                    _ => format!("CUDA::{name}"),
-                };
+            NameCause::CudaLibrary(name, copy) => {
                 let message = format!("{need}, but is not linked to lib{name}");
                 Diagnostic::error(DiagnosticCode::CudaLibraryMissing, message)
                     .note("the linker lets a shared library leave names undefined")
-                    .help(wording.add_library(user, &target, name))
+                    .help(wording.add_cuda_library(user, name, copy.map(|it| &**it)))
             }
             NameCause::CxxRuntime => {
                 let message = format!("{need}, but is not linked to the C++ runtime, libstdc++");
@@ -210,12 +219,12 @@ impl NameProblem<'_> {
                 Diagnostic::error(DiagnosticCode::CxxRuntimeMissing, message)
                     .help(format!("link it with g++ or nvcc, or {link}"))
             }
-            NameCause::Hidden(index) => self.hidden(*index),
+            NameCause::Hidden(owner) => self.hidden(owner),
             NameCause::Unknown => {
                 let message = format!("{need}, which no loaded file defines");
                 let flag = wording.add_linker_flag(user, "--no-undefined");
                 Diagnostic::error(DiagnosticCode::MissingDefinition, message)
-                    .note("no library nearby defines it either")
+                    .note(NO_DEFINITION_NOTE)
                     .help(format!("link the source or the library that defines it; to see this at link time, {flag}"))
             }
         }
@@ -240,7 +249,7 @@ impl NameProblem<'_> {
         let help = self.wording.in_build(
             user,
             "set_target_properties({} PROPERTIES CUDA_RESOLVE_DEVICE_SYMBOLS ON)",
-            "dlink=True",
+            "extra_objects with the result of `nvcc -dlink -Xcompiler -fPIC`, or in PyTorch dlink=True,",
             "link it with nvcc, or add the object that `nvcc -dlink -Xcompiler -fPIC` makes of its objects",
         );
         Diagnostic::error(DiagnosticCode::DeviceLinkMissing, message)
@@ -376,9 +385,12 @@ impl NameProblem<'_> {
         diagnostic
     }
 
-    fn hidden(&self, index: usize) -> Diagnostic {
-        let owner = &self.facts.loaded[index];
-        let provider = self.loaded_label(index);
+    fn hidden(&self, owner: &LoadableFile) -> Diagnostic {
+        let mut files = self.facts.loaded.iter();
+        let loaded = files.find(|it| std::ptr::eq(&*it.file, owner));
+        let provider = self
+            .wording
+            .label(loaded.map_or(&owner.path, |it| &it.path));
         let message = format!(
             "{}, which {provider} defines, but does not export",
             self.need()
@@ -398,7 +410,7 @@ impl NameProblem<'_> {
                     "launch it from a function of {provider}, or export the stub: {fix}"
                 ));
         }
-        let help = match owner.file.is_program {
+        let help = match owner.is_program {
             true => {
                 let fix = self.wording.in_build(
                     &owner.path,
@@ -412,8 +424,14 @@ impl NameProblem<'_> {
                 "declare it with __attribute__((visibility(\"default\"))) and rebuild {provider}, or use a name that it exports"
             ),
         };
-        Diagnostic::error(DiagnosticCode::DefinitionNotExported, message)
-            .note("it is in that file's .symtab and not in its .dynsym, which is all that the loader reads")
-            .help(help)
+        let error = Diagnostic::error(DiagnosticCode::DefinitionNotExported, message)
+            .note("it is in that file's .symtab and not in its .dynsym, which is all that the loader reads");
+        if loaded.is_some() {
+            return error.help(help);
+        }
+        let label = self.wording.label(self.user());
+        error
+            .note(format!("{provider} is not loaded; with --as-needed, the linker drops a library that exports nothing that is used"))
+            .help(format!("{help}; then link {label} against it again"))
     }
 }

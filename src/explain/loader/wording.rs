@@ -6,6 +6,7 @@ use crate::loader::{LoadFacts, LoadableFile, SearchReason};
 use crate::model::capture::CommandCapture;
 use crate::model::capture_origin::BuildSystem;
 use crate::model::name::{REGISTRATION_PREFIX, source_in_id};
+use crate::model::text::quoted;
 
 pub(crate) struct LoaderWording<'a> {
     /// The files in this folder are named by their relative paths.
@@ -109,7 +110,7 @@ impl LoaderWording<'_> {
             output,
             &format!("set_property(TARGET {{}} APPEND PROPERTY BUILD_RPATH \"{folder}\")"),
             &format!("runtime_library_dirs=[\"{folder}\"]"),
-            &format!("add -Xlinker -rpath={folder} to its link"),
+            &format!("add -Xlinker -rpath={} to its link", quoted(folder)),
         )
     }
 
@@ -121,6 +122,31 @@ impl LoaderWording<'_> {
             &format!("libraries=[\"{name}\"]"),
             &format!("add -l{name} to its link, after the objects"),
         )
+    }
+
+    /// Says how to link one of NVIDIA's libraries, of which `copy` was found.
+    pub(super) fn add_cuda_library(
+        &self,
+        output: &Path,
+        name: &str,
+        copy: Option<&LoadableFile>,
+    ) -> String {
+        let is_cmake = matches!(self.build_system(output), BuildSystem::CMake(_));
+        if let Some(copy) = copy.filter(|copy| !copy.is_stub && !is_cmake) {
+            return self.add_dependency(output, copy);
+        }
+        let target = match name {
+            "cuda" => "CUDA::cuda_driver".to_owned(),
+            "nvidia-ml" => "CUDA::nvml".to_owned(),
+            "nccl" | "cudnn" => return self.add_library(output, name, name),
+            _ => format!("CUDA::{name}"),
+        };
+        let package = if is_cmake {
+            "find_package(CUDAToolkit) and "
+        } else {
+            ""
+        };
+        format!("{package}{}", self.add_library(output, &target, name))
     }
 
     pub(super) fn add_dependency(&self, output: &Path, library: &LoadableFile) -> String {
@@ -139,6 +165,7 @@ impl LoaderWording<'_> {
         };
         let folder = self.folder(&library.path);
         let folders = format!("library_dirs=[\"{folder}\"], runtime_library_dirs=[\"{folder}\"]");
+        let folder = quoted(&folder);
         self.in_build(
             output,
             &format!("target_link_libraries({{}} PRIVATE {cmake_name})"),
