@@ -29,10 +29,14 @@ pub(super) fn not_found(
             Some(target) => format!("target_link_directories({target} PRIVATE FOLDER)"),
             None => "-L".to_owned(),
         };
+        let source = match requests {
+            ["cuda"] => "install NVIDIA's driver, or the toolkit's stub of it (cuda-driver-dev)",
+            _ => "install or build it",
+        };
         return error
             .note("neither the CUDA toolkit nor the command's folder has such a library")
             .help(format!(
-                "install or build it, and name its folder with {folder_option}"
+                "{source}, and name its folder with {folder_option}"
             ));
     };
     error = error.note(format!("there is {}", found.path.display()));
