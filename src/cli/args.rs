@@ -79,7 +79,7 @@ pub(super) enum CliCommand {
     /// Show where a file's bytes go
     #[command(after_help = "Example:\n  fatscope size libnccl.so.2 --by family --top 40")]
     Size(SizeArgs),
-    /// Check that every kernel has code for a GPU; exits with 1 if not
+    /// Check that every kernel runs on a GPU; exits with 1 if not
     #[command(after_help = "Example:\n  fatscope compat dist/mylib.whl --arch sm_80 --arch sm_120")]
     Compat(CompatArgs),
     /// Write entries out as files

@@ -139,7 +139,7 @@ pub(super) struct SizeArgs {
 
 #[derive(Args)]
 pub(super) struct CompatArgs {
-    /// The GPU, such as sm_90; may be repeated [default: this machine's]
+    /// The GPU, such as sm_90; may be repeated [default: this machine's, or else all known GPUs]
     #[arg(long)]
     pub arch: Vec<Arch>,
     /// List every kernel, not only the first few that lack SASS

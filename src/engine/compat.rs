@@ -2,10 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::inspect::CodeFile;
-use crate::inspect::coverage::{GpuCoverage, KernelCounts, KernelCoverage, NoCodeReason, RunMode};
+use super::jit_check;
+use crate::inspect::coverage::{
+    CoverageScope, GpuCoverage, JitOutcomes, KernelCounts, KernelCoverage, MAX_PORTABLE_CLUSTER,
+    NoCodeReason, RunMode,
+};
 use crate::inspect::index::FunctionIndex;
-use crate::model::{Arch, Diagnostic, DiagnosticCode, FileKind, Severity, StubKind, name, text};
+use crate::inspect::{CodeFile, FileMember};
+use crate::model::{
+    Arch, Cancelled, CheckVerdict, Diagnostic, DiagnosticCode, FileKind, Severity, StubKind, name,
+    text,
+};
+use crate::toolkit::ToolContext;
 use crate::toolkit::driver::GpuDriver;
 
 /// One file checked against one GPU.
@@ -14,6 +22,73 @@ pub(crate) struct GpuCheck<'a> {
     pub index: &'a FunctionIndex,
     pub gpu: Arch,
     pub coverage: GpuCoverage,
+}
+
+/// Asks ptxas about the PTX that `coverage` takes on trust, and corrects it by the answers.
+pub(super) fn check_ptx(
+    scope: &CoverageScope,
+    gpu: Arch,
+    coverage: &mut GpuCoverage,
+    context: ToolContext,
+) -> Result<(), Cancelled> {
+    if !coverage.jit_entries.is_empty() {
+        let outcomes = jit_check::outcomes(scope.file, &coverage.jit_entries, gpu, context)?;
+        *coverage = GpuCoverage::of(scope, gpu, &outcomes);
+    }
+    Ok(())
+}
+
+/// Counts the kernels of several checks together.
+pub(crate) fn total<'a>(checks: impl IntoIterator<Item = &'a GpuCheck<'a>>) -> KernelCounts {
+    let checks = checks.into_iter();
+    KernelCounts::of(checks.flat_map(|check| &check.coverage.kernels))
+}
+
+/// Takes all diagnostics of the run, including those of reading the files.
+pub(crate) fn verdict(counts: KernelCounts, diagnostics: &[Diagnostic]) -> CheckVerdict {
+    use DiagnosticCode::{DeviceLinkMissing, NoCodeForGpu};
+    let failures = [NoCodeForGpu, DeviceLinkMissing];
+    CheckVerdict::new((counts.checked(), "kernel"), &failures, diagnostics)
+}
+
+/// Returns the diagnostics that decide the verdict on a GPU.
+pub(super) fn failures_and_gaps(checks: &[GpuCheck]) -> Vec<Diagnostic> {
+    let mut diagnostics = Vec::new();
+    for rule in [
+        GpuCheck::missing_code,
+        GpuCheck::unknown_support,
+        GpuCheck::opaque_code,
+    ] {
+        diagnostics.extend(checks.iter().filter_map(rule));
+    }
+    diagnostics
+}
+
+/// Warns about the members that have device code, but no entry for it.
+pub(crate) fn unread_members(scope: &CoverageScope) -> Vec<Diagnostic> {
+    let file = scope.file;
+    let is_whole_file = scope.entries.len() == file.entries.len();
+    let warning = |member: &FileMember| {
+        let (reason, help) = if file.kind == FileKind::Source && file.fatbins.is_empty() {
+            (
+                "it was not compiled",
+                "check its object, or install a toolkit",
+            )
+        } else if member.is_hidden_by_host_lto() {
+            let reason = "its device code is inside the intermediate code of -flto";
+            (reason, "check the program that is linked from it")
+        } else if member.entries.is_empty() && member.has_clang_offload() {
+            let reason = "its device code is in Clang's offload format";
+            (reason, "check the program that is linked from it")
+        } else {
+            return None;
+        };
+        let message = format!("{} was not checked: {reason}", file.label_of(member));
+        let warning = Diagnostic::warning(DiagnosticCode::NotChecked, message);
+        Some(warning.help(help).about(&file.path))
+    };
+    let members = file.members.iter().filter(|_| is_whole_file);
+    members.filter_map(warning).collect()
 }
 
 /// Returns the diagnostics for `checks`, which has `gpus` consecutive checks for each file.
@@ -35,9 +110,11 @@ pub(crate) fn diagnose(
             diagnostics.push(note.help("check the number; a new GPU also needs a recent driver"));
         }
     }
+    diagnostics.extend(failures_and_gaps(checks));
     for rule in [
-        GpuCheck::missing_code,
-        GpuCheck::unknown_support,
+        GpuCheck::no_kernel,
+        GpuCheck::large_clusters,
+        GpuCheck::unused_kernels,
         GpuCheck::stubs,
     ] {
         diagnostics.extend(checks.iter().filter_map(rule));
@@ -49,6 +126,21 @@ pub(crate) fn diagnose(
 }
 
 impl<'a> GpuCheck<'a> {
+    pub fn of(
+        scope: &CoverageScope<'a>,
+        gpu: Arch,
+        context: ToolContext,
+    ) -> Result<Self, Cancelled> {
+        let mut coverage = GpuCoverage::of(scope, gpu, &JitOutcomes::new());
+        check_ptx(scope, gpu, &mut coverage, context)?;
+        Ok(Self {
+            file: scope.file,
+            index: scope.index,
+            gpu,
+            coverage,
+        })
+    }
+
     /// Counts the kernels of each library in a wheel. Other files give an empty map.
     pub fn libraries(&self) -> BTreeMap<&'a str, KernelCounts> {
         let mut by_library: BTreeMap<&str, Vec<&KernelCoverage>> = BTreeMap::new();
@@ -87,18 +179,23 @@ impl<'a> GpuCheck<'a> {
         reasons.take(3)
     }
 
+    fn no_kernel(&self) -> Option<Diagnostic> {
+        if !self.coverage.kernels.is_empty() {
+            return None;
+        }
+        let path = self.file.path.display();
+        let message = format!("{path} has no kernel in SASS or PTX, so nothing was checked");
+        Some(Diagnostic::warning(DiagnosticCode::NoKernel, message).about(&self.file.path))
+    }
+
     fn missing_code(&self) -> Option<Diagnostic> {
         let path = self.file.path.display();
         let gpu = self.gpu;
         let tally = self.coverage.counts();
-        if tally.total() == 0 {
-            let message = format!("{path} has no kernel in SASS or PTX, so nothing was checked");
-            return Some(
-                Diagnostic::warning(DiagnosticCode::NoKernel, message).about(&self.file.path),
-            );
-        }
+        let has_reason = self.reasons(RunMode::No).next().is_some();
         let message = format!(
-            "{path} has no code for {gpu} for {} of its {}",
+            "{path} has no code {} {gpu} for {} of its {}",
+            if has_reason { "that runs on" } else { "for" },
             text::number(tally.none),
             text::count(tally.total(), "kernel")
         );
@@ -126,10 +223,64 @@ impl<'a> GpuCheck<'a> {
         let path = self.file.path.display();
         let kernels = text::count(unknown, "kernel");
         let gpu = self.gpu;
-        let message = format!("{path} does not record whether {kernels} can run on {gpu}");
+        let message = format!("it is not known whether {kernels} of {path} can run on {gpu}");
         let mut diagnostic = Diagnostic::warning(DiagnosticCode::UnknownOnGpu, message);
         diagnostic.notes.extend(self.reasons(RunMode::Unknown));
+        let mut kernels = self.kernels_with(RunMode::Unknown);
+        let fix = kernels.find_map(|kernel| kernel.reason.as_ref()?.fix());
+        diagnostic.help = fix.map(str::to_owned);
         Some(diagnostic.about(&self.file.path))
+    }
+
+    fn opaque_code(&self) -> Option<Diagnostic> {
+        let entries = &self.coverage.opaque_entries;
+        if entries.is_empty() {
+            return None;
+        }
+        let fatbins = text::count(entries.len(), "fatbin");
+        let path = self.file.path.display();
+        let message = format!("not checked: {fatbins} of {path} with only opaque code");
+        let labels = entries.iter().map(|&entry| self.file.entry(entry).label());
+        let warning = Diagnostic::warning(DiagnosticCode::OpaqueEntries, message)
+            .note(format!("the code is in {}", text::list(labels, 3)))
+            .help("check the program that is linked from it, or the output of `fatscope link -o X.cubin`");
+        Some(warning.about(&self.file.path))
+    }
+
+    /// This is only a note, because the file does not show whether the host allows such clusters.
+    fn large_clusters(&self) -> Option<Diagnostic> {
+        let kernels = self.coverage.kernels.iter();
+        let large =
+            kernels.filter(|it| it.runs != RunMode::No && it.cluster > MAX_PORTABLE_CLUSTER);
+        let large = Vec::from_iter(large);
+        if large.is_empty() {
+            return None;
+        }
+        let message = format!(
+            "{} has {} with clusters of more than {MAX_PORTABLE_CLUSTER} blocks",
+            self.file.path.display(),
+            text::count(large.len(), "kernel")
+        );
+        let help = "the host must set cudaFuncAttributeNonPortableClusterSizeAllowed, \
+                    and not every GPU allows such a size";
+        let mut note = Diagnostic::new(Severity::Note, DiagnosticCode::LargeCluster, message);
+        for kernel in large.iter().take(3) {
+            note = note.note(format!("{}: {}", self.short_name(kernel), kernel.cluster));
+        }
+        Some(note.help(help).about(&self.file.path))
+    }
+
+    fn unused_kernels(&self) -> Option<Diagnostic> {
+        let unused = Some(self.coverage.counts().unused).filter(|&count| count > 0)?;
+        let message = format!(
+            "{} has {} for GPUs other than {}",
+            self.file.path.display(),
+            text::count(unused, "kernel"),
+            self.gpu
+        );
+        let note = Diagnostic::new(Severity::Note, DiagnosticCode::UnusedKernels, message)
+            .note("NVIDIA's libraries choose their kernels by GPU, so these are taken as unused");
+        Some(note.about(&self.file.path))
     }
 
     /// Reports stub kernels. This is only a note, because many stubs are intentional.
@@ -171,8 +322,7 @@ impl<'a> GpuCheck<'a> {
 
     fn too_new_for(&self, driver: &GpuDriver) -> Option<Diagnostic> {
         let cuda = driver.cuda;
-        let tally = self.coverage.counts();
-        let needed = tally.min_cuda.filter(|&needed| needed > cuda)?;
+        let needed = self.coverage.min_cuda_of_code.filter(|&it| it > cuda)?;
         let path = self.file.path.display();
         let message =
             format!("{path} needs a driver for CUDA {needed}, and this one is for {cuda}");

@@ -18,10 +18,14 @@ mod device_code;
 mod emit;
 pub(crate) mod environment;
 #[cfg(feature = "cli")]
+pub(crate) mod gpu_survey;
+#[cfg(feature = "cli")]
 pub(crate) mod grep;
 mod import;
 #[cfg(feature = "cli")]
 pub(crate) mod inputs;
+#[cfg(feature = "cli")]
+mod jit_check;
 #[cfg(feature = "cli")]
 pub(crate) mod launch;
 #[cfg(feature = "cli")]

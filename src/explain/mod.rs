@@ -32,6 +32,7 @@ mod symbols;
 mod unused_options;
 mod verdict;
 
+pub(crate) use assembler::AssemblerError;
 pub(crate) use build::{
     arch_not_in_build, host_link_not_checked, not_applied, unknown_architectures,
     unsupported_architectures,

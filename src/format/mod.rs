@@ -9,6 +9,7 @@ pub(crate) mod detect;
 pub(crate) mod dynamic_relocations;
 mod error;
 pub(crate) mod fatbin;
+mod fatbin_wrappers;
 mod fields;
 mod fingerprint;
 mod frame;

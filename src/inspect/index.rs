@@ -15,7 +15,7 @@ use super::{CodeFile, EntryRef, ParallelScan, ReadError, SymbolDepth};
 use crate::model::{
     Arch, Cancelled, CodeKind, CodeSymbols, Linkage, MemorySpace, ResourceUsage, name,
 };
-use crate::model::{BuildOrigin, StubKind};
+use crate::model::{BuildOrigin, RequiredShape, StubKind};
 
 /// A partial index is reported this often while it is being built.
 const SNAPSHOT_INTERVAL: Duration = Duration::from_millis(150);
@@ -136,6 +136,7 @@ pub(crate) struct FunctionRow {
     pub linkage: Linkage,
     pub resources: ResourceUsage,
     pub stub: Option<StubKind>,
+    pub required: RequiredShape,
     /// The size of the function's machine code or PTX text.
     pub bytes: u32,
 }
@@ -342,6 +343,7 @@ impl IndexBuilder {
                 linkage: function.linkage,
                 resources: function.resources,
                 stub: function.stub,
+                required: function.required,
                 bytes: function.extent.len().try_into().unwrap_or(u32::MAX),
             });
         }

@@ -3,7 +3,7 @@
 use super::ReadError;
 use super::catalog::EntryRef;
 use crate::format::cubin::{self, Cubin, CubinOutliner, OutlineError};
-use crate::format::{PayloadUnpacker, ptx};
+use crate::format::{FormatError, PayloadUnpacker, ptx};
 use crate::model::{CodeKind, CodeSymbols, Compression};
 
 /// zstd unpacks 128 KiB at a time, so there is nothing to save on a smaller cubin.
@@ -16,7 +16,8 @@ pub(crate) enum SymbolDepth {
     Resources,
     /// Also reads the bytes that functions spill, which is slower.
     Spills,
-    /// Reads resource usage, and all symbols of the relocatable copies that the driver may link.
+    /// Reads whole entries, so that damage is found. Only the relocatable copies, which the driver
+    /// may link, give all their symbols.
     Loading,
     Functions,
     Everything,
@@ -38,19 +39,13 @@ impl EntryRef<'_> {
         }
         let depth = match depth {
             SymbolDepth::Loading if self.is_relocatable_copy() => SymbolDepth::Everything,
-            SymbolDepth::Loading => SymbolDepth::Resources,
             other => other,
         };
         if let Some(symbols) = self.outline(unpacker, depth) {
             return Ok(symbols);
         }
-        let read = |bytes| match (self.kind, depth) {
-            (CodeKind::Sass, SymbolDepth::Everything) => Cubin::parse(bytes)?.symbols(),
-            (CodeKind::Sass, _) => Ok(CodeSymbols {
-                functions: Cubin::parse(bytes)?.functions()?,
-                origin: cubin::origin(bytes),
-                ..CodeSymbols::default()
-            }),
+        let read = |bytes| match self.kind {
+            CodeKind::Sass => cubin_symbols(bytes, depth),
             _ => ptx::checked_symbols(bytes),
         };
         self.unpack_with(&self.member.region, unpacker)
@@ -104,4 +99,19 @@ impl EntryRef<'_> {
             .functions;
         Ok(functions.into_iter().map(|it| it.name).collect())
     }
+}
+
+fn cubin_symbols(bytes: &[u8], depth: SymbolDepth) -> Result<CodeSymbols, FormatError> {
+    let parsed = Cubin::parse(bytes)?;
+    if matches!(depth, SymbolDepth::Loading | SymbolDepth::Everything) {
+        parsed.check_code()?;
+    }
+    if depth == SymbolDepth::Everything {
+        return parsed.symbols();
+    }
+    Ok(CodeSymbols {
+        functions: parsed.functions()?,
+        origin: cubin::origin(bytes),
+        ..CodeSymbols::default()
+    })
 }

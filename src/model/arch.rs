@@ -122,6 +122,12 @@ impl Arch {
         self == built_for || (self.suffix == Suffix::None && self.sm == built_for.sm)
     }
 
+    /// Returns the GPUs that have known products, oldest first. sm_101 was renamed to sm_110.
+    pub(crate) fn known_gpus() -> impl Iterator<Item = Self> {
+        let all = (10..=999).map(Self::plain);
+        all.filter(|gpu| !gpu.products().is_empty() && gpu.sm != 101)
+    }
+
     /// Names a few well-known products, to help people find their GPU.
     pub(crate) fn products(self) -> &'static str {
         match self.sm {

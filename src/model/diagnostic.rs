@@ -229,6 +229,8 @@ codes! {
     NoCodeForGpu = "no-code-for-gpu",
     UnknownOnGpu = "unknown-on-gpu",
     StubKernels = "stub-kernels",
+    LargeCluster = "large-cluster",
+    UnusedKernels = "unused-kernels",
     OpaqueEntries = "opaque-entries",
     NotCompared = "not-compared",
     NotChecked = "not-checked",

@@ -28,8 +28,10 @@ pub(crate) use launch::LaunchShape;
 pub(crate) use metric::{METRICS, Metric, MetricDelta, MetricVisibility};
 pub(crate) use options::OptionValues;
 pub(crate) use symbol::{
-    BuildOrigin, CodeSymbols, FunctionSymbol, Linkage, MemorySpace, Prototype, ResourceUsage,
-    SpillBytes, StubKind, UndefinedSymbol, VariableSymbol,
+    BuildOrigin, CodeSymbols, FunctionSymbol, Linkage, MemorySpace, Prototype, RequiredShape,
+    ResourceUsage, SpillBytes, StubKind, UndefinedSymbol, VariableSymbol,
 };
 pub(crate) use verdict::{CheckOutcome, CheckVerdict};
-pub(crate) use version::{Version, cuda_for_ptx, driver_for_cuda, ptx_for_arch, ptx_for_cuda};
+pub(crate) use version::{
+    Version, cuda_for_gpu, cuda_for_ptx, driver_for_cuda, ptx_for_arch, ptx_for_cuda,
+};

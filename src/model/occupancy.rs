@@ -5,7 +5,7 @@
 use super::{Arch, ResourceUsage};
 
 const WARP_SIZE: u32 = 32;
-const MAX_BLOCK_SIZE: u32 = 1024;
+pub(crate) const MAX_BLOCK_SIZE: u32 = 1024;
 /// Each partition of a multiprocessor has its own registers, and allocates them in fixed steps.
 const PARTITIONS: u32 = 4;
 const REGISTERS_PER_PARTITION: u32 = 16_384;
@@ -102,6 +102,11 @@ pub(crate) fn largest_block(resources: &ResourceUsage) -> Option<u32> {
     let by_registers = warps_by_registers(resources.registers?) * WARP_SIZE;
     let by_bounds = resources.max_threads.unwrap_or(MAX_BLOCK_SIZE);
     Some(by_registers.min(by_bounds).min(MAX_BLOCK_SIZE))
+}
+
+/// Returns the most shared memory that one block can have, excluding what the system reserves.
+pub(crate) fn max_shared_per_block(arch: Arch) -> Option<u32> {
+    Multiprocessor::of(arch).map(|sm| sm.shared - sm.reserved())
 }
 
 /// Returns the maximum numbers of resident threads and of resident blocks per multiprocessor.

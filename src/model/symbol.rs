@@ -108,6 +108,16 @@ pub(crate) struct FunctionSymbol {
     /// The offsets of the instructions that ptxas has marked as spill stores or spill loads.
     pub spill_marks: Vec<u32>,
     pub stub: Option<StubKind>,
+    pub required: RequiredShape,
+}
+
+/// The sizes that every launch of a kernel must have. A size that is left to the launch is 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct RequiredShape {
+    /// The threads of a block, in x, y and z.
+    pub block: [u32; 3],
+    /// The number of blocks in a cluster.
+    pub cluster: u32,
 }
 
 /// The resources that a function uses. A metric that the code does not record is `None`.

@@ -73,6 +73,24 @@ pub(crate) fn cuda_for_ptx(ptx: Version) -> Version {
     }
 }
 
+/// Returns the first CUDA release whose driver supports this GPU, if it is known.
+pub(crate) fn cuda_for_gpu(gpu: Arch) -> Option<Version> {
+    let (major, minor) = match gpu.sm {
+        ..=62 => (8, 0),
+        70 => (9, 0),
+        72 | 75 => (10, 0),
+        80 => (11, 0),
+        86 => (11, 1),
+        87 => (11, 4),
+        89 | 90 => (11, 8),
+        100 | 101 | 120 => (12, 8),
+        103 | 121 => (12, 9),
+        88 | 110 => (13, 0),
+        _ => return None,
+    };
+    Some(Version::new(major, minor))
+}
+
 /// Returns the first Linux driver of a CUDA release, if it is known.
 pub(crate) fn driver_for_cuda(cuda: Version) -> Option<u32> {
     let drivers: &[u32] = match cuda.major {

@@ -14,19 +14,30 @@ pub(crate) fn find(
     limits: &ToolLimits,
 ) -> Result<VersionedTool, ToolError> {
     let mut fallback = None;
-    for path in toolchain.paths(|toolkit| &toolkit.ptxas) {
-        if let Some(version) = release_of(path, limits) {
-            let path = path.to_owned();
-            if release.is_none_or(|release| release == version) {
-                return Ok(VersionedTool { path, version });
-            }
-            fallback.get_or_insert(VersionedTool { path, version });
+    for ptxas in all(toolchain, limits) {
+        if release.is_none_or(|release| release == ptxas.version) {
+            return Ok(ptxas);
         }
+        fallback.get_or_insert(ptxas);
     }
     fallback.ok_or_else(|| toolchain.missing("assembling PTX needs NVIDIA's ptxas"))
 }
 
-/// Assembles PTX, which the log calls `name`. The caller must have checked the flags.
+/// Iterates over the ptxas of each toolkit, in order of preference.
+pub(crate) fn all(
+    toolchain: &Toolchain,
+    limits: &ToolLimits,
+) -> impl Iterator<Item = VersionedTool> {
+    let paths = toolchain.paths(|toolkit| &toolkit.ptxas);
+    paths.filter_map(move |path| {
+        let version = release_of(path, limits)?;
+        let path = path.to_owned();
+        Some(VersionedTool { path, version })
+    })
+}
+
+/// Assembles PTX, which the log calls `name`. The caller must have checked the flags. For a virtual
+/// architecture ptxas only checks the PTX, and the output is empty.
 pub(crate) fn assemble(
     ptxas: &VersionedTool,
     name: &str,
@@ -44,7 +55,11 @@ pub(crate) fn assemble(
     if !finished.status.success() {
         child::check_disk_space(&tool, folder.path())?;
     }
-    let cubin = fs::read(folder.path().join("output")).ok();
+    let only_checks = flags.iter().any(|flag| flag.starts_with("-arch=compute_"));
+    let cubin = match only_checks {
+        true => Some(Vec::new()),
+        false => fs::read(folder.path().join("output")).ok(),
+    };
     Ok(CompilerOutput {
         output: cubin.filter(|_| finished.status.success()),
         log: (finished.stderr + &text::decode(&finished.stdout)).replace("input.ptx", name),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::background::{BackgroundValue, JobRunner, ObjectId, debounce};
+use super::gpu_tab::GpuTabCheck;
 use super::tables::{OpcodeCounts, OpcodeMatches, OpcodeQuery};
 use crate::engine::analysis::{CodeAnalysis, distinct_findings};
 use crate::engine::grep::{self, GrepQuery};
@@ -23,6 +24,7 @@ pub(crate) struct BackgroundAnalyses {
     of_function: BackgroundValue<(ObjectId, usize, Arc<str>), CodeAnalysis>,
     sweep: BackgroundValue<SweepKey, Vec<SweepVariant>>,
     counts: BackgroundValue<(ObjectId, OpcodeQuery), OpcodeCounts>,
+    pub(super) gpu_check: GpuTabCheck,
 }
 
 #[derive(Clone, PartialEq)]
@@ -41,6 +43,7 @@ impl BackgroundAnalyses {
         self.of_function.receive();
         self.sweep.receive();
         self.counts.receive();
+        self.gpu_check.receive();
     }
 
     pub fn is_busy(&self) -> bool {
@@ -48,6 +51,7 @@ impl BackgroundAnalyses {
             || self.of_function.is_running()
             || self.sweep.is_running()
             || self.counts.is_running()
+            || self.gpu_check.is_running()
     }
 
     /// Cancels the analysis and the sweep, to leave the CPU to a running build.

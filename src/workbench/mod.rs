@@ -8,6 +8,7 @@ mod background;
 mod commands;
 mod files;
 mod functions;
+mod gpu_tab;
 pub(crate) mod job_list;
 mod node;
 mod prefetch;

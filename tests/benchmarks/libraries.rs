@@ -64,6 +64,7 @@ fn main() {
         }
     }
     diff(paths[0].to_str().unwrap(), &toolkit);
+    compat(paths[0].to_str().unwrap(), &toolkit);
     grep(&paths[0], &toolkit);
     cores(paths[0].to_str().unwrap(), &toolkit);
     workbench(&paths[0], &toolkit);
@@ -239,6 +240,13 @@ fn diff(file: &str, toolkit: &Path) {
     let theirs = best("cuobjdump", &["-res-usage"], file, toolkit);
     let ours = best(PROGRAM, &["diff", "--arch", "sm_90", file], file, toolkit);
     print_row(file, "`diff` with itself, sm_90", theirs, ours);
+}
+
+/// It reads every entry whole, and should take no longer than cuobjdump, in less than 500 MB.
+fn compat(file: &str, toolkit: &Path) {
+    let theirs = best("cuobjdump", &["-res-usage"], file, toolkit);
+    let ours = best(PROGRAM, &["compat", "--arch", "sm_90"], file, toolkit);
+    print_row(file, "`compat`, sm_90", theirs, ours);
 }
 
 fn print_row(file: &str, job: &str, theirs: (Duration, u64), ours: (Duration, u64)) {

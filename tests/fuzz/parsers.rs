@@ -6,8 +6,7 @@ use std::path::Path;
 
 use crate::format::cubin::{self, Cubin};
 use crate::format::{self, ByteRegion, PayloadUnpacker};
-use crate::inspect::coverage::GpuCoverage;
-use crate::inspect::coverage::HostSymbolTables;
+use crate::inspect::coverage::{CoverageScope, GpuCoverage, HostSymbolTables, JitOutcomes};
 use crate::inspect::index::{FunctionIndex, IndexRequest};
 use crate::inspect::{self, ParallelScan, SymbolDepth, extract, size};
 use crate::model::{Arch, CancelToken, CodeSymbols, name, text};
@@ -49,13 +48,13 @@ pub fn fatbin(bytes: &[u8]) {
         advance: &|_| {},
     };
     let index = FunctionIndex::build(&file, request, sweep).unwrap();
-    GpuCoverage::of(
-        &file,
-        &index,
-        &HostSymbolTables::default(),
-        0..file.entries.len(),
-        Arch::plain(90),
-    );
+    let scope = CoverageScope {
+        file: &file,
+        index: &index,
+        hosts: &HostSymbolTables::default(),
+        entries: 0..file.entries.len(),
+    };
+    GpuCoverage::of(&scope, Arch::plain(90), &JitOutcomes::new());
     let stored: u64 = size::pieces(&file, &index)
         .iter()
         .map(|piece| piece.stored)

@@ -1,6 +1,6 @@
 //! Seeded programs of every kind that `compat` has a rule for, each launched for real.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use proptest::prelude::{Just, Strategy, prop_oneof};
@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::device;
 use crate::support::{Project, Run, items, text};
 
-const PROGRAMS: usize = 200;
+const PROGRAMS: usize = 320;
 
 /// Each is a virtual architecture, and what is made of it.
 #[rustfmt::skip]
@@ -25,18 +25,63 @@ const TARGETS: [(&str, &str); 12] = [
 ];
 
 /// A kernel that works writes its `__CUDA_ARCH__`.
-const BODIES: [&str; 8] = [
-    "*out = __ARCH;",
-    "*out = __ARCH;",
-    "\n#if __CUDA_ARCH__ >= 900\n*out = __ARCH;\n#endif\n",
-    "\n#if __CUDA_ARCH__ >= 800\n*out = __ARCH;\n#else\n__trap();\n#endif\n",
-    "\n#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n*out = __ARCH;\n#else\nprintf(\"no\\n\"); __trap();\n#endif\n",
-    "if (*out) __trap(); *out = __ARCH;",
-    "volatile int *p = out + 1; int v[90];
+#[derive(Clone, Copy)]
+struct Body {
+    code: &'static str,
+    cluster: u32,
+    /// ptxas may refuse it, so nvcc must not make SASS of it.
+    is_only_ptx: bool,
+}
+
+const fn body(code: &'static str) -> Body {
+    Body {
+        code,
+        cluster: 1,
+        is_only_ptx: false,
+    }
+}
+
+const fn in_clusters(cluster: u32) -> Body {
+    Body {
+        cluster,
+        ..body("*out = __ARCH;")
+    }
+}
+
+const fn only_ptx(code: &'static str) -> Body {
+    Body {
+        is_only_ptx: true,
+        ..body(code)
+    }
+}
+
+const BODIES: [Body; 19] = [
+    body("*out = __ARCH;"),
+    body("*out = __ARCH;"),
+    body("\n#if __CUDA_ARCH__ >= 900\n*out = __ARCH;\n#endif\n"),
+    body("\n#if __CUDA_ARCH__ >= 800\n*out = __ARCH;\n#else\n__trap();\n#endif\n"),
+    body(
+        "\n#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n*out = __ARCH;\n#else\nprintf(\"no\\n\"); __trap();\n#endif\n",
+    ),
+    body("if (*out) __trap(); *out = __ARCH;"),
+    body(
+        "volatile int *p = out + 1; int v[90];
     _Pragma(\"unroll\") for (int i = 0; i < 90; i++) v[i] = p[i];
     _Pragma(\"unroll\") for (int i = 0; i < 90; i++) p[i] = v[89 - i];
     *out = __ARCH;",
-    "*out = __ARCH + CALLEE;",
+    ),
+    body("*out = __ARCH + CALLEE;"),
+    body("*out = __ARCH + CALLEE;"),
+    body("volatile char a[4000]; USE(a)"),
+    body("volatile char a[600000]; USE(a)"),
+    in_clusters(2),
+    in_clusters(16),
+    in_clusters(32),
+    only_ptx("asm volatile(\"{.reg .pred e; elect.sync _|e, 1;}\"); *out = __ARCH;"),
+    only_ptx("asm volatile(\"no.such.instruction;\"); *out = __ARCH;"),
+    only_ptx("__shared__ volatile char a[60000]; USE(a)"),
+    only_ptx("__shared__ volatile char a[240000]; USE(a)"),
+    only_ptx("static __constant__ char c[70000] = {0, 1}; *out = __ARCH + c[out[1]];"),
 ];
 
 /// It prints the error of the launch, the error after it, what the kernel wrote, and the largest block.
@@ -66,6 +111,10 @@ enum Naming {
 struct Unit {
     targets: Vec<(&'static str, &'static str)>,
     body: usize,
+    /// The architecture of its LTO-IR, if the program has LTO.
+    lto: Option<&'static str>,
+    /// With LTO-IR, it then has no other code.
+    is_only_lto: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -74,17 +123,28 @@ struct Program {
     naming: Naming,
     /// The target of the device link, if the units are relocatable.
     link: Option<&'static str>,
+    has_lto: bool,
     is_stripped: bool,
     flags: &'static str,
 }
 
 fn programs() -> impl Strategy<Value = Program> {
     use Naming::{DependsOnArch, Own, Static, Template, WeakTemplate};
-    let unit = (sample::subsequence(&TARGETS[..], 1..=3), 0..BODIES.len())
-        .prop_map(|(targets, body)| Unit { targets, body });
+    let unit = (
+        sample::subsequence(&TARGETS[..], 1..=3),
+        0..BODIES.len(),
+        sample::select(&[None, Some("75"), Some("75"), Some("80"), Some("90")][..]),
+        proptest::bool::weighted(0.25),
+    );
+    let unit = unit.prop_map(|(targets, body, lto, is_only_lto)| Unit {
+        targets,
+        body,
+        lto,
+        is_only_lto,
+    });
     let link = prop_oneof![
-        Just(None),
-        sample::select(&["sm_75", "sm_80", "sm_90"][..]).prop_map(Some)
+        1 => Just(None),
+        2 => sample::select(&["sm_75", "sm_80", "sm_90"][..]).prop_map(Some)
     ];
     let naming =
         sample::select(&[Own, Own, Own, Static, Template, WeakTemplate, DependsOnArch][..]);
@@ -101,17 +161,21 @@ fn programs() -> impl Strategy<Value = Program> {
         collection::vec(unit, 1..=3),
         naming,
         link,
-        proptest::bool::weighted(0.2),
+        proptest::bool::ANY,
+        proptest::bool::weighted(0.35),
         flags,
     )
-        .prop_map(|(units, naming, link, is_stripped, flags)| Program {
-            units,
-            naming,
-            link,
-            flags,
-            // Only the host's symbols show an instance that is missing.
-            is_stripped: is_stripped && naming != DependsOnArch,
-        })
+        .prop_map(
+            |(units, naming, link, has_lto, is_stripped, flags)| Program {
+                has_lto: has_lto && link.is_some(),
+                units,
+                naming,
+                link,
+                flags,
+                // Only the host's symbols show an instance that is missing.
+                is_stripped: is_stripped && naming != DependsOnArch,
+            },
+        )
 }
 
 impl Program {
@@ -125,6 +189,28 @@ impl Program {
         }
     }
 
+    fn body(&self, unit: usize) -> Body {
+        let has_own_body = matches!(self.naming, Naming::Own | Naming::DependsOnArch);
+        BODIES[self.units[if has_own_body { unit } else { 0 }].body]
+    }
+
+    fn gencode(&self, number: usize) -> String {
+        let unit = &self.units[number];
+        let lto = unit.lto.filter(|_| self.has_lto);
+        let mut flags = BTreeSet::new();
+        flags.extend(lto.map(|arch| format!(" -gencode arch=compute_{arch},code=lto_{arch}")));
+        if lto.is_none() || !unit.is_only_lto {
+            for &(from, code) in &unit.targets {
+                let code = match self.body(number).is_only_ptx {
+                    true => &format!("compute_{from}"),
+                    false => code,
+                };
+                flags.insert(format!(" -gencode arch=compute_{from},code={code}"));
+            }
+        }
+        String::from_iter(flags)
+    }
+
     fn source(&self, unit: usize) -> String {
         let kernel = self.kernel(unit);
         let (head, launched) = match self.naming {
@@ -136,8 +222,7 @@ impl Program {
             ),
             _ => ("template <int>".to_owned(), kernel.clone()),
         };
-        let has_own_body = matches!(self.naming, Naming::Own | Naming::DependsOnArch);
-        let body = BODIES[self.units[if has_own_body { unit } else { 0 }].body];
+        let Body { code, cluster, .. } = self.body(unit);
         let callee = if self.link.is_some() {
             self.units.len() - 1
         } else {
@@ -151,14 +236,21 @@ impl Program {
 #else
 #define __ARCH 0
 #endif
+#if __ARCH >= 900 && {cluster} > 1
+#define CLUSTER __cluster_dims__({cluster})
+#else
+#define CLUSTER
+#endif
+#define USE(a) a[out[1]] = 0; *out = __ARCH + a[out[2]];
 #define CALLEE zero_{callee}(out)
 __device__ int zero_{callee}(int *);
 __noinline__ __device__ int zero_{unit}(int *out) {{ return out[100]; }}
-{head} __global__ void {name}(int *out) {{ {body} }}
+{head} __global__ void CLUSTER {name}(int *out) {{ {code} }}
 int launch_{unit}(int *out) {{
     cudaFuncAttributes attributes = {{}};
     cudaFuncGetAttributes(&attributes, {launched});
-    {launched}<<<1, 1>>>(out);
+    if ({cluster} > 8) cudaFuncSetAttribute({launched}, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
+    {launched}<<<{cluster}, 1>>>(out);
     return attributes.maxThreadsPerBlock;
 }}"
         )
@@ -176,13 +268,9 @@ int launch_{unit}(int *out) {{
             ""
         };
         let mut objects = String::new();
-        for (number, unit) in self.units.iter().enumerate() {
+        for number in 0..self.units.len() {
             project.write(&format!("{number}.cu"), self.source(number));
-            let targets = String::from_iter(
-                unit.targets
-                    .iter()
-                    .map(|(from, code)| format!(" -gencode arch=compute_{from},code={code}")),
-            );
+            let targets = self.gencode(number);
             objects += &format!(" {number}.o");
             if !run(format!(
                 "-w {mode} {stub} {} {targets} {number}.cu",
@@ -192,9 +280,10 @@ int launch_{unit}(int *out) {{
             }
         }
         let strip = if self.is_stripped { "-Xlinker -s" } else { "" };
+        let lto = if self.has_lto { "-dlto" } else { "" };
         project.write("main.cpp", MAIN);
         run(format!(
-            "-w -arch={} {strip} main.cpp {objects} -o app",
+            "-w -arch={} {lto} {strip} main.cpp {objects} -o app",
             self.link.unwrap_or("sm_75")
         ))
     }
@@ -247,7 +336,9 @@ fn agrees(row: &Value, launches: &[Launch]) -> bool {
     };
     let is_refused = launches.iter().any(|launch| launch.is_refused);
     match text(row, "status") {
-        "unknown" => true,
+        "unknown" => ["stripped", "its stack"]
+            .iter()
+            .any(|cause| text(row, "reason").contains(cause)),
         "none" => is_refused,
         _ => !is_refused && launches.iter().any(is_described),
     }
@@ -276,25 +367,45 @@ fn check(program: &Program, nvcc: &Path) -> Option<Vec<Result<String, String>>> 
         let worst = rows
             .iter()
             .min_by_key(|row| (row["status"] != "none", row["stub"].is_null()));
-        match worst.filter(|row| agrees(row, launches)) {
-            Some(row) => Ok(format!(
-                "{} {}",
-                text(row, "status"),
-                row["stub"]
-                    .as_str()
-                    .unwrap_or(if row["linked_at_load"] == true {
-                        "linked at load"
-                    } else {
-                        ""
-                    })
-            )),
-            None => Err(format!(
+        let unchecked = items(&compat["verdict"], "unchecked");
+        match worst {
+            Some(row) if agrees(row, launches) => Ok(kind_of(row)),
+            None if unchecked.iter().any(|it| it["code"] == "opaque-entries") => {
+                Ok("only LTO-IR".to_owned())
+            }
+            _ => Err(format!(
                 "{program:?}\n  {kernel}: {launches:?}\n  {}",
                 serde_json::json!(rows)
             )),
         }
     });
-    Some(verdicts.collect())
+    let mut verdicts = Vec::from_iter(verdicts);
+    let all_launch = launches.values().flatten().all(|it| !it.is_refused);
+    let outcome = text(&compat["verdict"], "outcome");
+    verdicts.push(match (outcome, all_launch) {
+        ("pass", false) | ("fail", true) => Err(format!(
+            "{program:?}\n  {outcome}: {launches:?}\n  {}",
+            compat["diagnostics"]
+        )),
+        _ if program.has_lto => Ok(format!("program with LTO: {outcome}")),
+        _ => Ok(format!("program: {outcome}")),
+    });
+    Some(verdicts)
+}
+
+/// Names the rule that decided a row, to show that the programs reach each one.
+fn kind_of(row: &Value) -> String {
+    let reason = text(row, "reason");
+    let detail = if reason.contains("does not compile") {
+        "refused PTX"
+    } else if reason.contains("the limit") {
+        "past a limit"
+    } else if row["linked_at_load"] == true && row["stub"].is_null() {
+        "linked at load"
+    } else {
+        text(row, "stub")
+    };
+    format!("{} {detail}", text(row, "status"))
 }
 
 pub fn compat_agrees_with_real_launches() {
@@ -323,5 +434,12 @@ pub fn compat_agrees_with_real_launches() {
         disagreements.len()
     );
     assert!(disagreements.is_empty(), "{}", disagreements.join("\n"));
-    assert!(results.len() >= 100);
+    assert!(results.len() >= PROGRAMS / 2);
+    for kind in [
+        "none refused PTX",
+        "none past a limit",
+        "program with LTO: pass",
+    ] {
+        assert!(counts.contains_key(kind), "no {kind}");
+    }
 }

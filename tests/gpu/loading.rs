@@ -98,7 +98,7 @@ pub fn compat_agrees_with_the_driver_on_the_corpus() {
             compat["compatible"]
         );
         assert_eq!(
-            compat["compatible"],
+            compat["verdict"]["outcome"] != "fail",
             kernels.iter().all(should_run),
             "{name}"
         );

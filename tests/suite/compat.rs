@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{NEWEST, Project, assert_has, codes, items, text, toolkit};
+use crate::support::made_up::PTX_HEADER;
+use crate::support::{NEWEST, Project, assert_has, codes, items, text, toolkit, words_of};
 
 fn gencode(targets: &str) -> String {
     let flag = |target: &str| {
@@ -15,11 +16,11 @@ fn gencode(targets: &str) -> String {
     targets.split(' ').map(flag).collect()
 }
 
-fn compile(project: &Project, flags: &str, targets: &str) {
+pub fn compile(project: &Project, flags: &str, targets: &str) {
     project.nvidia("nvcc", &format!("-w {flags} {}", gencode(targets)));
 }
 
-fn link(project: &Project, flags: &str) {
+pub fn link(project: &Project, flags: &str) {
     project.nvidia(
         "nvcc",
         &format!(
@@ -30,12 +31,13 @@ fn link(project: &Project, flags: &str) {
 }
 
 /// The one row of this kernel. The status must go with the rows.
-fn row(project: &Project, file: &str, gpu: &str, kernel: &str) -> Value {
+pub fn row(project: &Project, file: &str, gpu: &str, kernel: &str) -> Value {
     let result = project.json_whatever_the_status(&format!("compat {file} --arch {gpu}"));
     let all = items(&result, "kernels");
     assert_eq!(
         result["compatible"],
-        all.iter().all(|row| row["status"] != "none")
+        all.iter()
+            .all(|row| row["status"] != "none" && row["status"] != "unknown")
     );
     let rows = Vec::from_iter(
         all.iter()
@@ -45,11 +47,11 @@ fn row(project: &Project, file: &str, gpu: &str, kernel: &str) -> Value {
     rows[0].clone()
 }
 
-fn status(project: &Project, file: &str, gpu: &str, kernel: &str) -> String {
+pub fn status(project: &Project, file: &str, gpu: &str, kernel: &str) -> String {
     text(&row(project, file, gpu, kernel), "status").to_owned()
 }
 
-const WORK: &str = "__global__ void work(int *out) { *out = 1; }";
+pub const WORK: &str = "__global__ void work(int *out) { *out = 1; }";
 
 #[test]
 fn sass_runs_within_its_family_but_not_on_a_jetson() {
@@ -266,6 +268,131 @@ int main() { ask<<<1, 1>>>(0); }";
         text(&row(&project, "app", "sm_80", "work"), "reason"),
         &["left it out"],
     );
+}
+
+#[test]
+fn a_program_with_lto_is_linked_at_load_whether_or_not_it_is_stripped() {
+    let project = Project::new();
+    project.write(
+        "main.cu",
+        format!("{WORK} int main() {{ work<<<1, 1>>>(0); }}"),
+    );
+    project.nvidia("nvcc", "-arch=sm_80 -dc -dlto main.cu");
+    for flags in ["", "-Xlinker -s", "-shared -Xlinker -s"] {
+        if flags.contains("shared") {
+            project.nvidia("nvcc", "-arch=sm_80 -dc -dlto -Xcompiler -fPIC main.cu");
+        }
+        link(&project, &format!("-arch=sm_80 -dlto {flags} main.o"));
+        let statuses = ["sm_75", "sm_80", "sm_90"].map(|gpu| status(&project, "app", gpu, "work"));
+        assert_eq!(statuses, ["none", "sass", "jit"], "{flags}");
+    }
+
+    compile(&project, "-dc main.cu", "lto_80");
+    link(&project, "-arch=sm_80 -dlto main.o");
+    assert_eq!(status(&project, "app", "sm_86", "work"), "sass");
+    assert_eq!(status(&project, "app", "sm_90", "work"), "none");
+}
+
+#[test]
+fn ptxas_finds_the_ptx_that_does_not_compile() {
+    let project = Project::new();
+    let elect = "{ .reg .pred e; elect.sync _|e, 1; }";
+    let shared = |size: u32| format!(".shared .b8 s[{size}]; st.volatile.shared.u8 [s], 1;");
+    for (target, top, body, gpu, reason) in [
+        (
+            "sm_80",
+            "",
+            elect,
+            "sm_90",
+            "'elect' requires .target sm_90",
+        ),
+        ("sm_90", "", elect, "sm_90", ""),
+        ("sm_80", "", "no.such;", "sm_120", "does not compile"),
+        ("sm_80", ".const .b8 c[70000];", "", "sm_80", "constant"),
+        ("sm_80", "", &shared(60_000), "sm_80", "shared"),
+        ("sm_80", "", &shared(60_000), "sm_90", ""),
+        ("sm_80", "", &shared(200_000), "sm_120", "shared"),
+    ] {
+        let header = format!(".version 8.0\n.target {target}\n.address_size 64\n{top}");
+        project.write(
+            "k.ptx",
+            format!("{header}\n.visible .entry work() {{ {body} ret; }}"),
+        );
+        let found = row(&project, "k.ptx", gpu, "work");
+        let expected = if reason.is_empty() { "jit" } else { "none" };
+        assert_eq!(found["status"], expected, "{body} on {gpu}");
+        assert_has(text(&found, "reason"), &[reason]);
+    }
+}
+
+#[test]
+fn one_refused_copy_fails_the_link_at_load() {
+    let project = Project::new();
+    let broken =
+        "__device__ void helper() {\n#if __CUDA_ARCH__ >= 860\nasm(\"no.such;\");\n#endif\n}";
+    project.write("helper.cu", broken).write(
+        "main.cu",
+        format!("{WORK} int main() {{ work<<<1, 1>>>(0); }}"),
+    );
+    compile(&project, "-dc main.cu helper.cu", "sm_80 compute_86");
+    link(&project, "-arch=sm_80 main.o helper.o");
+    assert_eq!(status(&project, "app", "sm_80", "work"), "sass");
+    assert_has(
+        text(&row(&project, "app", "sm_90", "work"), "reason"),
+        &["does not compile"],
+    );
+}
+
+#[test]
+fn a_kernel_past_a_limit_does_not_run_as_sass_or_as_ptx() {
+    let project = Project::new();
+    let kernel = |name: &str, attribute: &str, stack: u32| {
+        format!(
+            "__global__ void {attribute} {name}(int *p) {{ volatile char a[{stack}]; a[p[1]] = 1; *p = a[p[2]]; }}\n"
+        )
+    };
+    let cases = [
+        ("sound", "__cluster_dims__(8)", 523_712, ""),
+        ("deep", "", 523_728, "523,728 bytes of stack"),
+        ("optional", "__cluster_dims__(4, 4)", 16, ""),
+        ("wide", "__cluster_dims__(3, 3, 2)", 16, "18 blocks"),
+    ];
+    let source = cases.map(|(name, attribute, stack, _)| kernel(name, attribute, stack));
+    project.write("k.cu", source.concat());
+    for target in ["sm_90", "compute_90"] {
+        compile(&project, "-fatbin k.cu", target);
+        for (name, _, _, reason) in cases {
+            let found = row(&project, "k.fatbin", "sm_90", name);
+            assert_eq!(found["status"] == "none", !reason.is_empty(), "{found}");
+            assert_has(text(&found, "reason"), &[reason]);
+        }
+        let result = project.json("compat k.fatbin --arch sm_90", 1);
+        assert_has(
+            &words_of(&result, "large-cluster"),
+            &["1 kernel", "optional"],
+        );
+    }
+    for (size, reason) in [("64, 32", "2,048 threads"), ("1, 1, 128", "z dimension")] {
+        let entry = format!(".visible .entry work() .reqntid {size} {{ ret; }}");
+        project.write("k.ptx", format!("{PTX_HEADER}{entry}"));
+        project.nvidia("ptxas", "-arch=sm_80 k.ptx -o k.cubin");
+        for file in ["k.ptx", "k.cubin"] {
+            let found = row(&project, file, "sm_80", "work");
+            assert_has(text(&found, "reason"), &[reason]);
+        }
+    }
+}
+
+#[test]
+fn the_driver_is_no_older_than_the_gpu() {
+    let project = Project::new();
+    project.write(
+        "k.ptx",
+        ".version 6.3\n.target sm_75\n.address_size 64\n.visible .entry work() { ret; }",
+    );
+    let gpus = ["75", "86", "90", "120", "121", "130"];
+    let drivers = gpus.map(|gpu| row(&project, "k.ptx", gpu, "work")["needs_driver"].clone());
+    assert_eq!(json!(drivers), json!([410, 455, 520, 570, 575, null]));
 }
 
 #[test]

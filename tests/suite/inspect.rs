@@ -323,7 +323,7 @@ fn every_grouping_of_sizes_adds_up_to_the_file() {
 
 #[test]
 fn compat_follows_the_suffix_rules() {
-    let project = corpus(Project::without_toolkit());
+    let project = corpus(Project::new());
     let cases = [
         ("multi.fatbin", "sm_75", "sass", "sm_75"),
         ("multi.fatbin", "sm_80", "none", ""),

@@ -15,6 +15,7 @@ mod capture_device;
 mod cases;
 mod command_screen;
 mod compat;
+mod compat_verdict;
 mod compile_cache;
 mod corpus;
 mod device_code;

@@ -217,7 +217,6 @@ fn with_no_gpu_each_feature_says_so() {
     for command in [
         "run kernels.cu -k reverse -a f32[128]",
         "link kernels.cu --linker driver",
-        "compat kernels.cu",
     ] {
         assert_eq!(codes(&project.json(command, 2)), ["no-gpu"], "{command}");
     }

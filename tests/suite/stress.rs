@@ -54,7 +54,7 @@ fn a_file_that_is_passed_over_is_named_and_fails_the_verdict() {
         ("k.o", Vec::new()),
         ("K.FATBIN", pointer),
     ] {
-        let project = Project::without_toolkit();
+        let project = Project::new();
         project
             .write("dist/sound.ptx", ptx("sm_80", &["k"]))
             .write(&format!("dist/{name}"), content);
@@ -69,7 +69,7 @@ fn a_file_that_is_passed_over_is_named_and_fails_the_verdict() {
 
 #[test]
 fn a_link_that_leads_nowhere_is_named_if_it_is_called_like_code() {
-    let project = Project::without_toolkit();
+    let project = Project::new();
     project.write("dist/sound.ptx", ptx("sm_80", &["k"]));
     symlink("gone", project.path("dist/latest")).unwrap();
     project.json("compat dist --arch sm_80", 0);

@@ -5,10 +5,11 @@ use std::io;
 
 use crate::cli::messages::{BAD, FAINT, STRONG};
 use crate::cli::stdout::{self, BufferedStdout};
-use crate::engine::compat::GpuCheck;
+use crate::engine::compat::{self, GpuCheck};
+use crate::engine::gpu_survey::GpuSurvey;
 use crate::inspect::coverage::{KernelCounts, RunMode, describe_driver};
 use crate::listing::{TableBuilder, table};
-use crate::model::text;
+use crate::model::{Arch, CheckOutcome, text};
 
 /// The maximum number of kernels that are listed for each status without `--all`.
 const MAX_KERNELS: usize = 10;
@@ -21,6 +22,37 @@ pub(super) fn print(checks: &[GpuCheck], gpu_count: usize, all: bool) -> io::Res
     }
     for check in checks {
         print_kernels(&mut out, check, all)?;
+    }
+    if checks.len() > gpu_count {
+        out.plain("")?;
+        let files = text::count(checks.len() / gpu_count, "file");
+        for (position, first) in checks.iter().take(gpu_count).enumerate() {
+            let tally = compat::total(checks[position..].iter().step_by(gpu_count));
+            print_heading(&mut out, &files, first.gpu, tally)?;
+        }
+    }
+    out.finish()
+}
+
+/// Prints a row for each GPU that is not ruled out, and then names those that are supported.
+pub(super) fn print_survey(survey: &GpuSurvey) -> io::Result<()> {
+    let mut out = BufferedStdout::new();
+    let gpus = survey.gpus.iter();
+    let rows = gpus.filter(|it| it.outcome != CheckOutcome::Fail && it.counts.total() > 0);
+    let rows = Vec::from_iter(rows);
+    if !rows.is_empty() {
+        let table = TableBuilder::new(&rows)
+            .text("GPU", |row| row.gpu)
+            .text("runs as", |row| worst_status(&row.counts))
+            .text("needs", |row| {
+                row.counts.min_cuda.map(describe_driver).unwrap_or_default()
+            })
+            .text("such as", |row| row.gpu.products());
+        out.table(table, 0)?;
+    }
+    let supported = text::list(survey.with_outcome(CheckOutcome::Pass), usize::MAX);
+    if !supported.is_empty() {
+        out.line(STRONG, &format!("supports {supported}"))?;
     }
     out.finish()
 }
@@ -69,22 +101,30 @@ fn worst_status(tally: &KernelCounts) -> String {
     }
 }
 
-fn print_kernels(out: &mut BufferedStdout, check: &GpuCheck, all: bool) -> io::Result<()> {
-    let tally = check.coverage.counts();
-    let kernels = &check.coverage.kernels;
-    let path = check.file.path.display();
-    let mut heading = format!("{path} on {}: {}", check.gpu, tally.summary());
+fn print_heading(
+    out: &mut BufferedStdout,
+    subject: &str,
+    gpu: Arch,
+    tally: KernelCounts,
+) -> io::Result<()> {
+    let mut heading = format!("{subject} on {gpu}: {}", tally.summary());
     if let Some(cuda) = tally.min_cuda {
         heading += &format!("; needs {}", describe_driver(cuda));
     }
-    out.line(if tally.none > 0 { BAD } else { STRONG }, &heading)?;
+    out.line(if tally.none > 0 { BAD } else { STRONG }, &heading)
+}
+
+fn print_kernels(out: &mut BufferedStdout, check: &GpuCheck, all: bool) -> io::Result<()> {
+    let kernels = &check.coverage.kernels;
+    let path = check.file.path.display().to_string();
+    print_heading(out, &path, check.gpu, check.coverage.counts())?;
 
     let mut shown = Vec::new();
     let mut start = 0;
     for group in kernels.chunk_by(|a, b| (a.runs, a.stub.is_some()) == (b.runs, b.stub.is_some())) {
         let count = match (group[0].runs, group[0].stub) {
             _ if all || kernels.len() <= MAX_KERNELS => group.len(),
-            (RunMode::Sass, None) => 0,
+            (RunMode::Sass | RunMode::Unused, None) => 0,
             _ => group.len().min(MAX_KERNELS),
         };
         shown.extend(start..start + count as u32);

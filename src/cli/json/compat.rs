@@ -5,15 +5,50 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use super::InEntryJson;
+use super::verdict::VerdictJson;
 use crate::engine::compat::GpuCheck;
+use crate::engine::gpu_survey::{GpuSupport, GpuSurvey};
 use crate::inspect::coverage::{KernelCounts, KernelCoverage, RunMode};
-use crate::model::{Arch, StubKind, Version, driver_for_cuda};
+use crate::model::{Arch, CheckOutcome, StubKind, Version, driver_for_cuda};
 
 #[derive(Serialize)]
 pub(in crate::cli) struct CompatJson<'a, K> {
     pub compatible: bool,
+    pub verdict: VerdictJson<'a>,
     pub files: Vec<FileCoverageJson<'a>>,
     pub kernels: K,
+}
+
+#[derive(Serialize)]
+pub(in crate::cli) struct GpuSurveyJson<'a> {
+    compatible: bool,
+    verdict: VerdictJson<'a>,
+    supported: Vec<Arch>,
+    gpus: Vec<GpuSupportJson>,
+}
+
+#[derive(Serialize)]
+struct GpuSupportJson {
+    gpu: Arch,
+    outcome: &'static str,
+    #[serde(flatten)]
+    counts: Counts,
+}
+
+impl<'a> GpuSurveyJson<'a> {
+    pub fn new(survey: &'a GpuSurvey) -> Self {
+        let row = |support: &GpuSupport| GpuSupportJson {
+            gpu: support.gpu,
+            outcome: support.outcome.slug(),
+            counts: support.counts.into(),
+        };
+        Self {
+            compatible: survey.verdict.is_pass(),
+            verdict: VerdictJson::from(&survey.verdict),
+            supported: survey.with_outcome(CheckOutcome::Pass).collect(),
+            gpus: survey.gpus.iter().map(row).collect(),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -38,6 +73,7 @@ struct Counts {
     jit: usize,
     none: usize,
     unknown: usize,
+    unused: usize,
     stubs: usize,
     needs_cuda: Option<Version>,
     needs_driver: Option<u32>,
@@ -50,6 +86,7 @@ impl From<KernelCounts> for Counts {
             jit: tally.jit,
             none: tally.none,
             unknown: tally.unknown,
+            unused: tally.unused,
             stubs: tally.stubs,
             needs_cuda: tally.min_cuda,
             needs_driver: tally.min_cuda.and_then(driver_for_cuda),

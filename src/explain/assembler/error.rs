@@ -16,7 +16,7 @@ static ERROR: LazyLock<Regex> = LazyLock::new(|| {
 
 /// One error in the assembler's log.
 #[derive(Clone, Copy)]
-pub(in crate::explain) struct AssemblerError<'a> {
+pub(crate) struct AssemblerError<'a> {
     pub line: Option<usize>,
     pub message: &'a str,
 }

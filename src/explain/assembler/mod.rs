@@ -7,6 +7,6 @@ mod target;
 mod warnings;
 
 pub(super) use causes::{explain, is_explained};
-pub(super) use error::AssemblerError;
+pub(crate) use error::AssemblerError;
 pub(super) use header::has_32_bit_addresses;
 pub(super) use warnings::explain as warnings;

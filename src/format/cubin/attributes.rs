@@ -26,10 +26,11 @@ pub(super) const EXITS: u8 = 0x1C;
 pub(super) const EXTERN_CALLS: u8 = 0x46;
 /// This record lists pairs of a kind and an instruction's offset.
 pub(super) const ANNOTATIONS: u8 = 0x55;
+pub(super) const CLUSTER_SIZE: u8 = 0x3D;
 /// These give the block size, the cluster size, whether a cluster is required, and its size limit.
-pub(super) const LAUNCH_BOUNDS: [u8; 5] = [MAX_THREADS, REQUIRED_THREADS, 0x3D, 0x3E, 0x3F];
 /// `__block_size__` sets this if the grid is counted in clusters.
 pub(super) const BLOCKS_ARE_CLUSTERS: u8 = 0x5B;
+pub(super) const LAUNCH_BOUNDS: [u8; 5] = [MAX_THREADS, REQUIRED_THREADS, CLUSTER_SIZE, 0x3E, 0x3F];
 
 const FORMAT_WITH_DATA: u8 = 4;
 pub(super) const REGISTERS_RECORD: [u8; 4] = [FORMAT_WITH_DATA, REGISTERS, 8, 0];

@@ -32,6 +32,8 @@ use start::{EM_CUDA, HEADER_SIZE};
 
 const TOOL_NOTE: &[u8] = b".note.nv.tkinfo";
 const SYMBOL_SIZE: usize = 24;
+/// A lost disk block of 512 bytes covers one whole run of this length.
+const MIN_LOST_CODE: usize = 256;
 const ELF64: Ctx = Ctx {
     container: Container::Big,
     le: Endian::Little,
@@ -70,6 +72,7 @@ impl<'a> Cubin<'a> {
         let headers =
             SectionHeader::parse(bytes, header.e_shoff as usize, header.e_shnum.into(), ELF64)?;
         let names = headers.get(host::names_index(&header, &headers));
+        let names = names.filter(|names| names.sh_type != SHT_NULL);
         let names = names.ok_or_else(|| FormatError::malformed("it has no section name table"))?;
         let names = section_bytes(bytes, names)?;
         let budget = ReadBudget::for_size(bytes.len() as u64);
@@ -93,6 +96,18 @@ impl<'a> Cubin<'a> {
             header,
             sections,
         })
+    }
+
+    /// Fails if a crash or a full disk has left zeros in place of code. No instruction is all zeros.
+    pub fn check_code(&self) -> Result<()> {
+        for (_, section) in self.sections_starting(b".text.") {
+            let mut runs = section.bytes.chunks_exact(MIN_LOST_CODE);
+            if runs.any(|run| run.iter().all(|&byte| byte == 0)) {
+                let message = "part of its machine code was replaced by zeros";
+                return Err(FormatError::malformed(message));
+            }
+        }
+        Ok(())
     }
 
     /// Makes an entry for a cubin that has no fatbin header.

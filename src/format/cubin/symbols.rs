@@ -295,14 +295,18 @@ pub(super) fn apply_function_attributes(function: &mut FunctionSymbol, bytes: &[
     let mut parameters = Vec::new();
     for record in attributes::records(bytes) {
         let (ordinal, size) = (record.data.u16_at(4), record.data.u32_at(8));
+        let extents = [0, 4, 8].map(|at| record.data.u32_at(at));
+        let volume = extents.into_iter().fold(1, u32::saturating_mul);
         match record.id {
             attributes::BARRIERS => function.barriers = u32::from(record.value & 0xFF),
             // An outline may run on into `.nv.compat`, which uses these numbers without data.
             _ if record.data.is_empty() => {}
-            attributes::MAX_THREADS | attributes::REQUIRED_THREADS => {
-                let extents = [0, 4, 8].map(|at| record.data.u32_at(at));
-                function.resources.max_threads = extents.into_iter().reduce(u32::saturating_mul);
+            attributes::MAX_THREADS => function.resources.max_threads = Some(volume),
+            attributes::REQUIRED_THREADS => {
+                function.resources.max_threads = Some(volume);
+                function.required.block = extents;
             }
+            attributes::CLUSTER_SIZE => function.required.cluster = volume,
             attributes::ANNOTATIONS => function.spill_marks.extend(spills::marks(record.data)),
             attributes::PARAMETER => parameters.push((ordinal, size >> 18)),
             attributes::LARGE_PARAMETER => parameters.push((ordinal, size & 0xFFFF)),

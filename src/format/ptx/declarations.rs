@@ -22,12 +22,7 @@ pub(crate) fn symbols(text: &str) -> CodeSymbols {
 
 /// Returns the symbols and, if the text is truncated, the construct in which it ends.
 pub(super) fn scan(text: &str) -> (CodeSymbols, Option<&'static str>) {
-    let mut scanner = ModuleScanner {
-        text,
-        tokens: PtxLexer::new(text),
-        symbols: CodeSymbols::default(),
-        aliases: Vec::new(),
-    };
+    let mut scanner = ModuleScanner::new(text);
     let unfinished = scanner.module().err();
     let mut symbols = scanner.symbols;
     let functions = symbols.functions.iter().map(|function| &function.name);
@@ -38,6 +33,25 @@ pub(super) fn scan(text: &str) -> (CodeSymbols, Option<&'static str>) {
     undefined.retain(|symbol| seen.insert(symbol.name.clone()));
     symbols.origin.is_32_bit = PtxHeader::of(text).is_32_bit;
     (symbols, unfinished)
+}
+
+/// Adds up the sizes of the variables that a piece of PTX declares with a directive like `.local`.
+pub(super) fn declared_bytes(text: &str, directive: &str) -> u64 {
+    let finder = Finder::new(directive);
+    let mut scanner = ModuleScanner::new(text);
+    while scanner.tokens.seek(&finder) {
+        // The same word is part of instructions, such as `ld.local.u32`.
+        let starts_word = !scanner.tokens.is_inside_word();
+        if scanner.tokens.next() == Some(directive) && starts_word {
+            let _ = scanner.variables(LinkagePrefix::default(), MemorySpace::Global);
+        }
+    }
+    let sizes = scanner.symbols.variables.iter().map(|it| it.size);
+    sizes.fold(0, u64::saturating_add)
+}
+
+fn volume(extents: [u32; 3]) -> u32 {
+    extents.into_iter().fold(1, u32::saturating_mul)
 }
 
 struct ModuleScanner<'a> {
@@ -69,6 +83,15 @@ impl LinkagePrefix<'_> {
 type ScanResult<T> = Result<T, &'static str>;
 
 impl<'a> ModuleScanner<'a> {
+    fn new(text: &'a str) -> Self {
+        Self {
+            text,
+            tokens: PtxLexer::new(text),
+            symbols: CodeSymbols::default(),
+            aliases: Vec::new(),
+        }
+    }
+
     fn module(&mut self) -> ScanResult<()> {
         let mut pending = None;
         while let Some(token) = self.tokens.next() {
@@ -125,7 +148,12 @@ impl<'a> ModuleScanner<'a> {
                     return Ok(());
                 }
                 ".pragma" => while self.next()? != ";" {},
-                ".maxntid" | ".reqntid" => function.resources.max_threads = self.thread_count()?,
+                ".maxntid" => function.resources.max_threads = Some(volume(self.extents()?)),
+                ".reqntid" => {
+                    function.required.block = self.extents()?;
+                    function.resources.max_threads = Some(volume(function.required.block));
+                }
+                ".reqnctapercluster" => function.required.cluster = volume(self.extents()?),
                 _ => {}
             }
         }
@@ -156,12 +184,16 @@ impl<'a> ModuleScanner<'a> {
         Ok(values::integer(self.next()?).unwrap_or(0))
     }
 
-    fn thread_count(&mut self) -> ScanResult<Option<u32>> {
-        let mut threads = self.integer()?;
-        while self.tokens.eat(",") {
-            threads = threads.saturating_mul(self.integer()?);
+    /// Reads `x`, `x, y` or `x, y, z`.
+    fn extents(&mut self) -> ScanResult<[u32; 3]> {
+        let mut extents = [1; 3];
+        for extent in &mut extents {
+            *extent = self.integer()?.try_into().unwrap_or(u32::MAX);
+            if !self.tokens.eat(",") {
+                break;
+            }
         }
-        Ok(threads.try_into().ok())
+        Ok(extents)
     }
 
     /// Returns the size of each parameter, if a parameter list follows.

@@ -4,6 +4,7 @@ mod declarations;
 mod header;
 mod layout;
 mod lexer;
+mod memory;
 mod stubs;
 mod values;
 
@@ -11,6 +12,7 @@ pub(crate) use declarations::{callee_of, is_identifier, symbols};
 pub(crate) use header::{PtxHeader, header_value};
 pub(crate) use layout::{indent, indent_with_origins};
 pub(crate) use lexer::{PtxLexer, code_only, find};
+pub(crate) use memory::DeclaredMemory;
 
 use super::fatbin::FatbinEntry;
 use super::{ByteRegion, EntryPayload, FormatError, Result, limits};

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
+use super::jit::{JitOutcome, JitOutcomes};
 use super::kernel::{KernelCoverage, NoCodeReason, RunMode};
+use super::limits::{self, ExceededLimit};
 use crate::inspect::index::{FunctionIndex, FunctionRow};
 use crate::inspect::{CodeFile, EntryPurpose, EntryRef, Fatbin, choose};
 use crate::model::{
@@ -17,6 +19,7 @@ pub(super) struct FatbinLoader<'a> {
     pub file: &'a CodeFile,
     pub index: &'a FunctionIndex,
     pub gpu: Arch,
+    pub jit: &'a JitOutcomes,
 }
 
 /// Returns the entry that the driver picks from a fatbin, or that a linker picks from an object.
@@ -76,20 +79,25 @@ impl<'a> FatbinLoader<'a> {
             largest_block: None,
             min_cuda: None,
             is_relinked: false,
+            cluster: 0,
         };
-        let Some(entry) = loaded else { return failed };
-        if !self.index.entries.contains_key(&entry.index) {
-            return KernelCoverage {
-                runs: RunMode::Unknown,
-                reason: Some(NoCodeReason::Damaged),
-                ..failed
+        let Some(entry) = loaded else {
+            return match self.can_link_lto_ir(self.file.entry(failed.entry).fatbin) {
+                true => failed.unknown(NoCodeReason::OnlyLtoIr),
+                false => failed,
             };
+        };
+        if !self.index.entries.contains_key(&entry.index) {
+            return failed.unknown(NoCodeReason::Damaged);
         }
         let Some(row) = rows.iter().find(|row| row.entry as usize == entry.index) else {
             return failed.failed(NoCodeReason::NotInLoadedEntry(entry.index));
         };
         if let Some(rejection) = self.rejection(entry) {
             return failed.failed(rejection);
+        }
+        if let Some(limit) = self.exceeded_limit(row, entry) {
+            return failed.failed(NoCodeReason::PastLimit(limit));
         }
         let is_sass = entry.kind == CodeKind::Sass;
         // A kernel that only prints is a stub only if another architecture has a different body.
@@ -107,7 +115,7 @@ impl<'a> FatbinLoader<'a> {
             Some(StubKind::Message) => rows.iter().find_map(confirmed),
             other => other,
         };
-        KernelCoverage {
+        let kernel = KernelCoverage {
             runs: if is_sass { RunMode::Sass } else { RunMode::Jit },
             entry: entry.index,
             stub,
@@ -115,7 +123,46 @@ impl<'a> FatbinLoader<'a> {
             largest_block: occupancy::largest_block(&row.resources)
                 .filter(|_| !entry.fatbin.is_relocatable()),
             min_cuda: self.min_cuda(entry),
+            cluster: row.required.cluster,
             ..failed
+        };
+        match self.doubt(entry) {
+            Some(reason) => kernel.unknown(reason),
+            None => kernel,
+        }
+    }
+
+    /// Returns true for an object whose LTO-IR a device link could still compile for the GPU.
+    fn can_link_lto_ir(&self, fatbin: &Fatbin) -> bool {
+        let mut entries = self.file.entries_in(fatbin.entries.clone());
+        fatbin.is_relocatable()
+            && entries.any(|entry| {
+                entry.kind == CodeKind::LtoIr
+                    && !entry.is_relocatable_copy()
+                    && entry.arch.ir_fits(self.gpu.gpu())
+            })
+    }
+
+    fn exceeded_limit(&self, row: &FunctionRow, entry: EntryRef) -> Option<ExceededLimit> {
+        if let Some(JitOutcome::Accepted(compiled)) = self.jit.get(&entry.index)
+            && let Some(resources) = compiled.get(&*self.index.name(row.name).mangled)
+        {
+            return limits::exceeded(resources, row.required, self.gpu, self.gpu);
+        }
+        limits::exceeded(&row.resources, row.required, entry.arch, self.gpu)
+    }
+
+    /// Returns the reason why it is not known whether the driver accepts this entry, if there is one.
+    pub fn doubt(&self, entry: EntryRef) -> Option<NoCodeReason> {
+        if !self.index.entries.contains_key(&entry.index) {
+            return Some(NoCodeReason::Damaged);
+        }
+        match self.jit.get(&entry.index)? {
+            JitOutcome::Unknown { problem, fix } => Some(NoCodeReason::UncheckedPtx {
+                problem: problem.clone(),
+                fix: fix.clone(),
+            }),
+            _ => None,
         }
     }
 
@@ -135,10 +182,15 @@ impl<'a> FatbinLoader<'a> {
         let facts = self.index.entries.get(&entry.index);
         let facts = facts.filter(|_| entry.kind == CodeKind::Ptx)?;
         let is_linked_first = entry.is_relocatable() == Some(true);
+        let oldest = entry.version.zip(ptx_for_arch(entry.arch));
         match &facts.missing_symbol {
             Some(name) if !is_linked_first => Some(NoCodeReason::Undefined(name.clone())),
             _ if facts.origin.is_32_bit && self.gpu.sm >= 90 => Some(NoCodeReason::NarrowAddresses),
-            _ => (entry.version? < ptx_for_arch(entry.arch)?).then_some(NoCodeReason::OldVersion),
+            _ if oldest.is_some_and(|(own, oldest)| own < oldest) => Some(NoCodeReason::OldVersion),
+            _ => match self.jit.get(&entry.index)? {
+                JitOutcome::Refused(error) => Some(NoCodeReason::InvalidPtx(error.clone())),
+                _ => None,
+            },
         }
     }
 

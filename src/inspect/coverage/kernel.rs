@@ -1,5 +1,6 @@
 //! Whether and how one kernel runs on a GPU.
 
+use super::limits::ExceededLimit;
 use crate::inspect::CodeFile;
 use crate::inspect::index::{FunctionIndex, SymbolName};
 use crate::model::{Arch, Linkage, StubKind, Version, driver_for_cuda, name, text};
@@ -9,8 +10,10 @@ use std::sync::Arc;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum RunMode {
     No,
-    /// The file does not contain enough information to decide.
+    /// The file, or the toolkit at hand, is not enough to decide.
     Unknown,
+    /// It has no code for the GPU, but its library launches it only on other GPUs.
+    Unused,
     /// The driver compiles its PTX when the program loads.
     Jit,
     Sass,
@@ -21,6 +24,7 @@ impl RunMode {
         match self {
             Self::No => "no code",
             Self::Unknown => "unknown",
+            Self::Unused => "unused",
             Self::Jit => "PTX JIT",
             Self::Sass => "SASS",
         }
@@ -30,6 +34,7 @@ impl RunMode {
         match self {
             Self::No => "none",
             Self::Unknown => "unknown",
+            Self::Unused => "unused",
             Self::Jit => "jit",
             Self::Sass => "sass",
         }
@@ -47,6 +52,16 @@ pub(crate) enum NoCodeReason {
     NarrowAddresses,
     #[error("its PTX has a .version that is older than its .target")]
     OldVersion,
+    #[error("its PTX does not compile: {0}")]
+    InvalidPtx(String),
+    #[error("{problem}")]
+    UncheckedPtx { problem: String, fix: String },
+    #[error(transparent)]
+    PastLimit(ExceededLimit),
+    #[error("its stack is past the limit in the linked code, and may be so in the link at load")]
+    LargeLinkedStack,
+    #[error("only its LTO-IR fits this GPU, and that takes a link with -dlto")]
+    OnlyLtoIr,
     #[error("the device link for {0} left it out")]
     LeftOut(Arch),
     #[error("the link at load time fails: symbol {} has no code for this GPU", name::demangle(.0))]
@@ -63,7 +78,7 @@ pub(crate) enum NoCodeReason {
 
 impl NoCodeReason {
     /// Returns `None` if building for the GPU is enough to fix the problem.
-    pub fn fix(&self) -> Option<&'static str> {
+    pub fn fix(&self) -> Option<&str> {
         match self {
             Self::NotInLoadedEntry(_) => Some(
                 "put each module in its own fatbin, and build each kernel for every architecture",
@@ -75,7 +90,15 @@ impl NoCodeReason {
             Self::NarrowAddresses => Some("compile it with 64-bit addresses"),
             Self::OldVersion => Some("raise its .version"),
             Self::NoInstance => Some("keep __CUDA_ARCH__ out of a kernel's template arguments"),
-            Self::LeftOut(_) | Self::LinkFails(_) | Self::Damaged | Self::Stripped => None,
+            Self::InvalidPtx(_) => {
+                Some("correct the PTX; `fatscope link` shows the place and the cause of its errors")
+            }
+            Self::UncheckedPtx { fix, .. } => Some(fix),
+            Self::PastLimit(limit) => Some(limit.fix),
+            Self::OnlyLtoIr => Some("check the program that is linked from it"),
+            Self::Stripped => Some("check the file before it is stripped"),
+            Self::Damaged => Some("rebuild the file, or fetch it again"),
+            Self::LeftOut(_) | Self::LinkFails(_) | Self::LargeLinkedStack => None,
         }
     }
 }
@@ -101,6 +124,8 @@ pub(crate) struct KernelCoverage {
     pub min_cuda: Option<Version>,
     /// This is true if the driver links the kernel from relocatable copies at load time.
     pub is_relinked: bool,
+    /// The number of blocks in a cluster, or 0 if the kernel leaves that to the launch.
+    pub cluster: u32,
 }
 
 impl KernelCoverage {
@@ -121,12 +146,20 @@ impl KernelCoverage {
         }
     }
 
+    pub(super) fn unknown(self, reason: NoCodeReason) -> Self {
+        Self {
+            runs: RunMode::Unknown,
+            reason: Some(reason),
+            ..self
+        }
+    }
+
     /// Describes how the kernel runs, or why it does not.
     pub fn description(&self, file: &CodeFile) -> String {
         if let Some(reason) = &self.reason {
             return reason.to_string();
         }
-        if self.runs == RunMode::No {
+        if matches!(self.runs, RunMode::No | RunMode::Unused) {
             return format!("only {}", text::list(&self.built_for, 24));
         }
         let arch = file.entries[self.entry].arch;

@@ -1,8 +1,12 @@
 //! Finds which of a file's kernels run on a GPU, and how. `docs/compat.md` has the driver's rules.
 
+mod dispatch;
 mod fatbin;
 mod host;
+mod jit;
 mod kernel;
+mod limits;
+mod opaque;
 mod relink;
 
 use std::collections::{HashMap, HashSet};
@@ -10,20 +14,35 @@ use std::ops::Range;
 
 pub(crate) use fatbin::loaded_entry;
 pub(crate) use host::HostSymbolTables;
+pub(crate) use jit::{JitOutcome, JitOutcomes};
 pub(crate) use kernel::{KernelCoverage, NoCodeReason, RunMode, describe_driver};
+pub(crate) use limits::{MAX_PORTABLE_CLUSTER, MAX_STACK};
 
-use super::CodeFile;
 use super::index::FunctionIndex;
+use super::{CodeFile, Fatbin};
 use crate::format::host::FatbinSectionKind;
-use crate::model::{Arch, Linkage, Version, text};
+use crate::model::{Arch, CodeKind, Linkage, Version, cuda_for_gpu, text};
 use fatbin::FatbinLoader;
+
+/// The part of a file to judge. `index` needs the depth `SymbolDepth::Loading` or `Everything`.
+#[derive(Clone)]
+pub(crate) struct CoverageScope<'a> {
+    pub file: &'a CodeFile,
+    pub index: &'a FunctionIndex,
+    pub hosts: &'a HostSymbolTables,
+    pub entries: Range<usize>,
+}
 
 #[derive(Default)]
 pub(crate) struct GpuCoverage {
     /// Kernels with no code come first, and stubs come before other kernels that run the same way.
     pub kernels: Vec<KernelCoverage>,
-    /// The number of LTO-IR and Tile IR entries, whose kernels cannot be listed.
-    pub opaque_entries: usize,
+    /// The first entry of each fatbin whose only usable code is opaque.
+    pub opaque_entries: Vec<usize>,
+    /// The PTX entries that the driver compiles, if the result depends on them.
+    pub jit_entries: Vec<usize>,
+    /// The CUDA release that the code needs, whatever the GPU.
+    pub min_cuda_of_code: Option<Version>,
 }
 
 /// The number of kernels that run in each way.
@@ -33,63 +52,87 @@ pub(crate) struct KernelCounts {
     pub jit: usize,
     pub none: usize,
     pub unknown: usize,
+    pub unused: usize,
     pub stubs: usize,
     /// The CUDA release that the driver must support for all of these kernels to run.
     pub min_cuda: Option<Version>,
 }
 
 impl GpuCoverage {
-    /// Counts each name once per member. `index` needs a depth of at least `SymbolDepth::Loading`.
-    pub fn of(
-        file: &CodeFile,
-        index: &FunctionIndex,
-        hosts: &HostSymbolTables,
-        entries: Range<usize>,
-        gpu: Arch,
-    ) -> Self {
-        let loader = FatbinLoader { file, index, gpu };
-        let mut kernels = Vec::new();
+    /// Counts each name once per member. PTX that has no outcome in `jit` counts as accepted, so
+    /// the result is final only when every one of its `jit_entries` has an outcome.
+    pub fn of(scope: &CoverageScope, gpu: Arch, jit: &JitOutcomes) -> Self {
+        let CoverageScope {
+            file,
+            index,
+            hosts,
+            ref entries,
+        } = *scope;
+        let loader = FatbinLoader {
+            file,
+            index,
+            gpu,
+            jit,
+        };
+        let mut coverage = Self::default();
         for fatbins in file.fatbins.chunk_by(|a, b| a.member == b.member) {
-            let member = fatbins[0].member;
-            let member_entries = &file.members[member].entries;
-            if member_entries.start >= entries.end || member_entries.end <= entries.start {
-                continue;
-            }
-            let mut copies: HashMap<u32, Vec<KernelCoverage>> = HashMap::new();
-            let mut order = Vec::new();
-            for kernel in relink::kernels_of(&loader, fatbins) {
-                if !copies.contains_key(&kernel.name) {
-                    order.push(kernel.name);
-                }
-                copies.entry(kernel.name).or_default().push(kernel);
-            }
-            let first = kernels.len();
-            for name in order {
-                let copies = copies.remove(&name).unwrap_or_default();
-                kernels.extend(merge(&loader, hosts, copies));
-            }
-            let missing = hosts.missing_instances(&loader, member, &kernels[first..]);
-            kernels.extend(missing);
-            if host::lacks_device_link(&file.members[member], fatbins) {
-                for kernel in &mut kernels[first..] {
-                    *kernel = kernel.clone().failed(NoCodeReason::NoDeviceLink);
-                }
+            let member_entries = &file.members[fatbins[0].member].entries;
+            if member_entries.start < entries.end && entries.start < member_entries.end {
+                coverage.add_member(&loader, hosts, fatbins);
             }
         }
-        if entries != (0..file.entries.len()) {
+        if *entries != (0..file.entries.len()) {
             let key = |entry: usize, name: u32| (file.entry(entry).fatbin.member, name);
             let rows = index.rows_in(entries.clone()).iter();
             let inside: HashSet<_> = rows.map(|row| key(row.entry as usize, row.name)).collect();
+            let kernels = &mut coverage.kernels;
             kernels.retain(|kernel| inside.contains(&key(kernel.entry, kernel.name)));
+            coverage.opaque_entries.retain(|it| entries.contains(it));
         }
+        coverage.min_cuda_of_code = coverage.counts().min_cuda;
+        // No driver is named for a GPU whose first driver is not known.
+        let first_cuda = cuda_for_gpu(gpu);
+        for kernel in &mut coverage.kernels {
+            if kernel.min_cuda.is_some() || kernel.runs >= RunMode::Jit {
+                kernel.min_cuda = first_cuda.and(kernel.min_cuda.max(first_cuda));
+            }
+        }
+        let kernels = &mut coverage.kernels;
         kernels.sort_by_key(|kernel| (kernel.runs, kernel.stub.is_none()));
-        let opaque = file
-            .entries_in(entries)
-            .filter(|entry| !entry.kind.has_symbols() && !entry.is_relocatable_copy());
-        Self {
-            kernels,
-            opaque_entries: opaque.count(),
+        coverage
+    }
+
+    fn add_member(&mut self, loader: &FatbinLoader, hosts: &HostSymbolTables, fatbins: &[Fatbin]) {
+        let member = &loader.file.members[fatbins[0].member];
+        let picks_by_gpu = dispatch::picks_kernels_by_gpu(member);
+        let mut copies: HashMap<u32, Vec<KernelCoverage>> = HashMap::new();
+        let mut order = Vec::new();
+        for kernel in relink::kernels_of(loader, fatbins) {
+            if !copies.contains_key(&kernel.name) {
+                order.push(kernel.name);
+            }
+            copies.entry(kernel.name).or_default().push(kernel);
         }
+        let mut kernels = Vec::new();
+        for name in order {
+            let copies = copies.remove(&name).unwrap_or_default();
+            kernels.extend(merge(loader, hosts, copies, picks_by_gpu));
+        }
+        let missing = hosts.missing_instances(loader, fatbins[0].member, &kernels);
+        kernels.extend(missing);
+        if host::lacks_device_link(member, fatbins) {
+            for kernel in &mut kernels {
+                *kernel = kernel.clone().failed(NoCodeReason::NoDeviceLink);
+            }
+        }
+        // Such a library also links its LTO-IR by itself, for the GPUs that it supports.
+        if !(picks_by_gpu && dispatch::mark_unused(&mut kernels)) {
+            let opaque = opaque::unchecked_entries(loader, fatbins);
+            self.opaque_entries.extend(opaque);
+        }
+        let compiled = jit_entries(loader, fatbins, &kernels);
+        self.jit_entries.extend(compiled);
+        self.kernels.append(&mut kernels);
     }
 
     pub fn counts(&self) -> KernelCounts {
@@ -97,11 +140,35 @@ impl GpuCoverage {
     }
 }
 
+/// Returns the PTX entries of one member that its kernels depend on. A link at load needs them all.
+fn jit_entries(
+    loader: &FatbinLoader,
+    fatbins: &[Fatbin],
+    kernels: &[KernelCoverage],
+) -> Vec<usize> {
+    let by_jit = kernels.iter().filter(|kernel| kernel.runs == RunMode::Jit);
+    let names: HashSet<u32> = by_jit.map(|kernel| kernel.name).collect();
+    let is_relinked = kernels.iter().any(|kernel| kernel.is_relinked);
+    let mut entries = Vec::new();
+    for entry in fatbins.iter().filter_map(|fatbin| loader.loaded(fatbin)) {
+        let rows = loader.index.rows_in(entry.index..entry.index + 1);
+        let is_needed = match entry.is_relocatable_copy() {
+            true => is_relinked,
+            false => rows.iter().any(|row| names.contains(&row.name)),
+        };
+        if is_needed && entry.kind == CodeKind::Ptx && loader.rejection(entry).is_none() {
+            entries.push(entry.index);
+        }
+    }
+    entries
+}
+
 /// Merges the results for a kernel that appears in several fatbins of one member.
 fn merge(
     loader: &FatbinLoader,
     hosts: &HostSymbolTables,
     mut copies: Vec<KernelCoverage>,
+    picks_by_gpu: bool,
 ) -> Option<KernelCoverage> {
     let architectures = copies.iter().flat_map(|copy| &copy.built_for);
     let mut built_for: Vec<_> = architectures.copied().collect();
@@ -115,7 +182,7 @@ fn merge(
         let role = fatbin(copy).section_kind();
         role.is_some_and(|role| role != FatbinSectionKind::Embedded)
     };
-    if !copies.iter().any(is_registered) {
+    if picks_by_gpu || !copies.iter().any(is_registered) {
         let best = copies
             .into_iter()
             .rev()
@@ -127,7 +194,7 @@ fn merge(
     if worst == 0 {
         let needs_cuda = copies.iter().map(|copy| copy.min_cuda).max()?;
         let mut kernel = copies.swap_remove(0);
-        kernel.min_cuda = needs_cuda.filter(|_| kernel.runs >= RunMode::Jit);
+        kernel.min_cuda = needs_cuda.filter(|_| kernel.runs != RunMode::No);
         if kernel.runs != RunMode::No {
             kernel.built_for = built_for;
         }
@@ -140,11 +207,9 @@ fn merge(
     };
     Some(match stubs {
         Some(1) => copies.swap_remove(0),
-        None if copies[worst].runs == RunMode::No => KernelCoverage {
-            runs: RunMode::Unknown,
-            reason: Some(NoCodeReason::Stripped),
-            ..copies.swap_remove(worst)
-        },
+        None if copies[worst].runs == RunMode::No => {
+            copies.swap_remove(worst).unknown(NoCodeReason::Stripped)
+        }
         _ => copies.swap_remove(worst),
     })
 }
@@ -156,6 +221,7 @@ impl KernelCounts {
             *match kernel.runs {
                 RunMode::No => &mut tally.none,
                 RunMode::Unknown => &mut tally.unknown,
+                RunMode::Unused => &mut tally.unused,
                 RunMode::Jit => &mut tally.jit,
                 RunMode::Sass => &mut tally.sass,
             } += 1;
@@ -166,7 +232,11 @@ impl KernelCounts {
     }
 
     pub fn total(&self) -> usize {
-        self.sass + self.jit + self.none + self.unknown
+        self.sass + self.jit + self.none + self.unknown + self.unused
+    }
+
+    pub fn checked(&self) -> usize {
+        self.total() - self.unknown
     }
 
     /// Formats a line like `12 kernels: 9 as SASS, 2 by JIT from PTX, 1 with no code`.
@@ -177,6 +247,9 @@ impl KernelCounts {
             format!("{total}: {sass} as SASS, {jit} by JIT from PTX, {none} with no code");
         if self.unknown > 0 {
             summary += &format!(", {} unknown", text::number(self.unknown));
+        }
+        if self.unused > 0 {
+            summary += &format!(", {} unused", text::number(self.unused));
         }
         if self.stubs > 0 {
             summary += &format!("; {}", text::count(self.stubs, "stub"));

@@ -5,9 +5,12 @@ use std::collections::{HashMap, HashSet};
 
 use super::fatbin::FatbinLoader;
 use super::kernel::{KernelCoverage, NoCodeReason, RunMode};
-use crate::format::host::FatbinSectionKind;
+use super::limits::{self, MAX_STACK};
+use crate::format::host::{FatbinSectionKind, HostElf};
 use crate::inspect::{EntryPurpose, EntryRef, Fatbin, choose};
-use crate::model::{Arch, CodeSymbols, Linkage, name};
+use crate::model::{Arch, CodeKind, CodeSymbols, Linkage, name};
+
+const FATBIN_HEADER_SIZE: u64 = 16;
 
 /// Returns the kernels of all fatbins of one member, in order.
 pub(super) fn kernels_of(loader: &FatbinLoader, all: &[Fatbin]) -> Vec<KernelCoverage> {
@@ -46,10 +49,8 @@ fn links_of<'a>(
     if copies.is_empty() {
         return links;
     }
-    let is_linked = |index: usize| {
-        let mut entries = fatbins[index].entries.clone();
-        entries.find_map(|entry| loader.index.entries.get(&entry)?.origin.is_linked)
-    };
+    let link_marks = link_marks(loader, fatbins, copies);
+    let is_linked = |index: usize| link_marks[index];
     let linked_fatbins: Vec<_> = (0..fatbins.len())
         .filter(|&index| fatbins[index].section_kind() == Some(FatbinSectionKind::NonRelocatable))
         .filter(|&index| is_linked(index) != Some(false))
@@ -81,6 +82,27 @@ fn links_of<'a>(
         links.entry(linked.or(fallback)).or_default().push(*copy);
     }
     links
+}
+
+/// Says for each fatbin whether a device link made it, where that is known. A cubin from a link with
+/// LTO looks like one that was never linked, so the host's records come first.
+fn link_marks(loader: &FatbinLoader, fatbins: &[&Fatbin], copies: &[&Fatbin]) -> Vec<Option<bool>> {
+    let file = loader.file;
+    let host = HostElf::parse(&file.members[copies[0].member].region);
+    let offsets = host.and_then(|host| host.linked_fatbin_offsets());
+    let offsets: HashSet<u64> = offsets.into_iter().flatten().collect();
+    let mut copied = copies.iter().flat_map(|copy| copy.entries.clone());
+    let may_have_lto = copied.any(|entry| file.entries[entry].kind == CodeKind::LtoIr);
+    let mark = |fatbin: &&Fatbin| {
+        let mut entries = fatbin.entries.clone();
+        let first = &file.entries[entries.clone().next()?];
+        if !offsets.is_empty() {
+            return Some(offsets.contains(&first.extent.start.checked_sub(FATBIN_HEADER_SIZE)?));
+        }
+        let noted = entries.find_map(|entry| loader.index.entries.get(&entry)?.origin.is_linked);
+        noted.filter(|&is_linked| is_linked || !may_have_lto)
+    };
+    fatbins.iter().map(mark).collect()
 }
 
 struct RelinkGroup<'a> {
@@ -145,17 +167,30 @@ impl<'a> RelinkGroup<'a> {
         let chosen = self.loaded(self.members);
         let min_cuda = chosen.filter_map(|entry| loader.min_cuda(entry)).max();
         let virtual_archs = self.virtual_architectures(|copy| [loader.loaded(copy)]);
+        let doubt = self
+            .loaded(self.members)
+            .find_map(|entry| loader.doubt(entry));
+        let large_stacks = self.large_stacks();
         let mut at_load = |name| {
             let kernel = relinked.remove(&name)?;
-            Some(match (kernel.runs, &link_error) {
-                (RunMode::No | RunMode::Unknown, _) => kernel,
-                (_, Some(link_error)) => kernel.failed(link_error.clone()),
-                (_, None) => KernelCoverage {
-                    is_relinked: true,
-                    min_cuda,
-                    virtual_arch: virtual_archs.get(&name).copied().flatten(),
-                    ..kernel
-                },
+            if kernel.runs == RunMode::No {
+                return Some(kernel);
+            }
+            if let Some(link_error) = &link_error {
+                return Some(kernel.failed(link_error.clone()));
+            }
+            let kernel = KernelCoverage {
+                is_relinked: true,
+                min_cuda,
+                virtual_arch: virtual_archs.get(&name).copied().flatten(),
+                ..kernel
+            };
+            Some(match &doubt {
+                Some(doubt) => kernel.unknown(doubt.clone()),
+                None if large_stacks.contains(&name) => {
+                    kernel.unknown(NoCodeReason::LargeLinkedStack)
+                }
+                None => kernel,
             })
         };
         kernels = kernels
@@ -164,6 +199,16 @@ impl<'a> RelinkGroup<'a> {
             .collect();
         kernels.extend(added.into_iter().filter_map(at_load));
         kernels
+    }
+
+    /// Returns the kernels whose stack is past the limit in the linked code. Only there does it
+    /// include the callees from other objects.
+    fn large_stacks(&self) -> HashSet<u32> {
+        let rows = self.linked.map_or(&[][..], |it| self.loader.rows(it));
+        let large = rows
+            .iter()
+            .filter(|row| limits::stack_size(&row.resources) > MAX_STACK);
+        large.map(|row| row.name).collect()
     }
 
     /// Returns the entry that the driver picks from each of these copies.
@@ -196,6 +241,11 @@ impl<'a> RelinkGroup<'a> {
         let mut chosen = self.loaded(self.members);
         if let Some(rejection) = chosen.find_map(|entry| loader.rejection(entry)) {
             return Some(rejection);
+        }
+        // A damaged copy may define any symbol.
+        let is_read = |entry: EntryRef| loader.index.entries.contains_key(&entry.index);
+        if !self.loaded(self.members).all(is_read) {
+            return None;
         }
         let symbols = |copies| -> Vec<&CodeSymbols> {
             self.loaded(copies)

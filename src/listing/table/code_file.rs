@@ -120,6 +120,7 @@ pub(crate) fn coverage<'a>(
         .text("runs as", |kernel| kernel.runs.title())
         .on_screen(8, 0, |kernel| match kernel.runs {
             RunMode::No => TextRole::Error,
+            RunMode::Unused => TextRole::Faint,
             RunMode::Sass if kernel.stub.is_none() => TextRole::Good,
             RunMode::Sass | RunMode::Jit | RunMode::Unknown => TextRole::Warning,
         })

@@ -92,7 +92,8 @@ fn empty_message(sheet: &TableState) -> Placeholder {
     if let OpcodeMatches::Missing(why) = &sheet.source.opcode_matches {
         return Placeholder::new("Looking for instructions", why);
     }
-    if !sheet.source.indexed.index.is_complete() {
+    let is_checking = matches!(sheet.source.gpu_check, Some(Err(_)));
+    if !sheet.source.indexed.index.is_complete() || is_checking {
         Placeholder::new("Reading…", "")
     } else if sheet.filter.is_empty() {
         let next = "The Overview lists the contents. For LTO-IR, the PTX tab runs the linker.";

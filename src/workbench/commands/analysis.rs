@@ -132,6 +132,10 @@ impl Workbench {
         let file = indexed.map(|indexed| &indexed.file);
         self.analyses
             .count_opcodes(file.zip(viewer.opcode_query()), runner);
+        let on_gpu_tab = node.filter(|_| viewer.shows_gpu_tab());
+        let target = indexed.zip(on_gpu_tab.map(|node| &node.part));
+        let gpu = self.session.gpu();
+        self.analyses.gpu_check.update(target, gpu, runner);
     }
 
     /// Returns the analysis of the visible code, and never that of an earlier build.

@@ -30,6 +30,12 @@ pub(crate) struct IndexedFile {
 }
 
 impl IndexedFile {
+    /// Indexes a file on this thread.
+    pub fn read(file: &Arc<CodeFile>, cancel: &CancelToken) -> Result<Self, Cancelled> {
+        let index = read(file, None, cancel)?;
+        Ok(Self::new(file, index, duplicates::identical_entries(file)))
+    }
+
     fn new(file: &Arc<CodeFile>, index: FunctionIndex, twins: Vec<DuplicateEntries>) -> Self {
         Self {
             file: Arc::clone(file),
@@ -120,12 +126,8 @@ fn read_all(
     files: Vec<(FileId, Arc<CodeFile>)>,
     cancel: &CancelToken,
 ) -> Vec<(FileId, IndexedFile)> {
-    let indexed = files.into_iter().map_while(|(id, file)| {
-        let index = read(&file, None, cancel).ok()?;
-        let twins = duplicates::identical_entries(&file);
-        Some((id, IndexedFile::new(&file, index, twins)))
-    });
-    indexed.collect()
+    let indexed = |(id, file)| Some((id, IndexedFile::read(&file, cancel).ok()?));
+    files.into_iter().map_while(indexed).collect()
 }
 
 fn read(

@@ -2,63 +2,77 @@
 
 use super::filter::NameFilter;
 use super::table::{EntryOrFunction, TableModel, TableSource};
-use crate::inspect::coverage::GpuCoverage;
 use crate::listing::{TableColumn, table};
 use crate::model::text;
 use crate::workbench::files::IndexedFile;
+use crate::workbench::gpu_tab::{self, GpuTabResult};
 
 #[derive(Default)]
 pub(super) struct CoverageTable {
-    made_from: Option<TableSource>,
-    coverage: GpuCoverage,
     filter: NameFilter,
+}
+
+fn result(source: &TableSource) -> Option<&GpuTabResult> {
+    source.gpu_check.as_ref()?.as_deref().ok()
 }
 
 impl TableModel for CoverageTable {
     fn select(&mut self, source: &TableSource, filter: &str) -> Vec<u32> {
-        let made_from = self.made_from.as_ref();
-        if made_from.is_none_or(|old| !old.is_same(source)) {
-            let IndexedFile { file, index, .. } = &source.indexed;
-            let hosts = &source.indexed.hosts;
-            // An incomplete index would report the unread entries as damaged.
-            self.coverage = match index.is_complete() {
-                true => GpuCoverage::of(file, index, hosts, source.entries(), source.gpu),
-                false => GpuCoverage::default(),
-            };
-            self.made_from = Some(source.clone());
-        }
+        let Some(result) = result(source) else {
+            return Vec::new();
+        };
+        let source = &TableSource {
+            indexed: result.indexed.clone(),
+            ..source.clone()
+        };
         self.filter.set(source, filter);
         (0..)
-            .zip(&self.coverage.kernels)
+            .zip(&result.coverage.kernels)
             .filter(|(_, kernel)| self.filter.passes(source, kernel.entry as u32, kernel.name))
             .map(|(position, _)| position)
             .collect()
     }
 
     fn columns<'a>(&'a self, source: &'a TableSource, shown: &'a [u32]) -> Vec<TableColumn<'a>> {
-        let IndexedFile { file, index, .. } = &source.indexed;
-        table::coverage(file, index, &self.coverage.kernels, shown).into_screen_columns()
+        let (IndexedFile { file, index, .. }, kernels) = match result(source) {
+            Some(result) => (&result.indexed, &result.coverage.kernels[..]),
+            None => (&source.indexed, &[][..]),
+        };
+        table::coverage(file, index, kernels, shown).into_screen_columns()
     }
 
     fn summary(&self, source: &TableSource, _: usize) -> String {
-        let opaque = match self.coverage.opaque_entries {
-            0 => String::new(),
-            count => format!("; {} unchecked", text::count(count, "opaque entry")),
+        let state = match &source.gpu_check {
+            Some(Ok(result)) => match result.verdict.unchecked().len() {
+                0 => result.coverage.counts().summary(),
+                parts => {
+                    let tally = result.coverage.counts().summary();
+                    format!("{} not checked; {tally}", text::count(parts, "part"))
+                }
+            },
+            Some(Err(state)) => state.clone(),
+            None => String::new(),
         };
-        let tally = self.coverage.counts().summary();
-        format!("On {}, {tally}{opaque}", source.gpu)
+        format!("On {}, {state}", source.gpu)
     }
 
     fn name_prefix(&self, source: &TableSource, position: usize) -> String {
-        self.coverage.kernels[position].description(&source.indexed.file) + ": "
+        result(source).map_or_else(String::new, |result| {
+            result.coverage.kernels[position].description(&result.indexed.file) + ": "
+        })
     }
 
     fn location(&self, source: &TableSource, position: usize) -> Option<EntryOrFunction> {
-        let kernel = &self.coverage.kernels[position];
-        Some(source.location(kernel.entry as u32, Some(kernel.name)))
+        let result = result(source)?;
+        let IndexedFile { file, index, .. } = &result.indexed;
+        let kernel = &result.coverage.kernels[position];
+        Some(EntryOrFunction {
+            entry: gpu_tab::same_entry(kernel.entry, file, &source.indexed.file)?,
+            function: Some(index.name(kernel.name).mangled.clone()),
+        })
     }
 
-    fn identity(&self, _: &TableSource, position: usize) -> u64 {
-        self.coverage.kernels[position].name.into()
+    fn identity(&self, source: &TableSource, position: usize) -> u64 {
+        result(source).map_or(0, |result| result.coverage.kernels[position].name.into())
     }
 }

@@ -7,6 +7,7 @@ use crate::engine::compare::CodeComparison;
 use crate::listing::TableColumn;
 use crate::model::{Arch, name};
 use crate::workbench::files::IndexedFile;
+use crate::workbench::gpu_tab::GpuTabResult;
 use crate::workbench::node::FilePart;
 
 /// The data that a table is built from.
@@ -17,6 +18,8 @@ pub(crate) struct TableSource {
     pub gpu: Arch,
     /// The comparison with the pinned file, for the Diff tab.
     pub comparison: Option<Arc<CodeComparison>>,
+    /// The result for the GPU tab, or a line that says why there is none yet.
+    pub gpu_check: Option<Result<Arc<GpuTabResult>, String>>,
     /// The result of the filter's opcode search.
     pub opcode_matches: OpcodeMatches,
 }
@@ -30,6 +33,11 @@ impl TableSource {
         Arc::ptr_eq(&self.indexed.index, &other.indexed.index)
             && Arc::ptr_eq(&self.indexed.twins, &other.indexed.twins)
             && self.gpu == other.gpu
+            && match (&self.gpu_check, &other.gpu_check) {
+                (Some(Ok(one)), Some(Ok(other))) => Arc::ptr_eq(one, other),
+                (Some(Err(one)), Some(Err(other))) => one == other,
+                (one, other) => one.is_none() && other.is_none(),
+            }
             && self.opcode_matches == other.opcode_matches
             && self.comparison.as_ref().map(Arc::as_ptr)
                 == other.comparison.as_ref().map(Arc::as_ptr)

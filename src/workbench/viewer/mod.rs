@@ -258,6 +258,10 @@ impl ViewerState {
         }
     }
 
+    pub(super) fn shows_gpu_tab(&self) -> bool {
+        matches!(self.subject, ViewerSubject::Input(_)) && self.input_tab == Some(ViewerTab::Gpu)
+    }
+
     /// Returns the opcode search that the visible table's filter requests.
     pub(super) fn opcode_query(&self) -> Option<OpcodeQuery> {
         let table = self.tables.front()?;

@@ -68,6 +68,7 @@ pub(super) fn of_files(context: &ViewContext, node: &InputNode, view: &mut TabVi
             part: FilePart::Whole,
             gpu: context.session.gpu(),
             comparison: Some(Arc::clone(comparison)),
+            gpu_check: None,
             opcode_matches: OpcodeMatches::NotRequested,
         });
     }

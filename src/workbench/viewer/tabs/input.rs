@@ -86,10 +86,14 @@ fn fill_view(context: &ViewContext, file: &Arc<CodeFile>, node: &InputNode, view
         ViewerTab::Source => view.content = source_file(&file.path),
         ViewerTab::Functions | ViewerTab::Variables | ViewerTab::Size | ViewerTab::Gpu => {
             if let Some(indexed) = context.files.indexed(node.file).cloned() {
+                let gpu = context.session.gpu();
+                let gpu_check = &context.analyses.gpu_check;
                 view.content = ViewContent::Table(TableSource {
+                    gpu_check: (view.tab == ViewerTab::Gpu)
+                        .then(|| gpu_check.result(&indexed, part, gpu)),
                     indexed,
                     part: part.clone(),
-                    gpu: context.session.gpu(),
+                    gpu,
                     comparison: None,
                     opcode_matches: match context.viewer.opcode_query() {
                         Some(_) => context.analyses.opcode_matches(),

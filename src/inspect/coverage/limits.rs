@@ -1,0 +1,70 @@
+//! The limits that no launch of a kernel can exceed. They were measured on an H200.
+
+use crate::model::occupancy::{self, MAX_BLOCK_SIZE, RESERVED_SHARED};
+use crate::model::{Arch, RequiredShape, ResourceUsage, text};
+
+/// A thread has 512 KiB of local memory, of which the driver keeps a little.
+pub(crate) const MAX_STACK: u32 = 523_712;
+const MAX_BLOCK_DEPTH: u32 = 64;
+const MAX_CLUSTER: u32 = 16;
+/// A larger cluster launches only if the host has allowed it for that kernel.
+pub(crate) const MAX_PORTABLE_CLUSTER: u32 = 8;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("it needs {} {unit}, and the limit is {}", text::number(*.needed as usize), text::number(*.limit as usize))]
+pub(crate) struct ExceededLimit {
+    needed: u32,
+    limit: u32,
+    unit: &'static str,
+    pub fix: &'static str,
+}
+
+/// Returns the first limit of `gpu` that a kernel exceeds. Its code is for `arch`.
+pub(super) fn exceeded(
+    resources: &ResourceUsage,
+    required: RequiredShape,
+    arch: Arch,
+    gpu: Arch,
+) -> Option<ExceededLimit> {
+    // From sm_90 on, a cubin's size includes what the system reserves.
+    let reserved = if arch.sm >= 90 { RESERVED_SHARED } else { 0 };
+    let smaller_block = "require a smaller block";
+    let limits = [
+        ExceededLimit {
+            needed: stack_size(resources),
+            limit: MAX_STACK,
+            unit: "bytes of stack",
+            fix: "move its large local arrays to global memory",
+        },
+        ExceededLimit {
+            needed: resources.shared.unwrap_or(0).saturating_sub(reserved),
+            limit: occupancy::max_shared_per_block(gpu).unwrap_or(u32::MAX),
+            unit: "bytes of static shared memory",
+            fix: "shrink its __shared__ arrays",
+        },
+        ExceededLimit {
+            needed: required.cluster,
+            limit: MAX_CLUSTER,
+            unit: "blocks in a cluster",
+            fix: "lower its __cluster_dims__; every GPU with clusters allows 8 blocks",
+        },
+        ExceededLimit {
+            needed: required.block.into_iter().fold(1, u32::saturating_mul),
+            limit: MAX_BLOCK_SIZE,
+            unit: "threads in a block",
+            fix: smaller_block,
+        },
+        ExceededLimit {
+            needed: required.block[2],
+            limit: MAX_BLOCK_DEPTH,
+            unit: "threads in the z dimension of a block",
+            fix: smaller_block,
+        },
+    ];
+    limits.into_iter().find(|it| it.needed > it.limit)
+}
+
+/// Returns the least stack that a function needs. With recursion, only its own frame is known.
+pub(super) fn stack_size(resources: &ResourceUsage) -> u32 {
+    resources.stack.max(resources.frame).unwrap_or(0)
+}
