@@ -23,7 +23,12 @@ const JOBS: [(&str, &str, usize, Make); 10] = [
     ("list", "entries", 20_000, entries),
     ("size", "entries", 20_000, entries),
     ("functions", "kernels", 100_000, kernels),
-    ("compat --arch 90", "kernels", 100_000, kernels),
+    (
+        "compat --arch 90 --toolkit none",
+        "kernels",
+        100_000,
+        kernels,
+    ),
     ("functions", "PTX lines", 1_000_000, lines),
     ("diff a.ptx", "PTX lines", 100_000, lines),
     ("diff", "renamed kernels", 20_000, renamed_kernels),
@@ -65,7 +70,9 @@ fn measure(arguments: &str, files: &[String], toolkit: &Path) -> (f64, f64) {
     let started = Instant::now();
     let output = command.stdout(Stdio::null()).output().unwrap();
     let (time, report) = (started.elapsed(), String::from_utf8_lossy(&output.stderr));
-    assert!(output.status.success(), "{arguments}: {report}");
+    // Without ptxas, whose own growth is not measured here, the verdict on PTX is incomplete.
+    let has_ended = output.status.success() || report.contains("\nincomplete: ");
+    assert!(has_ended, "{arguments}: {report}");
     let kilobytes: f64 = report.lines().last().unwrap().parse().unwrap();
     (time.as_secs_f64(), kilobytes / 1000.0)
 }

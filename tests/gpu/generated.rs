@@ -55,7 +55,7 @@ const fn only_ptx(code: &'static str) -> Body {
     }
 }
 
-const BODIES: [Body; 19] = [
+const BODIES: [Body; 20] = [
     body("*out = __ARCH;"),
     body("*out = __ARCH;"),
     body("\n#if __CUDA_ARCH__ >= 900\n*out = __ARCH;\n#endif\n"),
@@ -74,6 +74,9 @@ const BODIES: [Body; 19] = [
     body("*out = __ARCH + CALLEE;"),
     body("volatile char a[4000]; USE(a)"),
     body("volatile char a[600000]; USE(a)"),
+    body(
+        "\n#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n__shared__ volatile char a[60000]; USE(a)\n#else\n*out = __ARCH;\n#endif\n",
+    ),
     in_clusters(2),
     in_clusters(16),
     in_clusters(32),
@@ -194,12 +197,21 @@ impl Program {
         BODIES[self.units[if has_own_body { unit } else { 0 }].body]
     }
 
+    /// Only the symbols of SASS or PTX show an instance that is missing.
+    fn has_only_lto_ir(&self, number: usize) -> bool {
+        let unit = &self.units[number];
+        self.has_lto
+            && unit.lto.is_some()
+            && unit.is_only_lto
+            && self.naming != Naming::DependsOnArch
+    }
+
     fn gencode(&self, number: usize) -> String {
         let unit = &self.units[number];
         let lto = unit.lto.filter(|_| self.has_lto);
         let mut flags = BTreeSet::new();
         flags.extend(lto.map(|arch| format!(" -gencode arch=compute_{arch},code=lto_{arch}")));
-        if lto.is_none() || !unit.is_only_lto {
+        if !self.has_only_lto_ir(number) {
             for &(from, code) in &unit.targets {
                 let code = match self.body(number).is_only_ptx {
                     true => &format!("compute_{from}"),
@@ -352,11 +364,15 @@ fn check(program: &Program, nvcc: &Path) -> Option<Vec<Result<String, String>>> 
     }
     let compat = project.json_whatever_the_status("compat app");
     let mut launches: BTreeMap<String, Vec<Launch>> = BTreeMap::new();
+    let mut unchecked = items(&compat["verdict"], "unchecked").iter();
+    let has_opaque_gap = unchecked.any(|part| part["code"] == "opaque-entries");
     for unit in 0..program.units.len() {
-        launches
-            .entry(program.kernel(unit))
-            .or_default()
-            .push(launch(&project, unit));
+        let launch = launch(&project, unit);
+        // LTO-IR that the link left out has no rows, and the verdict says so.
+        if !(launch.is_refused && has_opaque_gap && program.has_only_lto_ir(unit)) {
+            let kernel = program.kernel(unit);
+            launches.entry(kernel).or_default().push(launch);
+        }
     }
     let verdicts = launches.iter().map(|(kernel, launches)| {
         let rows = Vec::from_iter(
@@ -367,12 +383,8 @@ fn check(program: &Program, nvcc: &Path) -> Option<Vec<Result<String, String>>> 
         let worst = rows
             .iter()
             .min_by_key(|row| (row["status"] != "none", row["stub"].is_null()));
-        let unchecked = items(&compat["verdict"], "unchecked");
         match worst {
             Some(row) if agrees(row, launches) => Ok(kind_of(row)),
-            None if unchecked.iter().any(|it| it["code"] == "opaque-entries") => {
-                Ok("only LTO-IR".to_owned())
-            }
             _ => Err(format!(
                 "{program:?}\n  {kernel}: {launches:?}\n  {}",
                 serde_json::json!(rows)
@@ -383,7 +395,7 @@ fn check(program: &Program, nvcc: &Path) -> Option<Vec<Result<String, String>>> 
     let all_launch = launches.values().flatten().all(|it| !it.is_refused);
     let outcome = text(&compat["verdict"], "outcome");
     verdicts.push(match (outcome, all_launch) {
-        ("pass", false) | ("fail", true) => Err(format!(
+        ("pass", false) | ("fail", true) if !has_opaque_gap => Err(format!(
             "{program:?}\n  {outcome}: {launches:?}\n  {}",
             compat["diagnostics"]
         )),

@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::support::made_up::PTX_HEADER;
-use crate::support::{NEWEST, Project, assert_has, codes, items, text, toolkit, words_of};
+use crate::support::{
+    NEWEST, Project, Run, assert_has, codes, complete_toolkit, items, text, toolkit, words_of,
+};
 
 fn gencode(targets: &str) -> String {
     let flag = |target: &str| {
@@ -277,20 +279,23 @@ fn a_program_with_lto_is_linked_at_load_whether_or_not_it_is_stripped() {
         "main.cu",
         format!("{WORK} int main() {{ work<<<1, 1>>>(0); }}"),
     );
-    project.nvidia("nvcc", "-arch=sm_80 -dc -dlto main.cu");
+    complete_toolkit(&project.path("cuda"));
+    let link_with_lto = |flags: &str| {
+        let arguments = format!("-arch=sm_80 -dlto {flags} main.o -o app");
+        Run::of(&mut project.command_of(project.path("cuda/bin/nvcc"), &arguments))
+            .assert_status(0);
+        ["sm_75", "sm_80", "sm_90"].map(|gpu| status(&project, "app", gpu, "work"))
+    };
+    compile(
+        &project,
+        "-dc -Xcompiler -fPIC main.cu",
+        "lto_80 compute_80",
+    );
     for flags in ["", "-Xlinker -s", "-shared -Xlinker -s"] {
-        if flags.contains("shared") {
-            project.nvidia("nvcc", "-arch=sm_80 -dc -dlto -Xcompiler -fPIC main.cu");
-        }
-        link(&project, &format!("-arch=sm_80 -dlto {flags} main.o"));
-        let statuses = ["sm_75", "sm_80", "sm_90"].map(|gpu| status(&project, "app", gpu, "work"));
-        assert_eq!(statuses, ["none", "sass", "jit"], "{flags}");
+        assert_eq!(link_with_lto(flags), ["none", "sass", "jit"], "{flags}");
     }
-
     compile(&project, "-dc main.cu", "lto_80");
-    link(&project, "-arch=sm_80 -dlto main.o");
-    assert_eq!(status(&project, "app", "sm_86", "work"), "sass");
-    assert_eq!(status(&project, "app", "sm_90", "work"), "none");
+    assert_eq!(link_with_lto(""), ["none", "sass", "none"]);
 }
 
 #[test]
@@ -328,19 +333,26 @@ fn ptxas_finds_the_ptx_that_does_not_compile() {
 #[test]
 fn one_refused_copy_fails_the_link_at_load() {
     let project = Project::new();
-    let broken =
-        "__device__ void helper() {\n#if __CUDA_ARCH__ >= 860\nasm(\"no.such;\");\n#endif\n}";
-    project.write("helper.cu", broken).write(
+    project.write(
         "main.cu",
         format!("{WORK} int main() {{ work<<<1, 1>>>(0); }}"),
     );
-    compile(&project, "-dc main.cu helper.cu", "sm_80 compute_86");
-    link(&project, "-arch=sm_80 main.o helper.o");
-    assert_eq!(status(&project, "app", "sm_80", "work"), "sass");
-    assert_has(
-        text(&row(&project, "app", "sm_90", "work"), "reason"),
-        &["does not compile"],
-    );
+    for (body, reason) in [
+        ("asm(\"no.such;\");", "does not compile"),
+        ("__shared__ volatile char a[60000]; a[n] = 1;", "49,152"),
+    ] {
+        project.write(
+            "other.cu",
+            format!(
+                "__global__ void other(int n) {{\n#if __CUDA_ARCH__ >= 860\n{body}\n#endif\n}}"
+            ),
+        );
+        compile(&project, "-dc main.cu other.cu", "sm_80 compute_86");
+        link(&project, "-arch=sm_80 main.o other.o");
+        assert_eq!(status(&project, "app", "sm_80", "work"), "sass");
+        let found = row(&project, "app", "sm_90", "work");
+        assert_has(text(&found, "reason"), &[reason]);
+    }
 }
 
 #[test]
@@ -414,10 +426,8 @@ fn a_wheel_has_a_line_for_each_library_and_a_column_for_each_gpu() {
     project.write("k.cu", WORK);
     compile(&project, "-fatbin k.cu -o old.fatbin", "sm_80");
     compile(&project, "-fatbin k.cu -o new.fatbin", "sm_80 compute_80");
-    crate::support::Run::of(
-        &mut project.command_of("python3", "-m zipfile -c k.whl old.fatbin new.fatbin"),
-    )
-    .assert_status(0);
+    Run::of(&mut project.command_of("python3", "-m zipfile -c k.whl old.fatbin new.fatbin"))
+        .assert_status(0);
     let shown = project
         .run("compat k.whl --arch sm_80 --arch sm_90")
         .assert_status(1)

@@ -110,7 +110,7 @@ fn code_in_host_data_counts_on_the_command_line_and_on_the_screen() {
 #[test]
 fn the_gpu_tab_asks_ptxas_too() {
     let project = Project::new();
-    project.write("k.cu", WORK.replace("*out", "asm(\"no.such;\"); *out"));
+    project.write("k.cu", WORK.replace("{", "{ asm(\"no.such;\");"));
     compile(&project, "-c -Xcompiler -fPIC k.cu", "compute_80");
     host_tool(&project, "g++", "-shared k.o -o k.so");
     let mut terminal = Terminal::start(&project, "k.so", (130, 30));

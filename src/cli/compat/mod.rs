@@ -100,6 +100,7 @@ impl CompatCommand<'_> {
     }
 
     fn report_survey(&self, diagnostics: &mut Vec<Diagnostic>) -> Result<CheckVerdict, EarlyExit> {
+        messages::note("there is no GPU here and no --arch, so every known GPU is checked");
         let survey = messages::with_stages(&self.toolkit, |context| {
             GpuSurvey::of(&self.files, diagnostics, context)
         })??;

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 
 use super::jit::{JitOutcome, JitOutcomes};
 use super::kernel::{KernelCoverage, NoCodeReason, RunMode};
-use super::limits::{self, ExceededLimit};
+use super::limits;
 use crate::inspect::index::{FunctionIndex, FunctionRow};
 use crate::inspect::{CodeFile, EntryPurpose, EntryRef, Fatbin, choose};
 use crate::model::{
-    Arch, CodeKind, Compression, StubKind, Version, cuda_for_ptx, occupancy, ptx_for_arch,
+    Arch, CodeKind, Compression, ResourceUsage, StubKind, Version, cuda_for_ptx, occupancy,
+    ptx_for_arch,
 };
 
 /// The first CUDA release known to write groups of entries. The driver for 13.0 cannot load them.
@@ -96,7 +97,7 @@ impl<'a> FatbinLoader<'a> {
         if let Some(rejection) = self.rejection(entry) {
             return failed.failed(rejection);
         }
-        if let Some(limit) = self.exceeded_limit(row, entry) {
+        if let Some(limit) = limits::exceeded(&self.resources(row), row.required, self.gpu) {
             return failed.failed(NoCodeReason::PastLimit(limit));
         }
         let is_sass = entry.kind == CodeKind::Sass;
@@ -143,13 +144,14 @@ impl<'a> FatbinLoader<'a> {
             })
     }
 
-    fn exceeded_limit(&self, row: &FunctionRow, entry: EntryRef) -> Option<ExceededLimit> {
-        if let Some(JitOutcome::Accepted(compiled)) = self.jit.get(&entry.index)
+    /// Returns a function's resources. Those of PTX are known only if ptxas has compiled it.
+    pub fn resources(&self, row: &FunctionRow) -> ResourceUsage {
+        if let Some(JitOutcome::Accepted(compiled)) = self.jit.get(&(row.entry as usize))
             && let Some(resources) = compiled.get(&*self.index.name(row.name).mangled)
         {
-            return limits::exceeded(resources, row.required, self.gpu, self.gpu);
+            return *resources;
         }
-        limits::exceeded(&row.resources, row.required, entry.arch, self.gpu)
+        row.resources
     }
 
     /// Returns the reason why it is not known whether the driver accepts this entry, if there is one.

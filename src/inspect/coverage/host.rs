@@ -7,8 +7,8 @@ use super::fatbin::FatbinLoader;
 use super::kernel::{KernelCoverage, NoCodeReason};
 use crate::format::host::HostElf;
 use crate::inspect::index::SymbolName;
-use crate::inspect::{Fatbin, FileMember};
-use crate::model::{FileKind, name};
+use crate::inspect::{EntryRef, Fatbin, FileMember};
+use crate::model::{CodeKind, FileKind, name};
 
 /// nvcc launches a template instance through a function whose name has this prefix.
 const WRAPPER: &str = "__wrapper__device_stub_";
@@ -70,9 +70,13 @@ impl HostSymbolTables {
     ) -> Vec<KernelCoverage> {
         let (file, index) = (loader.file, loader.index);
         let entries = &file.members[member].entries;
-        let is_listed =
-            |entry| index.entries.contains_key(&entry) && file.entries[entry].kind.has_symbols();
-        if kernels.is_empty() || !entries.clone().all(is_listed) {
+        let is_read = |entry: usize| index.entries.contains_key(&entry);
+        // LTO-IR has the same instances as the SASS or the PTX beside it.
+        let is_listed = |entry: EntryRef| match entry.kind {
+            CodeKind::LtoIr => entry.fatbin.entries.clone().any(is_read),
+            kind => kind.has_symbols() && is_read(entry.index),
+        };
+        if kernels.is_empty() || !file.entries_in(entries.clone()).all(is_listed) {
             return Vec::new();
         }
         let table = self.table(loader, member);

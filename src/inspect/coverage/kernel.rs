@@ -66,6 +66,11 @@ pub(crate) enum NoCodeReason {
     LeftOut(Arch),
     #[error("the link at load time fails: symbol {} has no code for this GPU", name::demangle(.0))]
     LinkFails(String),
+    #[error("the link at load time fails on {}: {limit}", name::demangle(.kernel))]
+    LinkPastLimit {
+        kernel: String,
+        limit: ExceededLimit,
+    },
     #[error("its library has no device link, and cannot be loaded without one")]
     NoDeviceLink,
     #[error("the host launches it, but the device code has no such instance")]
@@ -94,7 +99,7 @@ impl NoCodeReason {
                 Some("correct the PTX; `fatscope link` shows the place and the cause of its errors")
             }
             Self::UncheckedPtx { fix, .. } => Some(fix),
-            Self::PastLimit(limit) => Some(limit.fix),
+            Self::PastLimit(limit) | Self::LinkPastLimit { limit, .. } => Some(limit.fix),
             Self::OnlyLtoIr => Some("check the program that is linked from it"),
             Self::Stripped => Some("check the file before it is stripped"),
             Self::Damaged => Some("rebuild the file, or fetch it again"),

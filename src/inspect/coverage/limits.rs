@@ -5,6 +5,8 @@ use crate::model::{Arch, RequiredShape, ResourceUsage, text};
 
 /// A thread has 512 KiB of local memory, of which the driver keeps a little.
 pub(crate) const MAX_STACK: u32 = 523_712;
+/// The driver's linker allows no more than this on any GPU, although its compiler does.
+const MAX_LINKED_SHARED: u32 = 48 << 10;
 const MAX_BLOCK_DEPTH: u32 = 64;
 const MAX_CLUSTER: u32 = 16;
 /// A larger cluster launches only if the host has allowed it for that kernel.
@@ -19,15 +21,14 @@ pub(crate) struct ExceededLimit {
     pub fix: &'static str,
 }
 
-/// Returns the first limit of `gpu` that a kernel exceeds. Its code is for `arch`.
+/// Returns the first limit of `gpu` that a kernel exceeds.
 pub(super) fn exceeded(
     resources: &ResourceUsage,
     required: RequiredShape,
-    arch: Arch,
     gpu: Arch,
 ) -> Option<ExceededLimit> {
     // From sm_90 on, a cubin's size includes what the system reserves.
-    let reserved = if arch.sm >= 90 { RESERVED_SHARED } else { 0 };
+    let reserved = if gpu.sm >= 90 { RESERVED_SHARED } else { 0 };
     let smaller_block = "require a smaller block";
     let limits = [
         ExceededLimit {
@@ -62,6 +63,17 @@ pub(super) fn exceeded(
         },
     ];
     limits.into_iter().find(|it| it.needed > it.limit)
+}
+
+/// Returns the limit that a relocatable kernel exceeds in the driver's link at load time.
+pub(super) fn exceeded_in_link(resources: &ResourceUsage) -> Option<ExceededLimit> {
+    let needed = resources.shared.filter(|&it| it > MAX_LINKED_SHARED)?;
+    Some(ExceededLimit {
+        needed,
+        limit: MAX_LINKED_SHARED,
+        unit: "bytes of static shared memory",
+        fix: "use extern __shared__, or device-link the program for this GPU",
+    })
 }
 
 /// Returns the least stack that a function needs. With recursion, only its own frame is known.

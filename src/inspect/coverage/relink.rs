@@ -235,12 +235,22 @@ impl<'a> RelinkGroup<'a> {
         virtual_archs
     }
 
-    /// Finds what fails the whole link: rejected PTX, or a symbol with no compatible code.
+    /// Finds what fails the whole link: rejected PTX, a kernel past a limit, or a symbol with no
+    /// compatible code.
     fn link_error(&self) -> Option<NoCodeReason> {
         let loader = self.loader;
         let mut chosen = self.loaded(self.members);
         if let Some(rejection) = chosen.find_map(|entry| loader.rejection(entry)) {
             return Some(rejection);
+        }
+        for entry in self.loaded(self.members) {
+            let rows = loader.index.rows_in(entry.index..entry.index + 1);
+            for row in rows.iter().filter(|row| row.kernel) {
+                if let Some(limit) = limits::exceeded_in_link(&loader.resources(row)) {
+                    let kernel = loader.index.name(row.name).mangled.to_string();
+                    return Some(NoCodeReason::LinkPastLimit { kernel, limit });
+                }
+            }
         }
         // A damaged copy may define any symbol.
         let is_read = |entry: EntryRef| loader.index.entries.contains_key(&entry.index);
