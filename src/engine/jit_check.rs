@@ -129,7 +129,15 @@ struct JitCheck<'a> {
 impl JitCheck<'_> {
     fn of_entry(&self, entry: EntryRef) -> Result<JitOutcome, Diagnostic> {
         let is_relocatable = entry.is_relocatable() == Some(true);
-        Ok(self.of_text(&entry.text()?, is_relocatable)?)
+        let is_loose = !entry.has_header() && entry.section().is_some();
+        Ok(match self.of_text(&entry.text()?, is_relocatable)? {
+            JitOutcome::Refused(error) if is_loose => JitOutcome::Unknown {
+                problem: format!("its PTX does not compile as it is stored in the data: {error}"),
+                fix: "if the program completes this PTX before loading it, check that result"
+                    .to_owned(),
+            },
+            outcome => outcome,
+        })
     }
 
     fn of_text(&self, ptx: &str, is_relocatable: bool) -> Result<JitOutcome, ToolError> {

@@ -119,9 +119,15 @@ fn plain_ptx(
     *read += bytes.len() as u64;
     let is_terminated = bytes.get(end) == Some(&0);
     let text = bytes[..end].utf8_chunks().next()?.valid();
-    let length = match is_terminated && ptx::checked_symbols(text.as_bytes()).is_ok() {
+    let end_of_functions = ptx::symbols(text).functions.last()?.extent.end;
+    // A string with no NUL of its own can run on into other data that has one.
+    let next = PtxLexer::new(&text[end_of_functions..]).next();
+    let is_whole = is_terminated
+        && next.is_none_or(|token| token.starts_with('.'))
+        && ptx::checked_symbols(text.as_bytes()).is_ok();
+    let length = match is_whole {
         true => text.len(),
-        false => ptx::symbols(text).functions.last()?.extent.end,
+        false => end_of_functions,
     };
     let comment = leading_comment(region, free.start.max(at.saturating_sub(PTX_HEAD))..at)?;
     let payload = EntryPayload::plain(at - comment, comment + length as u64);

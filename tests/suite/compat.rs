@@ -337,14 +337,17 @@ fn one_refused_copy_fails_the_link_at_load() {
         "main.cu",
         format!("{WORK} int main() {{ work<<<1, 1>>>(0); }}"),
     );
+    let halves = "template <int> __noinline__ __device__ void halves(int n) {
+        __shared__ volatile char a[30000], b[30000]; a[n] = b[n]; }";
     for (body, reason) in [
         ("asm(\"no.such;\");", "does not compile"),
         ("__shared__ volatile char a[60000]; a[n] = 1;", "49,152"),
+        ("halves<1>(n);", "60,000 bytes"),
     ] {
         project.write(
             "other.cu",
             format!(
-                "__global__ void other(int n) {{\n#if __CUDA_ARCH__ >= 860\n{body}\n#endif\n}}"
+                "{halves} __global__ void other(int n) {{\n#if __CUDA_ARCH__ >= 860\n{body}\n#endif\n}}"
             ),
         );
         compile(&project, "-dc main.cu other.cu", "sm_80 compute_86");

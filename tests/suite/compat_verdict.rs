@@ -108,6 +108,20 @@ fn code_in_host_data_counts_on_the_command_line_and_on_the_screen() {
 }
 
 #[test]
+fn ptx_in_host_data_ends_where_its_code_does_and_may_be_a_template() {
+    let project = Project::new();
+    let module = made_up::ptx(["k".to_owned()], 1);
+    for (text, outcome) in [
+        (module.clone() + "`'", "pass"),
+        (module.replace("add.u32", "OPERATION"), "incomplete"),
+    ] {
+        project.write("data.c", format!("const char code[] = {text:?};"));
+        host_tool(&project, "gcc", "-shared data.c -o lib.so");
+        expect(&project, "lib.so --arch sm_90", outcome);
+    }
+}
+
+#[test]
 fn the_gpu_tab_asks_ptxas_too() {
     let project = Project::new();
     project.write("k.cu", WORK.replace("{", "{ asm(\"no.such;\");"));

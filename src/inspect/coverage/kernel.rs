@@ -66,9 +66,9 @@ pub(crate) enum NoCodeReason {
     LeftOut(Arch),
     #[error("the link at load time fails: symbol {} has no code for this GPU", name::demangle(.0))]
     LinkFails(String),
-    #[error("the link at load time fails on {}: {limit}", name::demangle(.kernel))]
+    #[error("the link at load time fails on {}: {limit}", name::demangle(.symbol))]
     LinkPastLimit {
-        kernel: String,
+        symbol: String,
         limit: ExceededLimit,
     },
     #[error("its library has no device link, and cannot be loaded without one")]

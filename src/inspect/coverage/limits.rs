@@ -65,11 +65,10 @@ pub(super) fn exceeded(
     limits.into_iter().find(|it| it.needed > it.limit)
 }
 
-/// Returns the limit that a relocatable kernel exceeds in the driver's link at load time.
-pub(super) fn exceeded_in_link(resources: &ResourceUsage) -> Option<ExceededLimit> {
-    let needed = resources.shared.filter(|&it| it > MAX_LINKED_SHARED)?;
-    Some(ExceededLimit {
-        needed,
+/// Checks a kernel's static shared memory against the limit of the driver's link at load time.
+pub(super) fn exceeded_in_link(shared: u64) -> Option<ExceededLimit> {
+    (shared > MAX_LINKED_SHARED.into()).then(|| ExceededLimit {
+        needed: shared.try_into().unwrap_or(u32::MAX),
         limit: MAX_LINKED_SHARED,
         unit: "bytes of static shared memory",
         fix: "use extern __shared__, or device-link the program for this GPU",

@@ -1,14 +1,14 @@
 //! A program built with `-rdc` stores a relocatable copy of each object beside the linked code. If
 //! the linked fatbin has no compatible entry, the driver links those copies at load time.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::fatbin::FatbinLoader;
 use super::kernel::{KernelCoverage, NoCodeReason, RunMode};
 use super::limits::{self, MAX_STACK};
 use crate::format::host::{FatbinSectionKind, HostElf};
 use crate::inspect::{EntryPurpose, EntryRef, Fatbin, choose};
-use crate::model::{Arch, CodeKind, CodeSymbols, Linkage, name};
+use crate::model::{Arch, CodeKind, CodeSymbols, Linkage, MemorySpace, name};
 
 const FATBIN_HEADER_SIZE: u64 = 16;
 
@@ -243,14 +243,9 @@ impl<'a> RelinkGroup<'a> {
         if let Some(rejection) = chosen.find_map(|entry| loader.rejection(entry)) {
             return Some(rejection);
         }
-        for entry in self.loaded(self.members) {
-            let rows = loader.index.rows_in(entry.index..entry.index + 1);
-            for row in rows.iter().filter(|row| row.kernel) {
-                if let Some(limit) = limits::exceeded_in_link(&loader.resources(row)) {
-                    let kernel = loader.index.name(row.name).mangled.to_string();
-                    return Some(NoCodeReason::LinkPastLimit { kernel, limit });
-                }
-            }
+        let mut chosen = self.loaded(self.members);
+        if let Some(excess) = chosen.find_map(|entry| excess_of_shared_memory(loader, entry)) {
+            return Some(excess);
         }
         // A damaged copy may define any symbol.
         let is_read = |entry: EntryRef| loader.index.entries.contains_key(&entry.index);
@@ -273,4 +268,44 @@ impl<'a> RelinkGroup<'a> {
             .find(|symbol| !defined.contains(symbol.name.as_str()))
             .map(|symbol| NoCodeReason::LinkFails(symbol.name.clone()))
     }
+}
+
+/// Finds a kernel or an array of a copy that has more shared memory than the driver's linker allows.
+fn excess_of_shared_memory(loader: &FatbinLoader, entry: EntryRef) -> Option<NoCodeReason> {
+    let symbols = loader.index.entries.get(&entry.index)?.symbols.as_ref()?;
+    let mut sizes = Vec::new();
+    // The arrays of a template are outside its kernel, and only their mangled names lead to it.
+    let mut by_function: BTreeMap<String, u64> = BTreeMap::new();
+    for array in &symbols.variables {
+        if array.space == MemorySpace::Shared {
+            sizes.push((array.name.as_str(), array.size));
+            if let Some(function) = function_of_static(&array.name) {
+                let total = by_function.entry(function).or_default();
+                *total = total.saturating_add(array.size);
+            }
+        }
+    }
+    sizes.extend(by_function.iter().map(|(name, &size)| (&**name, size)));
+    for row in loader.index.rows_in(entry.index..entry.index + 1) {
+        let size = loader.resources(row).shared.unwrap_or(0);
+        sizes.push((&loader.index.name(row.name).mangled, size.into()));
+    }
+    sizes.into_iter().rev().find_map(|(name, size)| {
+        Some(NoCodeReason::LinkPastLimit {
+            limit: limits::exceeded_in_link(size)?,
+            symbol: name.to_owned(),
+        })
+    })
+}
+
+/// Turns `_ZZ1kPiE1a`, a variable inside a function, into that function's `_Z1kPi`.
+fn function_of_static(variable: &str) -> Option<String> {
+    let nested = variable.strip_prefix("_ZZ")?;
+    let ends_function = |&(at, _): &(usize, &str)| {
+        let rest = &nested[at + 1..];
+        let identifier = rest.trim_start_matches(|letter: char| letter.is_ascii_digit());
+        rest[..rest.len() - identifier.len()].parse() == Ok(identifier.len())
+    };
+    let (end, _) = nested.rmatch_indices('E').find(ends_function)?;
+    Some(format!("_Z{}", &nested[..end]))
 }
