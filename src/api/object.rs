@@ -71,7 +71,7 @@ pub struct ObjectCode {
 }
 
 impl ObjectCode {
-    /// Reads any kind of code, detected by content, including libraries, executables and wheels.
+    /// Reads any kind of code, detected by content, including libraries, executables and packages.
     pub fn detect(origin: impl Into<Origin>) -> Result<Self, Error> {
         Self::read(origin.into(), None)
     }
@@ -131,7 +131,7 @@ impl ObjectCode {
             }
             _ => {}
         }
-        if let Some(error) = file.read_errors.first() {
+        if let Some(error) = file.damage().next() {
             return Err(Error::input(error));
         }
         Ok(Self {

@@ -122,6 +122,10 @@ impl OpenedFiles {
                 }
                 ResolvedInput::Binary(Err(error)) => {
                     self.diagnostics.push(error.to_diagnostic());
+                    // The rest of its folder can still be used, and a verdict counts the warning.
+                    if error.is_unchecked_part() {
+                        continue;
+                    }
                     None
                 }
                 // Two sources of one device link resolve to the same request, which is built once.

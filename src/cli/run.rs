@@ -77,7 +77,7 @@ fn link_and_launch(
     let wanted = arguments.kernel.as_deref();
     let context = toolkit.context();
     let kernel = if let Some(file) = linked_binary(&request.set) {
-        if let Some(error) = file.read_errors.first() {
+        if let Some(error) = file.damage().next() {
             return Err(error.to_diagnostic().into());
         }
         let gpu = environment::find_driver()?.gpu.arch;

@@ -1,18 +1,23 @@
 //! `fatscope size`.
 
+use std::cmp::Reverse;
+
 use super::inspect_args::SizeArgs;
 use super::json;
-use super::json::size::{FileSizeJson, IdenticalEntriesJson, RepeatedKernelJson, SizeGroupJson};
+use super::json::size::{
+    FileSizeJson, IdenticalEntriesJson, RepeatedKernelJson, SizeGroupJson, SizeJson, TotalSizeJson,
+};
 use super::opened_files::OpenedFiles;
 use super::result::CommandResult;
 use super::stdout::{self, BufferedStdout};
 use crate::engine::RequestedCode;
+use crate::inspect::compression::{CompressionSaving, NVCC_FLAG};
 use crate::inspect::duplicates::{self, DuplicateEntries, RepeatedKernel};
 use crate::inspect::index::FunctionIndex;
 use crate::inspect::size::{self, SizeAxis, SizeGroup};
-use crate::inspect::{CodeFile, SymbolDepth};
+use crate::inspect::{CodeFile, ParallelScan, SymbolDepth};
 use crate::listing::{TableBuilder, table};
-use crate::model::{name, text};
+use crate::model::{Cancelled, name, text};
 
 const BAR_WIDTH: usize = 20;
 const DEFAULT_AXES: [SizeAxis; 5] = [
@@ -40,25 +45,142 @@ pub(super) fn run(arguments: &SizeArgs) -> CommandResult {
     let select = |file: &CodeFile| file.select_entries(|_| needs_functions);
     let indices = opened.index(select, SymbolDepth::Resources, |name| _ = name.family())?;
 
-    let files = opened.files.iter().zip(&indices);
-    let reports = files.map(|(file, index)| SizeReport::new(file, index, axes, arguments.top));
+    let scan = ParallelScan::quiet(&opened.cancel);
+    let mut reports = Vec::new();
+    for (file, index) in opened.files.iter().zip(&indices) {
+        reports.push(SizeReport::new(file, index, axes, arguments.top, scan)?);
+    }
+    let has_folder = arguments.common.files.iter().any(|path| path.is_dir());
+    if has_folder {
+        reports.sort_by_key(|report| Reverse(report.total.stored));
+    }
     if arguments.common.json {
-        let files: Vec<_> = reports.map(SizeReport::into_json).collect();
-        json::print_field(&opened.diagnostics, "files", files)?;
+        let total = SizeTotal::of(&reports).into_json();
+        let files = reports.into_iter().map(SizeReport::into_json).collect();
+        json::print(&opened.diagnostics, SizeJson { files, total })?;
     } else {
         let mut out = BufferedStdout::new();
-        for report in reports {
+        for report in &reports {
             report.print(&mut out, arguments)?;
+        }
+        if reports.len() > usize::from(!has_folder) {
+            print_ranking(&mut out, &reports, arguments.top)?;
         }
         out.finish()?;
     }
     opened.finish()
 }
 
+/// Prints the total of all files, and the files from the largest down.
+fn print_ranking(
+    out: &mut BufferedStdout,
+    reports: &[SizeReport],
+    top: usize,
+) -> std::io::Result<()> {
+    let total = SizeTotal::of(reports);
+    out.heading(&format!(
+        "Total: {} in {}, of which {} is device code",
+        text::size(total.stored),
+        text::count(reports.len(), "file"),
+        text::size(total.device_code),
+    ))?;
+    let mut groups = Vec::new();
+    for report in reports {
+        groups.push(SizeGroup {
+            label: report.file.path.display().to_string(),
+            stored: report.total.stored,
+            unpacked: report.total.unpacked,
+            pieces: Vec::new(),
+        });
+    }
+    groups.sort_by_key(|group| Reverse(group.stored));
+    keep_largest(&mut groups, top);
+    let all: Vec<u32> = (0..groups.len() as u32).collect();
+    out.plain("")?;
+    // A path is printed whole, since it is shortened in the manner of a function's name otherwise.
+    out.table(
+        table::sizes(&groups, &all, "file".into(), BAR_WIDTH, |_| None),
+        usize::MAX,
+    )?;
+    let is_package = reports.iter().any(|report| report.file.kind.is_package());
+    print_saving(out, total.saving, is_package)
+}
+
+fn print_saving(
+    out: &mut BufferedStdout,
+    saving: Option<CompressionSaving>,
+    is_package: bool,
+) -> std::io::Result<()> {
+    let Some(saving) = saving else {
+        return Ok(());
+    };
+    let when = if is_package { " once installed" } else { "" };
+    out.plain("")?;
+    out.heading(&format!(
+        "Uncompressed code: nvcc {NVCC_FLAG} would save about {}{when}",
+        text::size(saving.saved())
+    ))?;
+    let mut figures = format!(
+        "{} in {} would be {} with zstd",
+        text::size(saving.stored),
+        text::count(saving.entries, "entry"),
+        text::size(saving.packed),
+    );
+    if saving.measured < saving.stored {
+        figures += &format!(", going by a sample of {}", text::size(saving.measured));
+    }
+    out.plain(&(figures + "."))?;
+    out.plain("That needs CUDA 12.8 and driver 550. Before those, -Xfatbin=-compress-all uses LZ4, and saves less.")
+}
+
+/// Sums the groups after the `top` largest into one. 0 keeps all.
+fn keep_largest(groups: &mut Vec<SizeGroup>, top: usize) {
+    if top > 0 && groups.len().saturating_sub(1) > top {
+        let rest = groups.split_off(top);
+        groups.push(SizeGroup {
+            label: format!("({} others)", text::number(rest.len())),
+            stored: rest.iter().map(|group| group.stored).sum(),
+            unpacked: rest.iter().map(|group| group.unpacked).sum(),
+            pieces: Vec::new(),
+        });
+    }
+}
+
+/// The sums for one file, or for several.
+struct SizeTotal {
+    stored: u64,
+    unpacked: u64,
+    /// The part of `stored` that the entries take.
+    device_code: u64,
+    saving: Option<CompressionSaving>,
+}
+
+impl SizeTotal {
+    fn of(reports: &[SizeReport]) -> Self {
+        let totals = || reports.iter().map(|report| &report.total);
+        let savings = totals().filter_map(|total| total.saving);
+        Self {
+            stored: totals().map(|total| total.stored).sum(),
+            unpacked: totals().map(|total| total.unpacked).sum(),
+            device_code: totals().map(|total| total.device_code).sum(),
+            saving: savings.reduce(CompressionSaving::plus),
+        }
+    }
+
+    fn into_json(self) -> TotalSizeJson {
+        TotalSizeJson {
+            size: self.stored,
+            unpacked: self.unpacked,
+            device_code: self.device_code,
+            compression: self.saving.map(Into::into),
+        }
+    }
+}
+
 struct SizeReport<'a> {
     file: &'a CodeFile,
     index: &'a FunctionIndex,
-    unpacked: u64,
+    total: SizeTotal,
     groups: Vec<(SizeAxis, Vec<SizeGroup>)>,
     identical: Vec<DuplicateEntries>,
     repeated: Vec<RepeatedKernel>,
@@ -66,31 +188,36 @@ struct SizeReport<'a> {
 
 impl<'a> SizeReport<'a> {
     /// Groups the bytes by each axis, and sums the groups after the `top` largest. 0 keeps all.
-    fn new(file: &'a CodeFile, index: &'a FunctionIndex, axes: &[SizeAxis], top: usize) -> Self {
+    fn new(
+        file: &'a CodeFile,
+        index: &'a FunctionIndex,
+        axes: &[SizeAxis],
+        top: usize,
+        scan: ParallelScan,
+    ) -> Result<Self, Cancelled> {
         let pieces = size::pieces(file, index);
         let all = size::select(&pieces, None, None);
         let mut by_axis = Vec::new();
         for &axis in axes {
             let mut groups = size::group(file, index, &pieces, &all, axis);
-            if top > 0 && groups.len().saturating_sub(1) > top {
-                let rest = groups.split_off(top);
-                groups.push(SizeGroup {
-                    label: format!("({} others)", text::number(rest.len())),
-                    stored: rest.iter().map(|group| group.stored).sum(),
-                    unpacked: rest.iter().map(|group| group.unpacked).sum(),
-                    pieces: Vec::new(),
-                });
-            }
+            keep_largest(&mut groups, top);
             by_axis.push((axis, groups));
         }
-        Self {
+        let code = pieces.iter().filter(|piece| piece.code().is_some());
+        let total = SizeTotal {
+            stored: size::total(file),
+            unpacked: pieces.iter().map(|piece| piece.unpacked).sum(),
+            device_code: code.map(|piece| piece.stored).sum(),
+            saving: CompressionSaving::measure(file, scan)?,
+        };
+        Ok(Self {
             file,
             index,
-            unpacked: pieces.iter().map(|piece| piece.unpacked).sum(),
+            total,
             groups: by_axis,
             identical: duplicates::identical_entries(file),
             repeated: duplicates::repeated_kernels(file, index),
-        }
+        })
     }
 
     fn into_json(self) -> FileSizeJson<'a> {
@@ -114,8 +241,10 @@ impl<'a> SizeReport<'a> {
         });
         FileSizeJson {
             path: json::path(&self.file.path),
-            size: size::total(self.file),
-            unpacked: self.unpacked,
+            size: self.total.stored,
+            unpacked: self.total.unpacked,
+            device_code: self.total.device_code,
+            compression: self.total.saving.map(Into::into),
             by: by.collect(),
             identical: identical.collect(),
             repeated: repeated.collect(),
@@ -126,8 +255,8 @@ impl<'a> SizeReport<'a> {
         let Self { file, index, .. } = self;
         let identical = &self.identical;
         let repeated = &self.repeated;
-        let stored = text::size(size::total(file));
-        let unpacked = text::size(self.unpacked);
+        let stored = text::size(self.total.stored);
+        let unpacked = text::size(self.total.unpacked);
         let title = format!("{}: {stored}, or {unpacked} unpacked", file.path.display());
         out.heading(&title)?;
         let width = stdout::name_width(50);
@@ -174,6 +303,7 @@ impl<'a> SizeReport<'a> {
             out.heading(&title)?;
             out.table(table, width)?;
         }
+        print_saving(out, self.total.saving, file.kind.is_package())?;
         out.plain("")
     }
 }

@@ -141,10 +141,10 @@ impl<'a> GpuCheck<'a> {
         })
     }
 
-    /// Counts the kernels of each library in a wheel. Other files give an empty map.
+    /// Counts the kernels of each library in a package. Other files give an empty map.
     pub fn libraries(&self) -> BTreeMap<&'a str, KernelCounts> {
         let mut by_library: BTreeMap<&str, Vec<&KernelCoverage>> = BTreeMap::new();
-        if self.file.kind != FileKind::Wheel {
+        if !self.file.kind.is_package() {
             return BTreeMap::new();
         }
         for kernel in &self.coverage.kernels {

@@ -5,10 +5,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{ByteRegion, Result, archive, coff, cubin, fatbin, frame, ltoir, ptx};
-use crate::model::{Compression, text};
+use super::stream::StreamCodec;
+use super::{ByteRegion, Result, archive, coff, cubin, fatbin, ltoir, ptx};
+use crate::model::text;
 
 pub(crate) const HASH_LENGTH: u64 = 40;
+pub(super) const TAR_BLOCK_SIZE: u64 = 512;
 
 /// The sample leaves room for a long licence comment before the first keyword.
 const TEXT_SAMPLE: u64 = 256 << 10;
@@ -22,12 +24,10 @@ pub(crate) enum DetectedFormat {
     LtoIr,
     HostElf,
     Coff,
-    Zip,
     Archive {
         thin: bool,
     },
-    /// The file is one gzip or zstd stream.
-    Packed(Compression),
+    Packed(PackedFormat),
     /// The file is from CuPy's cache: a hash in hex digits, followed by code.
     Hashed,
     /// The file is text with CUDA keywords or preprocessor lines.
@@ -42,23 +42,51 @@ pub(crate) enum DetectedFormat {
     Unknown,
 }
 
-const SIGNATURES: [(&[u8], DetectedFormat); 8] = [
+/// The formats that hold other files, apart from the archives that linkers read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum PackedFormat {
+    Zip,
+    Tar,
+    Deb,
+    Stream(StreamCodec),
+    /// The file is in the named format, which may hold device code that we cannot reach.
+    Unopenable(&'static str),
+}
+
+const SIGNATURES: [(&[u8], DetectedFormat); 7] = [
     (fatbin::SIGNATURE.split_at(4).0, DetectedFormat::Fatbin),
     (&ltoir::MAGIC, DetectedFormat::LtoIr),
     (b"\x7FELF", DetectedFormat::HostElf),
-    (b"PK\x03\x04", DetectedFormat::Zip),
+    (b"PK\x03\x04", DetectedFormat::Packed(PackedFormat::Zip)),
+    (b"PK\x05\x06", DetectedFormat::Packed(PackedFormat::Zip)),
     (archive::MAGIC, DetectedFormat::Archive { thin: false }),
     (archive::THIN_MAGIC, DetectedFormat::Archive { thin: true }),
-    (b"\x1F\x8B", DetectedFormat::Packed(Compression::Gzip)),
-    (&frame::MAGIC, DetectedFormat::Packed(Compression::Zstd)),
 ];
 
-const FOREIGN_SIGNATURES: [(&[u8], &str); 8] = [
+const UNOPENABLE_SIGNATURES: [(&[u8], &str); 16] = [
+    (b"7z\xBC\xAF\x27\x1C", "a 7z archive"),
+    (b"Rar!\x1A\x07", "a RAR archive"),
+    (b"\xED\xAB\xEE\xDB", "an RPM package"),
+    (b"hsqs", "a SquashFS image"),
+    (b"\x04\x22\x4D\x18", "an LZ4 file"),
+    (b"\x02\x21\x4C\x18", "an LZ4 file"),
+    (b"LZIP\x01", "an lzip file"),
+    (b"\x89LZO\0", "an lzop file"),
+    (b"\x1F\x9D\x90", "a file packed by compress"),
+    (b"\xFF\x06\0\0sNaPpY", "a Snappy file"),
+    (b"MSCF\0\0\0\0", "a cabinet file"),
+    (b"xar!\0", "a xar archive"),
+    (b"PK\x07\x08", "a part of a split zip file"),
+    (b"Salted__", "an encrypted file"),
+    (b"age-encryption.org/", "an encrypted file"),
+    (b"-----BEGIN PGP MESSAGE", "an encrypted file"),
+];
+
+const FOREIGN_SIGNATURES: [(&[u8], &str); 7] = [
     (b"fatscope snapshot ", "a snapshot, which only `diff` reads"),
     (b"BC\xC0\xDE", "LLVM bitcode"),
     (b"\xDE\xC0\x17\x0B", "LLVM bitcode"),
     (b"; ModuleID", "LLVM IR"),
-    (b"\xFD7zXZ\0", "an xz file"),
     (b"\xCF\xFA\xED\xFE", "a Mach-O file"),
     (b"__CLANG_OFFLOAD", "a clang offload bundle"),
     (b"version https://git-lfs", "a Git LFS pointer"),
@@ -78,13 +106,24 @@ pub(crate) fn detect(region: &ByteRegion) -> Result<DetectedFormat> {
     if cubin::is_cubin(&head) {
         return Ok(DetectedFormat::Cubin);
     }
+    if head.starts_with(b"!<arch>\ndebian-binary") {
+        return Ok(DetectedFormat::Packed(PackedFormat::Deb));
+    }
+    if head.starts_with(b"\x7FELF") && head.get(8..11) == Some(b"AI\x02") {
+        return Ok(DetectedFormat::Packed(PackedFormat::Unopenable(
+            "an AppImage",
+        )));
+    }
     for (signature, content) in SIGNATURES {
         if head.starts_with(signature) {
             return Ok(content);
         }
-        if signature.starts_with(&head) && !matches!(content, DetectedFormat::Packed(_)) {
+        if signature.starts_with(&head) {
             return Ok(DetectedFormat::Fragment);
         }
+    }
+    if let Some(format) = detect_packed(&region.read_up_to(0, TAR_BLOCK_SIZE)?) {
+        return Ok(DetectedFormat::Packed(format));
     }
     for (signature, format) in FOREIGN_SIGNATURES {
         if head.starts_with(signature) {
@@ -118,24 +157,94 @@ pub(crate) fn detect(region: &ByteRegion) -> Result<DetectedFormat> {
     })
 }
 
-/// The number of leading bytes that [`is_worth_opening`] needs.
+fn detect_packed(start: &[u8]) -> Option<PackedFormat> {
+    // A tar file starts with a name, which can look like any signature.
+    if is_tar_header(start) {
+        return Some(PackedFormat::Tar);
+    }
+    if let Some(codec) = StreamCodec::detect(start) {
+        return Some(PackedFormat::Stream(codec));
+    }
+    for (signature, what) in UNOPENABLE_SIGNATURES {
+        if start.starts_with(signature) {
+            return Some(PackedFormat::Unopenable(what));
+        }
+    }
+    let is_hex = |header: &[u8]| header.iter().all(u8::is_ascii_hexdigit);
+    if start.starts_with(b"07070") && start.get(..76).is_some_and(is_hex) && start.contains(&0) {
+        return Some(PackedFormat::Unopenable("a cpio archive"));
+    }
+    let is_installer =
+        start.starts_with(b"#!") && memchr::memmem::find(start, b"using Makeself").is_some();
+    is_installer.then_some(PackedFormat::Unopenable("a self-extracting installer"))
+}
+
+/// The oldest tar format has no signature, so its checksum has to do.
+fn is_tar_header(start: &[u8]) -> bool {
+    let magic = start.get(257..).unwrap_or_default();
+    if magic.starts_with(b"ustar\0") || magic.starts_with(b"ustar  \0") {
+        return true;
+    }
+    if start.len() as u64 != TAR_BLOCK_SIZE || !start.contains(&0) {
+        return false;
+    }
+    let mut header = tar::Header::from_byte_slice(start).clone();
+    let Ok(stated) = header.cksum() else {
+        return false;
+    };
+    header.set_cksum();
+    header.cksum().is_ok_and(|actual| actual == stated)
+}
+
+/// The number of leading bytes that [`sniff`] needs.
 pub(crate) const SNIFF_LENGTH: u64 = 8 << 10;
 
-/// Decides whether to open a file that was found in a folder, a wheel or a compressed stream.
-pub(crate) fn is_worth_opening(start: &[u8], name: &Path) -> bool {
-    match detect(&ByteRegion::from_bytes(start.to_vec())) {
+/// Returns the format of a file that was found in a folder, a package or a compressed stream, or
+/// `None` if the file is not worth opening.
+pub(crate) fn sniff(start: &[u8], name: &Path) -> Option<DetectedFormat> {
+    use DetectedFormat::*;
+    let format = detect(&ByteRegion::from_bytes(start.to_vec())).unwrap_or(Unknown);
+    let is_worth_opening = match format {
         // A licence comment can be so long that the sample ends before the first token.
-        Ok(DetectedFormat::Source | DetectedFormat::OtherText) => {
+        Source | OtherText => {
             start.len() as u64 >= SNIFF_LENGTH
                 && ptx::PtxLexer::new(&text::decode(start)).nth(1).is_none()
         }
-        Ok(DetectedFormat::Empty | DetectedFormat::Fragment | DetectedFormat::Zeroed) => {
-            has_binary_extension(name)
+        Empty | Fragment | Zeroed | Foreign(_) | Unknown if has_packed_extension(name) => {
+            let what = "named like an archive, but in another format or damaged";
+            return Some(Packed(PackedFormat::Unopenable(what)));
         }
-        Ok(DetectedFormat::Zip | DetectedFormat::Foreign(_) | DetectedFormat::Unknown) => {
-            has_device_code_extension(name)
-        }
+        Empty | Fragment | Zeroed => has_binary_extension(name),
+        Foreign(_) | Unknown => has_device_code_extension(name),
         _ => true,
+    };
+    is_worth_opening.then_some(format)
+}
+
+const STREAM_EXTENSIONS: [&str; 5] = ["gz", "zst", "xz", "lzma", "bz2"];
+const PACKAGE_EXTENSIONS: [&str; 14] = [
+    "conda", "deb", "tar", "tgz", "txz", "tbz2", "zip", "jar", "7z", "rar", "rpm", "iso", "msi",
+    "dmg",
+];
+
+fn has_packed_extension(name: &Path) -> bool {
+    // macOS stores a file's attributes under its name with this prefix.
+    let is_attributes = name
+        .file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"._"));
+    let is_packed_tar =
+        has_extension(&name.with_extension(""), &["tar"]) && !has_extension(name, &["sig", "sign"]);
+    !is_attributes
+        && (is_packed_tar
+            || has_extension(name, &PACKAGE_EXTENSIONS)
+            || has_extension(name, &STREAM_EXTENSIONS))
+}
+
+/// Returns true for a packed file whose name says that it is code, like `k.cubin.gz` or a wheel.
+pub(crate) fn is_named_like_code(name: &Path) -> bool {
+    match has_extension(name, &STREAM_EXTENSIONS) {
+        true => has_binary_extension(&name.with_extension("")),
+        false => has_binary_extension(name),
     }
 }
 

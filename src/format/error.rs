@@ -27,6 +27,8 @@ pub(crate) enum FormatError {
     TooMany { what: &'static str, limit: usize },
     #[error("{0}")]
     Unsupported(&'static str),
+    #[error("it is {0}, which fatscope cannot open")]
+    Unopenable(&'static str),
     #[error("it cannot be unpacked into the temporary folder {}: {}", std::env::temp_dir().display(), .0)]
     NoRoom(io::Error),
     #[error(transparent)]

@@ -12,6 +12,10 @@ pub(crate) const MAX_ENTRIES: usize = 1 << 20;
 /// After this many errors, the rest of a file is not read.
 pub(crate) const MAX_READ_ERRORS: usize = 1000;
 const MAX_NAME_LENGTH: usize = 2 << 20;
+/// The path of an inner package is repeated in the name of each of its members.
+const MAX_PACKAGE_PATH_LENGTH: u64 = 1 << 10;
+/// Archives inside archives are rare, and one that contains itself would never end.
+const MAX_NESTING: usize = 4;
 
 pub(super) fn check_limit(size: u64, limit: u64, what: &'static str) -> Result<()> {
     if size > limit {
@@ -30,6 +34,20 @@ pub(crate) fn check_count(count: usize, what: &'static str) -> Result<()> {
         return Err(FormatError::TooMany { what, limit });
     }
     Ok(())
+}
+
+/// Checks that one more archive or stream may be opened inside `depth` others.
+pub(crate) fn check_nesting(depth: usize) -> Result<()> {
+    if depth >= MAX_NESTING {
+        return Err(FormatError::Unsupported(
+            "its archives are nested too deeply",
+        ));
+    }
+    Ok(())
+}
+
+pub(super) fn check_package_path(length: usize) -> Result<()> {
+    check_limit(length as u64, MAX_PACKAGE_PATH_LENGTH, "its path")
 }
 
 pub(super) fn check_name(length: usize) -> Result<()> {

@@ -21,13 +21,13 @@ pub(crate) mod limits;
 pub(crate) mod loader_cache;
 pub(crate) mod loose;
 pub(crate) mod ltoir;
+pub(crate) mod package;
 mod payload;
 pub(crate) mod ptx;
 mod region;
 pub(crate) mod scan;
 pub(crate) mod search;
 pub(crate) mod stream;
-pub(crate) mod wheel;
 
 pub(crate) use error::{FormatError, Result};
 pub(crate) use fingerprint::CodeFingerprint;

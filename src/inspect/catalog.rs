@@ -33,7 +33,7 @@ pub(crate) struct FileMember {
     /// The kind is `None` if the member's format is unknown.
     pub kind: Option<FileKind>,
     pub region: ByteRegion,
-    /// The compressed size for a member of a wheel, and otherwise the size of `region`.
+    /// The compressed size for a member of a package, and otherwise the size of `region`.
     pub stored_size: u64,
     /// The sections, if the member is a host file.
     pub sections: Vec<HostFileSection>,
@@ -197,11 +197,17 @@ impl CodeFile {
                 |entry: EntryRef| entry.kind.has_symbols() || entry.kind == CodeKind::LtoIr;
             entries.clone().any(is_code) && entries.all(|entry| !entry.is_non_relocatable())
         };
-        let is_half_written = self.entries.is_empty() && !self.read_errors.is_empty();
+        let is_half_written = self.entries.is_empty() && self.damage().next().is_some();
         !self.kind.is_end_product()
             && (self.kind == FileKind::Source
                 || is_half_written
                 || self.fatbins.iter().any(is_relocatable))
+    }
+
+    /// Returns the read errors, without the parts that only could not be opened.
+    pub fn damage(&self) -> impl Iterator<Item = &ReadError> {
+        let errors = self.read_errors.iter();
+        errors.filter(|error| !error.is_unchecked_part())
     }
 
     pub fn entry(&self, index: usize) -> EntryRef<'_> {

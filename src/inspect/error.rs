@@ -8,8 +8,7 @@ use crate::format::detect::has_device_code_extension;
 use crate::model::{Diagnostic, DiagnosticCode};
 use crate::platform;
 
-const SUPPORTED_TYPES: &str =
-    "fatscope reads fatbins, cubins, PTX, LTO-IR, objects, archives, libraries and CUDA sources";
+const SUPPORTED_TYPES: &str = "fatscope reads fatbins, cubins, PTX, LTO-IR, objects, archives, libraries, packages and CUDA sources";
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {cause}", self.label())]
@@ -35,6 +34,19 @@ pub(crate) enum ReadErrorCause {
     Foreign(&'static str),
     #[error(transparent)]
     Format(#[from] FormatError),
+    /// A packed file in a sound package or folder could not be read. It may or may not hold code.
+    #[error(transparent)]
+    Unchecked(Box<ReadErrorCause>),
+}
+
+impl ReadErrorCause {
+    /// Makes a warning of the error, unless the fault is the machine's and not the file's.
+    pub(super) fn into_unchecked_part(self) -> Self {
+        match self {
+            Self::Unchecked(_) | Self::Format(FormatError::Io(_) | FormatError::NoRoom(_)) => self,
+            _ => Self::Unchecked(Box::new(self)),
+        }
+    }
 }
 
 impl From<io::Error> for ReadErrorCause {
@@ -74,17 +86,32 @@ impl ReadError {
         }
     }
 
+    pub(super) fn into_unchecked_part(self) -> Self {
+        let cause = self.cause.into_unchecked_part();
+        Self { cause, ..self }
+    }
+
+    pub fn is_unchecked_part(&self) -> bool {
+        matches!(self.cause, ReadErrorCause::Unchecked(_))
+    }
+
     /// Returns true if a file found by searching a folder can be skipped silently.
     pub fn is_ignorable(&self) -> bool {
         let name = self.member.as_deref().map_or(&*self.path, Path::new);
-        self.is_foreign_file() && !has_device_code_extension(name)
+        let is_unopenable = matches!(
+            self.cause,
+            ReadErrorCause::Format(FormatError::Unopenable(_))
+        );
+        self.is_foreign_file() && !is_unopenable && !has_device_code_extension(name)
     }
 
-    /// Returns true if the file is undamaged, but in a format that holds no device code.
+    /// Returns true if the file is undamaged, but in a format from which we read no device code.
     pub fn is_foreign_file(&self) -> bool {
         matches!(
             self.cause,
-            ReadErrorCause::Unknown | ReadErrorCause::Foreign(_)
+            ReadErrorCause::Unknown
+                | ReadErrorCause::Foreign(_)
+                | ReadErrorCause::Format(FormatError::Unopenable(_))
         )
     }
 
@@ -129,6 +156,17 @@ impl ReadError {
             ReadErrorCause::Format(FormatError::Unsupported(_)) => {
                 let message = format!("cannot read {label}{at}: {cause}");
                 error(DiagnosticCode::UnknownFileType, message)
+            }
+            ReadErrorCause::Format(FormatError::Unopenable(_)) => {
+                let message = format!("cannot read {label}: {cause}");
+                error(DiagnosticCode::UnknownFileType, message)
+                    .help("unpack it, and give fatscope the folder")
+            }
+            ReadErrorCause::Unchecked(_) => {
+                let message = format!("{label} was not checked{at}: {cause}");
+                Diagnostic::warning(DiagnosticCode::NotChecked, message)
+                    .about(&self.path)
+                    .help("if it may hold device code, unpack it; otherwise name only the files that matter")
             }
             ReadErrorCause::Format(FormatError::Malformed(_)) => {
                 let message = format!("{label} is damaged{at}: {cause}");

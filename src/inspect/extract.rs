@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::{CodeFile, EntryRef, ParallelScan, ReadError};
 use crate::format::PayloadUnpacker;
 use crate::format::cubin::Cubin;
-use crate::model::{Cancelled, CodeKind, Diagnostic, FileKind, text};
+use crate::model::{Cancelled, CodeKind, Diagnostic, text};
 use crate::store;
 
 /// Names files as cuobjdump does, `<stem>.<n>.<arch>.<extension>`, with one counter per kind.
@@ -28,10 +28,10 @@ impl EntryNamer {
     }
 }
 
-/// Returns the sanitized stem of the input's path or, in a wheel, of the member's name.
+/// Returns the sanitized stem of the input's path or, in a package, of the member's name.
 fn stem(entry: EntryRef) -> String {
     let path = match &entry.member.name {
-        Some(name) if entry.file.kind == FileKind::Wheel => Path::new(name),
+        Some(name) if entry.file.kind.is_package() => Path::new(name),
         _ => &entry.file.path,
     };
     text::sanitized_stem(path)

@@ -1,14 +1,16 @@
 //! Finds the device code in a folder.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use walkdir::WalkDir;
 
+use super::walk::walk;
 use super::{CodeFile, ReadError, open};
-use crate::format::detect::{SNIFF_LENGTH, has_binary_extension, is_worth_opening};
-use crate::{platform, store};
+use crate::format::FormatError;
+use crate::format::detect::{
+    DetectedFormat, PackedFormat, SNIFF_LENGTH, is_named_like_code, sniff,
+};
+use crate::store;
 
 type Opener<'a> = dyn Fn(&Path) -> Result<CodeFile, ReadError> + Sync + 'a;
 
@@ -27,52 +29,56 @@ pub(crate) fn files_in(folder: &Path) -> Vec<PathBuf> {
         path.extension()
             .is_some_and(|e| e.eq_ignore_ascii_case("cu"))
     });
-    let compiled = open_folder(folder, &open)
-        .into_iter()
-        .map(|opened| opened.map_or_else(|f| f.path, |f| f.path));
-    sources.chain(compiled).collect()
+    let mut files: Vec<_> = sources.collect();
+    for opened in open_folder(folder, &open) {
+        match opened {
+            Ok(file) => files.push(file.path),
+            // A link would wait for such a file, as it does for one that is half written.
+            Err(error) if error.is_unchecked_part() => {}
+            Err(error) => files.push(error.path),
+        }
+    }
+    files
 }
 
 fn open_folder(folder: &Path, open: &Opener) -> Vec<Result<CodeFile, ReadError>> {
-    walk(folder, usize::MAX)
+    let opened = walk(folder, usize::MAX)
         .into_par_iter()
-        .filter_map(|found| match found {
-            Ok(path) => may_contain_code(&path).then(|| open(&path)),
-            Err(fault) => Some(Err(fault)),
-        })
-        .filter(|opened| match opened {
-            Ok(file) => !file.entries.is_empty() || !file.read_errors.is_empty(),
-            Err(fault) => !fault.is_ignorable(),
-        })
-        .collect()
+        .map(|found| match found {
+            Ok(path) => open_found(&path, open),
+            Err(error) => vec![Err(error)],
+        });
+    opened.flatten_iter().collect()
 }
 
-/// Lists files in name order, with an error for each unreadable folder. A file with several links
-/// is listed once, and links to folders are not followed.
-pub(crate) fn walk(folder: &Path, depth: usize) -> Vec<Result<PathBuf, ReadError>> {
-    let tree = WalkDir::new(folder).max_depth(depth).sort_by_file_name();
-    let mut seen = HashSet::new();
-    let new_file = |entry: Result<walkdir::DirEntry, walkdir::Error>| {
-        let path = match entry {
-            Ok(entry) => entry.into_path(),
-            Err(error) => {
-                let path = error.path().unwrap_or(folder).to_owned();
-                return Some(Err(ReadError::new(&path, error.into_io_error()?.into())));
-            }
-        };
-        match platform::state_of(&path) {
-            Ok(file) => (path.is_file() && seen.insert(file.identity)).then_some(Ok(path)),
-            Err(_) if path.is_symlink() && !has_binary_extension(&path) => None,
-            Err(error) => Some(Err(ReadError::new(&path, error.into()))),
-        }
+/// Returns the file if it has device code, or else the errors that keep us from knowing.
+fn open_found(path: &Path, open: &Opener) -> Vec<Result<CodeFile, ReadError>> {
+    let format = match store::read_start(path, SNIFF_LENGTH) {
+        Ok(start) => sniff(&start, path),
+        // Opening the file reports the error.
+        Err(_) => Some(DetectedFormat::Unknown),
     };
-    tree.into_iter()
-        .filter_entry(|entry| entry.file_name() != ".git")
-        .filter_map(new_file)
-        .collect()
-}
-
-/// Checks a file's first bytes. An unreadable file passes, so that opening it reports the error.
-fn may_contain_code(path: &Path) -> bool {
-    store::read_start(path, SNIFF_LENGTH).map_or(true, |start| is_worth_opening(&start, path))
+    let opened = match format {
+        None => return Vec::new(),
+        Some(DetectedFormat::Packed(PackedFormat::Unopenable(what))) => {
+            Err(ReadError::new(path, FormatError::Unopenable(what).into()))
+        }
+        Some(_) => open(path),
+    };
+    let is_incidental =
+        matches!(format, Some(DetectedFormat::Packed(_))) && !is_named_like_code(path);
+    let excuse = |error: ReadError| match is_incidental {
+        true => error.into_unchecked_part(),
+        false => error,
+    };
+    let mut file = match opened {
+        Ok(file) => file,
+        Err(error) if error.is_ignorable() => return Vec::new(),
+        Err(error) => return vec![Err(excuse(error))],
+    };
+    file.read_errors = file.read_errors.into_iter().map(excuse).collect();
+    if file.entries.is_empty() && file.damage().next().is_none() {
+        return file.read_errors.into_iter().map(Err).collect();
+    }
+    vec![Ok(file)]
 }

@@ -3,6 +3,7 @@
 mod cache;
 mod catalog;
 mod choose;
+pub(crate) mod compression;
 pub(crate) mod coverage;
 pub(crate) mod duplicates;
 mod error;
@@ -16,12 +17,14 @@ pub(crate) mod size;
 pub(crate) mod sort;
 mod symbol_uses;
 mod symbols;
+mod walk;
 
 pub(crate) use catalog::{CodeFile, EntryRef, Fatbin, FileMember};
 pub(crate) use choose::{CandidateEntry, EntryPurpose, choose};
 pub(crate) use error::{ReadError, ReadErrorCause};
-pub(crate) use folder::{files_in, open_all, walk};
+pub(crate) use folder::{files_in, open_all};
 pub(crate) use open::{LooseCodeSearch, load, open, open_bytes, open_bytes_with, open_with};
 pub(crate) use parallel_scan::ParallelScan;
 pub(crate) use symbol_uses::{SymbolRole, SymbolUse, visit_symbol_uses};
 pub(crate) use symbols::SymbolDepth;
+pub(crate) use walk::walk;

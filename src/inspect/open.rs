@@ -10,22 +10,21 @@ use rayon::prelude::*;
 use super::{CodeFile, Fatbin, FileMember, ReadError, ReadErrorCause};
 use crate::format::cubin::Cubin;
 use crate::format::detect::{
-    DetectedFormat, HASH_LENGTH, detect, has_binary_extension, has_device_code_extension,
+    DetectedFormat, HASH_LENGTH, PackedFormat, detect, has_binary_extension,
+    has_device_code_extension, is_named_like_code,
 };
 use crate::format::fatbin::{self, FatbinContainer, FatbinEntry};
 use crate::format::host::{FatbinSectionKind, HostElf, HostFileSection};
-use crate::format::limits::{MAX_READ_ERRORS, check_count};
+use crate::format::limits::{MAX_READ_ERRORS, check_count, check_nesting};
+use crate::format::package::{PackageMember, PackageReader};
 use crate::format::{
-    ByteRegion, EntryPayload, FormatError, archive, coff, ltoir, ptx, scan, share, wheel,
+    ByteRegion, EntryPayload, FormatError, archive, coff, ltoir, ptx, scan, share,
 };
-use crate::format::{cubin, loose, stream};
-use crate::model::{CodeKind, Compression, FileKind};
+use crate::format::{cubin, loose};
+use crate::model::{CodeKind, FileKind};
 use crate::store::FileStamp;
 
 const SOURCE_EXTENSIONS: [&str; 8] = ["cu", "cuh", "cpp", "cc", "cxx", "c", "h", "hpp"];
-
-/// Archives inside archives are rare; a thin archive that names itself would never end.
-const MAX_NESTING: usize = 4;
 
 /// Batches are small, because each section can reach the limits before they are checked.
 const SECTIONS_PER_BATCH: usize = 16;
@@ -89,6 +88,7 @@ pub(crate) fn open_bytes_with(
 struct CatalogBuilder {
     file: CodeFile,
     search: LooseCodeSearch,
+    packages: PackageReader,
 }
 
 type HostSection = Option<(Arc<str>, FatbinSectionKind)>;
@@ -96,13 +96,19 @@ type HostSection = Option<(Arc<str>, FatbinSectionKind)>;
 impl CatalogBuilder {
     fn new(path: &Path, search: LooseCodeSearch) -> Self {
         let file = CodeFile::empty(path, FileKind::Object);
-        Self { file, search }
+        let packages = PackageReader::for_size(0);
+        Self {
+            file,
+            search,
+            packages,
+        }
     }
 
     fn finish(mut self, region: Result<ByteRegion, ReadErrorCause>) -> Result<CodeFile, ReadError> {
         let path = self.file.path.clone();
         let kind = region.and_then(|region| {
             self.file.size = region.len();
+            self.packages = PackageReader::for_size(region.len());
             let kind = self.add(None, region, &path, 0)?;
             self.check_limits()?;
             Ok(kind)
@@ -146,11 +152,12 @@ impl CatalogBuilder {
         if let DetectedFormat::Archive { thin } = content {
             return self.add_archive(name, &region, thin, stored_in, depth);
         }
-        if content == DetectedFormat::Zip && depth == 0 {
-            return self.add_wheel(&region);
+        if let DetectedFormat::Packed(format) = content {
+            return self.add_packed(name, &region, format, depth);
         }
-        if matches!(content, DetectedFormat::Packed(_) | DetectedFormat::Hashed) {
-            return self.add_wrapped(name, &region, content, depth);
+        if content == DetectedFormat::Hashed {
+            let code = region.slice(HASH_LENGTH, region.len() - HASH_LENGTH, "its code")?;
+            return self.add_unpacked(name, code, region.len(), depth + 1);
         }
         let entries = self.file.entries.len();
         let (kind, sections) = match self.add_code(name, &region, content) {
@@ -168,38 +175,86 @@ impl CatalogBuilder {
         kind
     }
 
-    /// Adds the single file that a compressed or hash-prefixed file contains.
-    fn add_wrapped(
+    /// Adds the members of a package, or the single file that a compressed file contains.
+    fn add_packed(
         &mut self,
         name: Option<&str>,
         region: &ByteRegion,
-        content: DetectedFormat,
+        format: PackedFormat,
         depth: usize,
     ) -> Result<FileKind, ReadErrorCause> {
-        let inner = match content {
-            _ if depth >= MAX_NESTING => {
-                return unsupported("it has too many layers of compression");
+        let is_incidental = name.is_some_and(|name| !is_named_like_code(name.as_ref()));
+        let mut content = match self.packages.read(region, format, depth) {
+            Ok(content) => content,
+            Err(error) if is_incidental => {
+                return Err(ReadErrorCause::from(error).into_unchecked_part());
             }
-            DetectedFormat::Packed(codec) => {
-                stream::unpack(codec, region)?.ok_or(ReadErrorCause::Foreign(match codec {
-                    Compression::Gzip => "a gzip file that contains no compiled code",
-                    _ => "a zstd file that contains no compiled code",
-                }))?
-            }
-            _ => region.slice(HASH_LENGTH, region.len() - HASH_LENGTH, "its code")?,
+            Err(error) => return Err(error.into()),
         };
-        let first = self.file.members.len();
-        let size = inner.len();
-        let kind = self.add(name, inner, Path::new(""), depth + 1);
-        self.apportion_size(first, region.len(), size);
-        kind
+        if let Some(kind) = content.kind {
+            for mut member in content.members {
+                self.check_limits()?;
+                member.is_incidental |= is_incidental;
+                self.add_package_member(name, member);
+            }
+            return Ok(kind);
+        }
+        match (content.members.pop(), format) {
+            (Some(only), _) => self.add_unpacked(name, only.bytes?, region.len(), only.depth),
+            (None, PackedFormat::Stream(codec)) => {
+                Err(ReadErrorCause::Foreign(codec.file_without_code()))
+            }
+            (None, _) => Err(ReadErrorCause::Unknown),
+        }
     }
 
-    /// Divides `stored` bytes among the members from `first` on, in proportion to their sizes.
-    fn apportion_size(&mut self, first: usize, stored: u64, unpacked: u64) {
-        for inner in self.file.members.iter_mut().skip(first) {
-            inner.stored_size = share(stored, inner.stored_size, unpacked);
+    /// `package` is the name of the package, if that is itself a member of an archive.
+    fn add_package_member(&mut self, package: Option<&str>, member: PackageMember) {
+        let name = match (package, member.name.as_str()) {
+            (_, "") => package.map(str::to_owned),
+            (Some(package), inner) => Some(format!("{package}/{inner}")),
+            (None, inner) => Some(inner.to_owned()),
+        };
+        let name = name.as_deref();
+        let first_member = self.file.members.len();
+        let first_fatbin = self.file.fatbins.len();
+        let first_error = self.file.read_errors.len();
+        let added = match member.bytes {
+            Ok(bytes) => self.add_unpacked(name, bytes, member.stored_size, member.depth),
+            Err(error) => Err(error.into()),
+        };
+        if let Err(cause) = added
+            && (has_device_code_extension(member.name.as_ref())
+                || !matches!(cause, ReadErrorCause::Unknown | ReadErrorCause::Foreign(_)))
+        {
+            self.report(name, None, cause);
         }
+        if member.is_incidental {
+            let errors = self.file.read_errors.split_off(first_error).into_iter();
+            let warnings = errors.map(ReadError::into_unchecked_part);
+            self.file.read_errors.extend(warnings);
+        }
+        // Dropping a host-only library frees the space that it was unpacked into.
+        if self.file.fatbins.len() == first_fatbin {
+            self.file.members.truncate(first_member);
+        }
+    }
+
+    /// Adds bytes that take `stored_size` in the file, and divides that among their members.
+    fn add_unpacked(
+        &mut self,
+        name: Option<&str>,
+        region: ByteRegion,
+        stored_size: u64,
+        depth: usize,
+    ) -> Result<FileKind, ReadErrorCause> {
+        let first = self.file.members.len();
+        let size = region.len();
+        let kind = self.add(name, region, Path::new(""), depth);
+        for member in &mut self.file.members[first..] {
+            member.stored_size = share(stored_size, member.stored_size, size);
+        }
+        kind
     }
 
     fn add_code(
@@ -257,29 +312,6 @@ impl CatalogBuilder {
         Ok((kind, Vec::new()))
     }
 
-    fn add_wheel(&mut self, region: &ByteRegion) -> Result<FileKind, ReadErrorCause> {
-        for member in wheel::members(region)? {
-            self.check_limits()?;
-            let first_member = self.file.members.len();
-            let first_fatbin = self.file.fatbins.len();
-            let size = member.bytes.as_ref().map_or(1, |bytes| bytes.len().max(1));
-            let added = (member.bytes.map_err(ReadErrorCause::from))
-                .and_then(|bytes| self.add(Some(&member.name), bytes, Path::new(""), 1));
-            if let Err(cause) = added
-                && (has_device_code_extension(member.name.as_ref())
-                    || !matches!(cause, ReadErrorCause::Unknown | ReadErrorCause::Foreign(_)))
-            {
-                self.report(Some(&member.name), None, cause);
-            }
-            // Dropping a host-only library frees the space that it was unpacked into.
-            if self.file.fatbins.len() == first_fatbin {
-                self.file.members.truncate(first_member);
-            }
-            self.apportion_size(first_member, member.packed_size, size);
-        }
-        Ok(FileKind::Wheel)
-    }
-
     fn add_archive(
         &mut self,
         name: Option<&str>,
@@ -293,9 +325,7 @@ impl CatalogBuilder {
                 "it is a thin archive inside another file, so its member paths cannot be resolved",
             );
         }
-        if depth >= MAX_NESTING {
-            return unsupported("its archives are nested too deeply");
-        }
+        check_nesting(depth)?;
         let (members, truncation) = archive::members(region, thin);
         let mut nested = HashMap::new();
         for member in members {
@@ -316,6 +346,7 @@ impl CatalogBuilder {
             // An archive may hold anything; only a member that looks like code can be damaged.
             if let Err(
                 cause @ (ReadErrorCause::Format(_)
+                | ReadErrorCause::Unchecked(_)
                 | ReadErrorCause::Folder
                 | ReadErrorCause::Special),
             ) = added

@@ -15,7 +15,7 @@ use crate::model::text;
 use crate::platform::RealPath;
 
 pub(crate) struct LoadableFile {
-    /// The first path by which the file was found. That of a wheel's member starts with the wheel's.
+    /// The first path by which the file was found. That of a package's member starts with the package's.
     pub path: PathBuf,
     pub dynamic: DynamicSection,
     /// The loader that a program names.
@@ -31,7 +31,7 @@ pub(crate) struct LoadableFile {
     exports: Vec<(u64, u32)>,
     /// Each symbol that the loader binds, with the earliest time at which it does.
     pub(super) references: Vec<(u32, BindingKind)>,
-    /// The bytes of a wheel's member. Other files are opened again, so that no descriptor stays open.
+    /// The bytes of a package's member. Other files are opened again, so that no descriptor stays open.
     unpacked: Option<ByteRegion>,
 }
 

@@ -5,9 +5,10 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::file::{LoadableFile, UnusableFile};
+use crate::format::ByteRegion;
 use crate::format::host::{FatbinSectionKind, HostElf};
 use crate::format::loader_cache::cached_libraries;
-use crate::format::{ByteRegion, FormatError, wheel};
+use crate::format::package::{PackageContent, PackageLinks};
 use crate::platform::{self, RealPath};
 use crate::store;
 
@@ -17,17 +18,17 @@ type FileIdentity = (u64, u64);
 #[derive(Default)]
 pub(crate) struct LoadableFiles {
     on_disk: Mutex<HashMap<FileIdentity, Arc<OnceLock<OpenedFile>>>>,
-    /// A wheel acts as a folder that holds its members.
-    in_wheels: HashMap<PathBuf, OpenedFile>,
+    /// A package acts as a folder that holds its members.
+    in_packages: HashMap<PathBuf, OpenedFile>,
+    /// The path of each package, with the links in it.
+    package_links: Vec<(PathBuf, PackageLinks)>,
     has_device_code: Mutex<HashMap<PathBuf, bool>>,
     loader_cache: OnceLock<HashMap<String, Vec<PathBuf>>>,
 }
 
 impl LoadableFiles {
     pub(super) fn open(&self, path: &Path) -> OpenedFile {
-        if !self.in_wheels.is_empty()
-            && let Some(member) = self.in_wheels.get(&without_dots(path))
-        {
+        if let Some(member) = self.package_member(path) {
             return member.clone();
         }
         // Opening a pipe would wait for a writer.
@@ -40,17 +41,40 @@ impl LoadableFiles {
         place.get_or_init(read).clone()
     }
 
-    /// Unpacks a wheel's binaries, and returns their paths.
-    pub(super) fn add_wheel(&mut self, path: &Path) -> Result<Vec<PathBuf>, FormatError> {
+    fn package_member(&self, path: &Path) -> Option<&OpenedFile> {
+        if self.in_packages.is_empty() {
+            return None;
+        }
+        let path = without_dots(path);
+        if let Some(member) = self.in_packages.get(&path) {
+            return Some(member);
+        }
+        for (package, links) in &self.package_links {
+            if let Ok(inner) = path.strip_prefix(package) {
+                let target = links.resolve(&inner.to_string_lossy())?;
+                return self.in_packages.get(&package.join(target));
+            }
+        }
+        None
+    }
+
+    /// Reads a package's binaries, and returns their paths.
+    pub(super) fn add_package(&mut self, path: &Path, content: PackageContent) -> Vec<PathBuf> {
         let mut paths = Vec::new();
-        for member in wheel::members(&ByteRegion::open(path)?)? {
+        for member in content.members {
             let inner = without_dots(&path.join(member.name.trim_start_matches('/')));
             let bytes = member.bytes.map_err(UnusableFile::from);
-            let file = bytes.and_then(|bytes| LoadableFile::read(&inner, Some(bytes)));
-            self.in_wheels.insert(inner.clone(), file.map(Arc::new));
+            let file = match bytes.and_then(|bytes| LoadableFile::read(&inner, Some(bytes))) {
+                Err(UnusableFile::Damaged(why)) if member.is_incidental => {
+                    Err(UnusableFile::NotUnderstood(why))
+                }
+                file => file,
+            };
+            self.in_packages.insert(inner.clone(), file.map(Arc::new));
             paths.push(inner);
         }
-        Ok(paths)
+        self.package_links.push((path.to_owned(), content.links));
+        paths
     }
 
     /// Reads only the section table, so that a build's own tools cost next to nothing.

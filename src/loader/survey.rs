@@ -1,4 +1,4 @@
-//! Loads programs, libraries, wheels and whole folders in the model, each as its own process.
+//! Loads programs, libraries, packages and whole folders in the model, each as its own process.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -14,7 +14,9 @@ use super::neighbours::{folders_of, gather_facts, libraries_in, package_folder_o
 use super::process::{LoadOutcome, ProcessModel, RTLD_GLOBAL, RTLD_NOW};
 use super::replay::settings_of;
 use super::search::LoaderSettings;
-use crate::format::FormatError;
+use crate::format::detect::{DetectedFormat, detect};
+use crate::format::package::{PackageContent, PackageReader};
+use crate::format::{ByteRegion, FormatError};
 use crate::inspect::{self, ReadError, ReadErrorCause};
 use crate::model::capture::{CapturedProcess, CommandCapture};
 use crate::model::name;
@@ -37,7 +39,7 @@ struct SurveyedFile {
     file: Arc<LoadableFile>,
     /// The user named this very file.
     is_named: bool,
-    /// It is part of a wheel or an installed Python package.
+    /// It is part of a package file or of an installed Python package.
     is_packaged: bool,
 }
 
@@ -176,14 +178,24 @@ fn add_roots(
     roots: &mut Vec<SurveyedFile>,
     survey: &mut FileSurvey,
 ) {
-    let is_wheel = store::read_start(path, 4).is_ok_and(|start| start == b"PK\x03\x04");
-    let is_named = !is_wheel && !path.is_dir();
+    let package = match read_package(path) {
+        Ok(package) => package,
+        Err(error) => return survey.read_errors.push(ReadError::new(given, error.into())),
+    };
+    let is_package = package.is_some();
+    let is_named = !is_package && !path.is_dir();
     let mut paths = Vec::new();
-    if is_wheel {
-        match files.add_wheel(path) {
-            Ok(members) => paths = members,
-            Err(error) => survey.read_errors.push(ReadError::new(given, error.into())),
+    if let Some(mut content) = package {
+        // A member with no name stands for damage to the package as a whole.
+        for whole in content
+            .members
+            .extract_if(.., |member| member.name.is_empty())
+        {
+            if let Err(error) = whole.bytes {
+                survey.read_errors.push(ReadError::new(given, error.into()));
+            }
         }
+        paths = files.add_package(path, content);
     } else if is_named {
         match store::read_start(path, 4) {
             Ok(_) => paths.push(path.to_owned()),
@@ -213,7 +225,7 @@ fn add_roots(
                 continue;
             }
             Ok(file) => {
-                let is_packaged = is_wheel || package_folder_of(&path).is_some();
+                let is_packaged = is_package || package_folder_of(&path).is_some();
                 roots.push(SurveyedFile {
                     path,
                     file,
@@ -224,7 +236,7 @@ fn add_roots(
             }
             Err(UnusableFile::NotLoadable) if !is_named => continue,
             Err(UnusableFile::NotLoadable) => {
-                ReadErrorCause::Foreign("not a program, a shared library or a wheel for Linux")
+                ReadErrorCause::Foreign("not a program, a shared library or a package for Linux")
             }
             Err(UnusableFile::Damaged(why)) => FormatError::Malformed(why).into(),
             Err(why) => {
@@ -234,6 +246,19 @@ fn add_roots(
         };
         survey.read_errors.push(ReadError::new(&path, cause));
     }
+}
+
+/// Returns `None` if the path is no package.
+fn read_package(path: &Path) -> Result<Option<PackageContent>, FormatError> {
+    if !path.is_file() {
+        return Ok(None);
+    }
+    let region = ByteRegion::open(path)?;
+    let DetectedFormat::Packed(format) = detect(&region)? else {
+        return Ok(None);
+    };
+    let content = PackageReader::for_size(region.len()).read(&region, format, 0)?;
+    Ok(content.kind.is_some().then_some(content))
 }
 
 /// musl and the loaders of Nix or a sysroot search other folders.

@@ -74,6 +74,12 @@ pub enum FileKind {
     ThinArchive,
     /// A Python wheel, or any other zip file.
     Wheel,
+    /// A conda package, in either of its formats.
+    Conda,
+    /// A Debian package.
+    Deb,
+    /// A tar file, plain or compressed.
+    Tar,
 }
 
 impl FileKind {
@@ -91,6 +97,9 @@ impl FileKind {
             Self::Archive => "archive",
             Self::ThinArchive => "thin-archive",
             Self::Wheel => "wheel",
+            Self::Conda => "conda",
+            Self::Deb => "deb",
+            Self::Tar => "tar",
         }
     }
 
@@ -99,9 +108,14 @@ impl FileKind {
         matches!(self, Self::Cubin | Self::Ptx | Self::LtoIr)
     }
 
+    /// Returns true for a file that holds a tree of other files, each under its path.
+    pub(crate) fn is_package(self) -> bool {
+        matches!(self, Self::Wheel | Self::Conda | Self::Deb | Self::Tar)
+    }
+
     /// Returns true for the end product of a build, and false for an input to a linker.
     pub(crate) fn is_end_product(self) -> bool {
-        matches!(self, Self::SharedLibrary | Self::Executable | Self::Wheel)
+        matches!(self, Self::SharedLibrary | Self::Executable) || self.is_package()
     }
 }
 
@@ -113,6 +127,9 @@ impl fmt::Display for FileKind {
             Self::Source => "CUDA source",
             Self::SharedLibrary => "shared library",
             Self::ThinArchive => "thin archive",
+            Self::Conda => "conda package",
+            Self::Deb => "Debian package",
+            Self::Tar => "tar file",
             other => other.slug(),
         })
     }

@@ -9,7 +9,7 @@ use crate::format::{self, ByteRegion, PayloadUnpacker};
 use crate::inspect::coverage::{CoverageScope, GpuCoverage, HostSymbolTables, JitOutcomes};
 use crate::inspect::index::{FunctionIndex, IndexRequest};
 use crate::inspect::{self, ParallelScan, SymbolDepth, extract, size};
-use crate::model::{Arch, CancelToken, CodeSymbols, name, text};
+use crate::model::{Arch, CancelToken, CheckVerdict, CodeSymbols, name, text};
 use crate::project::build::{BuildGraph, database, make, ninja};
 use crate::project::set_file;
 use crate::project::{ImportedLink, Project};
@@ -119,6 +119,57 @@ pub fn streams(bytes: &[u8]) {
         bytes.to_vec().into(),
         inspect::LooseCodeSearch::Everywhere,
     );
+}
+
+/// Packages of every kind, through the path that opens them. The bytes also go in with their tar
+/// checksums made right, and as the files of a conda and a Debian package, since a mutation would
+/// otherwise rarely get past a checksum.
+pub fn package(bytes: &[u8]) {
+    check_package(bytes.to_vec());
+    let tar = with_tar_checksums(bytes);
+    let mut deb = b"!<arch>\n".to_vec();
+    for (name, content) in [("debian-binary", &b"2.0\n"[..]), ("data.tar", &tar)] {
+        deb.extend(format!("{name:<48}{:<10}`\n", content.len()).as_bytes());
+        deb.extend(content);
+    }
+    let mut conda = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    let stored =
+        zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::STORE);
+    for (name, content) in [("metadata.json", &b"{}"[..]), ("pkg-k.tar.zst", &tar)] {
+        conda.start_file(name, stored).unwrap();
+        std::io::Write::write_all(&mut conda, content).unwrap();
+    }
+    check_package(conda.finish().unwrap().into_inner());
+    check_package(deb);
+    check_package(tar);
+}
+
+fn with_tar_checksums(bytes: &[u8]) -> Vec<u8> {
+    let mut bytes = bytes.to_vec();
+    for block in bytes.chunks_exact_mut(512) {
+        if block[257..].starts_with(b"ustar") {
+            let mut header = tar::Header::from_byte_slice(block).clone();
+            header.set_cksum();
+            block.copy_from_slice(header.as_bytes());
+        }
+    }
+    bytes
+}
+
+fn check_package(bytes: Vec<u8>) {
+    let Ok(file) = inspect::open_bytes(NOWHERE.as_ref(), bytes.into()) else {
+        return;
+    };
+    for entry in file.all_entries() {
+        assert!(entry.extent.end <= entry.member.region.len());
+    }
+    for name in extract::EntryNamer::default().names(&file) {
+        assert_eq!(Path::new(&name).file_name(), Some(name.as_ref()));
+    }
+    for error in &file.read_errors {
+        let diagnostic = error.to_diagnostic();
+        assert!(!CheckVerdict::new((0, "entry"), &[], &[diagnostic]).is_pass());
+    }
 }
 
 /// `compile_commands.json`.

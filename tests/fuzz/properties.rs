@@ -150,6 +150,14 @@ fn streams_and_databases_survive_damage() {
     survives_damage(&["database"], super::database);
 }
 
+#[test]
+fn packages_survive_damage() {
+    let extensions = [
+        "tar", "gz", "xz", "bz2", "zst", "lzma", "conda", "deb", "whl",
+    ];
+    survives_damage(&extensions, super::package);
+}
+
 /// Found by fuzzing: two calls return to the same address.
 #[test]
 #[cfg(feature = "cli")]
