@@ -102,7 +102,7 @@ pub(super) enum CliCommand {
                       --arg i32:8 --arg f32:2 --arg 'f32[8]:0..' --arg 'f32[8]:1'"
     )]
     Run(RunArgs),
-    /// Compare two binaries, libraries, wheels or sources, function by function
+    /// Compare two binaries, libraries, packages or sources, function by function
     #[command(
         after_help = "Examples:\n  fatscope diff before.cubin after.cubin\n  fatscope diff old.whl new.whl --arch sm_90 --open\n  \
                       fatscope diff kernels.snapshot build/libkernels.so --fail-on spills --markdown"
@@ -145,7 +145,7 @@ pub(super) enum CliCommand {
 
 #[derive(Args)]
 pub(super) struct WorkbenchArgs {
-    /// Sources, fatbins, cubins, PTX, LTO-IR, objects, archives, libraries, wheels, folders, a link
+    /// Sources, fatbins, cubins, PTX, LTO-IR, objects, archives, libraries, packages, folders, a link
     /// set, a build or a recording
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
@@ -202,7 +202,7 @@ pub(super) struct ExplainArgs {
     pub json: bool,
     #[command(flatten)]
     pub tools: ToolArgs,
-    /// Programs, shared libraries, wheels or folders to check without running them
+    /// Programs, shared libraries, packages or folders to check without running them
     #[arg(value_name = "FILE", conflicts_with = "command")]
     pub files: Vec<PathBuf>,
     /// A build or a program to run, unchanged (Linux only)

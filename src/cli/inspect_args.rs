@@ -14,7 +14,7 @@ use crate::model::{Arch, CodeKind};
 
 #[derive(Args)]
 pub(super) struct CommonFileArgs {
-    /// Binaries, sources, wheels or folders; or - for standard input
+    /// Binaries, sources, packages (wheel, conda, deb, tar) or folders; or - for standard input
     #[arg(required_unless_present = "command", value_name = "FILE")]
     pub files: Vec<PathBuf>,
 

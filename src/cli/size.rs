@@ -97,11 +97,14 @@ fn print_ranking(
     keep_largest(&mut groups, top);
     let all: Vec<u32> = (0..groups.len() as u32).collect();
     out.plain("")?;
-    // A path is printed whole, since it is shortened in the manner of a function's name otherwise.
+    // Shortening is made for the names of functions, so paths are printed whole.
     out.table(
         table::sizes(&groups, &all, "file".into(), BAR_WIDTH, |_| None),
         usize::MAX,
     )?;
+    if reports.len() == 1 {
+        return Ok(());
+    }
     let is_package = reports.iter().any(|report| report.file.kind.is_package());
     print_saving(out, total.saving, is_package)
 }

@@ -108,7 +108,7 @@ impl<'a> CapturedLoads<'a> {
     }
 }
 
-/// Checks programs, libraries, wheels and folders against this process's own environment.
+/// Checks programs, libraries, packages and folders against this process's own environment.
 pub(crate) fn diagnose_files(paths: &[PathBuf], toolchain: &Toolchain) -> FileVerdict {
     if OS != "linux" {
         let message = "files can be checked only on Linux, against its loader and its libraries";

@@ -174,8 +174,13 @@ fn detect_packed(start: &[u8]) -> Option<PackedFormat> {
     if start.starts_with(b"07070") && start.get(..76).is_some_and(is_hex) && start.contains(&0) {
         return Some(PackedFormat::Unopenable("a cpio archive"));
     }
-    let is_installer =
-        start.starts_with(b"#!") && memchr::memmem::find(start, b"using Makeself").is_some();
+    let script = start.strip_prefix(b"#!")?;
+    // A Python application is a zip file after the line that names its interpreter.
+    let first_line_end = memchr::memchr(b'\n', script)?;
+    if script[first_line_end..].starts_with(b"\nPK\x03\x04") {
+        return Some(PackedFormat::Zip);
+    }
+    let is_installer = memchr::memmem::find(script, b"using Makeself").is_some();
     is_installer.then_some(PackedFormat::Unopenable("a self-extracting installer"))
 }
 
@@ -232,12 +237,20 @@ fn has_packed_extension(name: &Path) -> bool {
     let is_attributes = name
         .file_name()
         .is_some_and(|name| name.as_encoded_bytes().starts_with(b"._"));
-    let is_packed_tar =
-        has_extension(&name.with_extension(""), &["tar"]) && !has_extension(name, &["sig", "sign"]);
     !is_attributes
-        && (is_packed_tar
+        && (is_named_like_packed_tar(name)
             || has_extension(name, &PACKAGE_EXTENSIONS)
             || has_extension(name, &STREAM_EXTENSIONS))
+}
+
+/// Returns true for the name of a package in which software is released.
+pub(crate) fn is_named_like_release(name: &Path) -> bool {
+    has_extension(name, &["whl", "conda", "deb", "tar", "tgz"]) || is_named_like_packed_tar(name)
+}
+
+fn is_named_like_packed_tar(name: &Path) -> bool {
+    let stem = Path::new(name.file_stem().unwrap_or_default());
+    has_extension(stem, &["tar"]) && !has_extension(name, &["asc", "sig", "sign", "md5", "sha256"])
 }
 
 /// Returns true for a packed file whose name says that it is code, like `k.cubin.gz` or a wheel.

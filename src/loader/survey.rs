@@ -14,7 +14,7 @@ use super::neighbours::{folders_of, gather_facts, libraries_in, package_folder_o
 use super::process::{LoadOutcome, ProcessModel, RTLD_GLOBAL, RTLD_NOW};
 use super::replay::settings_of;
 use super::search::LoaderSettings;
-use crate::format::detect::{DetectedFormat, detect};
+use crate::format::detect::{DetectedFormat, detect, is_named_like_release};
 use crate::format::package::{PackageContent, PackageReader};
 use crate::format::{ByteRegion, FormatError};
 use crate::inspect::{self, ReadError, ReadErrorCause};
@@ -204,6 +204,10 @@ fn add_roots(
     } else {
         for found in inspect::walk(path, usize::MAX) {
             match found {
+                Ok(path) if is_named_like_release(&path) => {
+                    let why = "it is a package, which is opened only if it is named";
+                    survey.skipped.push((path, why.to_owned()));
+                }
                 Ok(path) => paths.push(path),
                 Err(error) => survey.skipped.push((error.path, error.cause.to_string())),
             }

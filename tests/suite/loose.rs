@@ -188,18 +188,19 @@ fn what_is_sound_but_unsupported_is_not_called_damaged() {
         &words_of(&project.json("list holder.a", 1), "unknown-file-type"),
         &["thin"],
     );
-    for (method, word) in [("BZIP2", "bzip2"), ("LZMA", "LZMA")] {
-        shell(
-            &project,
-            &format!(
-                "python3 -c 'import zipfile as z; w = z.ZipFile(\"k.whl\", \"w\", z.ZIP_{method}); w.write(\"made\"); w.close()'"
-            ),
-        );
-        assert_has(
-            &words_of(&project.json("list k.whl", 1), "unknown-file-type"),
-            &[word],
-        );
-    }
+    shell(&project, "python3 -m zipfile -c k.whl made");
+    let mut wheel = project.read("k.whl");
+    let central = memchr::memmem::rfind(&wheel, b"PK\x01\x02").unwrap();
+    const PPMD: u8 = 98;
+    wheel[8] = PPMD;
+    wheel[central + 10] = PPMD;
+    assert_has(
+        &words_of(
+            &project.write("k.whl", wheel).json("list k.whl", 1),
+            "unknown-file-type",
+        ),
+        &["compression"],
+    );
 }
 
 #[test]

@@ -44,6 +44,7 @@ mod options;
 mod outputs;
 mod overwriting;
 mod pairing;
+mod packages;
 mod project_screen;
 mod record;
 mod released;

@@ -48,7 +48,7 @@ impl TarListing {
     pub fn check_links(&mut self) {
         let mut dangling = Vec::new();
         for name in self.links.names() {
-            if has_binary_extension(name.as_ref())
+            if (has_binary_extension(name.as_ref()) || name.contains(".so."))
                 && !self
                     .links
                     .resolve(name)
