@@ -281,7 +281,11 @@ fn a_packed_part_that_cannot_be_opened_is_not_checked() {
             tar_of(&[attributes, file("k", b"1\n")]),
             "sparse",
         ),
-        ("k.tar.br", padded(b"\x1B\x03"), "named like an archive"),
+        (
+            "k.tar.br",
+            b"\x1B\x03\0\xF8\x25".to_vec(),
+            "named like an archive",
+        ),
         (
             "k.conda",
             b"version https://git-lfs".to_vec(),
@@ -302,19 +306,21 @@ fn a_packed_part_that_cannot_be_opened_is_not_checked() {
             let listing = project.json(&format!("list {input}"), 0);
             assert_eq!(
                 (members(&listing).len(), codes(&listing)),
-                (1, vec!["not-checked"])
+                (1, vec!["not-checked"]),
+                "{name} in {input}"
             );
             assert_has(&words_of(&listing, "not-checked"), &[name, why]);
-            let result = project.json(&format!("compat {input} --arch sm_80"), 1);
+            let result = project.json(&format!("grep --ptx absent {input}"), 2);
             assert_eq!(
                 result["verdict"]["outcome"], "incomplete",
                 "{name} in {input}"
             );
         }
         let compared = project.run("diff dist dist --ptx --json").json();
-        assert_eq!(compared["verdict"]["outcome"], "incomplete", "{name}");
-        let alone = project.run(&format!("compat dist/{name} --arch sm_80"));
-        assert_ne!(alone.status, Some(0), "{name}");
+        assert_eq!(compared["summary"]["same"], 1, "{name}");
+        assert_has(&words_of(&compared, "not-checked"), &[name]);
+        let alone = project.run(&format!("list dist/{name} --json")).json();
+        assert_ne!(codes(&alone), [""; 0], "{name}");
     }
 }
 
@@ -383,7 +389,7 @@ fn a_package_is_streamed_and_a_bomb_is_refused() {
         (after_zeros(EntryType::GNULongName, 1 << 30, 1024), "header"),
         (
             [zstd_of(&huge_library), zstd_zeros(16)].concat(),
-            "bytes of code",
+            "bytes to keep",
         ),
         (thousand.repeat(1100), "members"),
     ] {
@@ -395,6 +401,17 @@ fn a_package_is_streamed_and_a_bomb_is_refused() {
         assert_has(&words_of(&listing, "not-checked"), &[why]);
         assert_eq!(members(&listing), ["k.ptx"]);
     }
+}
+
+#[test]
+fn runs_of_zeros_in_a_member_survive_unpacking() {
+    let project = Project::without_toolkit();
+    let zeros = entry(&vec![0; 1 << 20], None);
+    project.write(
+        "k.tar",
+        tar_of(&[file("k.fatbin", &fatbin(&zeros.repeat(2)))]),
+    );
+    assert_eq!(members(&project.json("list k.tar", 0)), ["k.fatbin"; 2]);
 }
 
 #[test]

@@ -29,7 +29,7 @@ impl UnpackBudget {
         let members = size.saturating_add(128 << 10).min(MAX_ENTRIES as u64);
         Self {
             unpacked: UnpackLimit::new("bytes to unpack", expanded.saturating_add(4 << 30)),
-            kept: UnpackLimit::new("bytes of code", expanded.saturating_add(512 << 20)),
+            kept: UnpackLimit::new("bytes to keep", expanded.saturating_add(512 << 20)),
             members: UnpackLimit::new("members", members),
         }
     }

@@ -1,6 +1,7 @@
 //! Keeps an unpacked member, so that it can be read at any offset.
 
-use std::io::{Read, Seek, Write};
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
 
 use super::budget::UnpackBudget;
 use crate::format::stream::stream_error;
@@ -42,11 +43,21 @@ fn read_to_region(stream: &mut dyn Read, budget: &UnpackBudget) -> Result<ByteRe
     while !chunk.is_empty() {
         size += chunk.len() as u64;
         limits::check_limit(size, MAX_MEMBER_SIZE, "its content")?;
-        file.write_all(&chunk).map_err(FormatError::NoRoom)?;
+        append(&mut file, &chunk).map_err(FormatError::NoRoom)?;
         read_chunk(stream, &mut chunk, budget)?;
     }
+    file.set_len(size).map_err(FormatError::NoRoom)?;
     file.rewind()?;
     Ok(ByteRegion::from_file(file, None)?)
+}
+
+/// Zeros are left as a hole, so that they take no space.
+fn append(file: &mut File, chunk: &[u8]) -> io::Result<()> {
+    let is_zeros = chunk.starts_with(&[0]) && chunk[1..] == chunk[..chunk.len() - 1];
+    match is_zeros {
+        true => file.seek_relative(chunk.len() as i64),
+        false => file.write_all(chunk),
+    }
 }
 
 fn read_chunk(stream: &mut dyn Read, chunk: &mut Vec<u8>, budget: &UnpackBudget) -> Result<()> {

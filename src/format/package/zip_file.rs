@@ -29,6 +29,12 @@ type Visitor<'a> = dyn Fn(&str, Result<(&mut dyn Read, u64)>) -> PackageContent 
 impl ZipMembers {
     pub fn open(region: &ByteRegion) -> Result<Self> {
         let archive = ZipArchive::new(region.reader()).map_err(damaged)?;
+        // In a file that is cut, the search for the directory can find that of a stored inner zip.
+        if archive.offset() > 0 && region.read_up_to(0, 2)? == b"PK" {
+            return Err(FormatError::malformed(
+                "its directory does not cover its first members",
+            ));
+        }
         Ok(Self { archive })
     }
 
