@@ -40,6 +40,7 @@ pub(super) fn run(arguments: &AnalyzeArgs) -> CommandResult {
     let tools = &arguments.common.sources.tools;
     let toolkit = tools.find_toolkit(&opened.toolkit, &InterruptListener::listen()?)?;
     opened.cancel = toolkit.limits.cancel.clone();
+    opened.assemble_tile_ir(&arguments.arch, &toolkit)?;
     let (positions, names) = locate(&mut opened, arguments)?;
     let entries: Vec<_> = positions.into_iter().map(|p| opened.entry(p)).collect();
     let sources = SourceTexts::default();

@@ -270,6 +270,9 @@ pub(super) struct SetupArgs {
     /// 13.5, 13.0, 12.9, 12.4 or 12.1 [default: the newest]
     #[arg(long, value_name = "VERSION")]
     pub cuda: Option<String>,
+    /// Also install tileiras and tileirdisasm, which compile and show Tile IR (107 MB)
+    #[arg(long)]
+    pub tile: bool,
     /// Accept NVIDIA's licence and install without asking
     #[arg(short, long)]
     pub yes: bool,

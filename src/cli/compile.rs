@@ -1,5 +1,7 @@
 //! `fatscope compile`.
 
+use std::path::Path;
+
 use anstyle::Style;
 
 use super::json::compile::CompileJson;
@@ -8,10 +10,11 @@ use super::resolve::resolve;
 use super::result::{CommandResult, CommandStatus, EarlyExit};
 use super::signals::InterruptListener;
 use super::{json, link, messages};
+use crate::api::Toolkit;
 use crate::engine::inputs::{self, InputUse, ResolvedInput, ResolvedInputs};
-use crate::engine::{self, BuildOptions, BuildRequest, EmitFormat};
+use crate::engine::{self, BuildOptions, BuildOutput, BuildRequest, EmitFormat, tile_assembly};
 use crate::inspect::CodeFile;
-use crate::model::{Diagnostic, DiagnosticCode, text};
+use crate::model::{Arch, CodeKind, Diagnostic, DiagnosticCode, text};
 use crate::project::CompileMode;
 use crate::store;
 
@@ -31,14 +34,7 @@ pub(super) fn run(arguments: &CompileArgs) -> CommandResult {
         ));
     };
     link::check_destination(Some(emit), file, arguments.json)?;
-    let (resolved, request) = request(arguments, emit)?;
-    let mut commands = request.set.commands();
-    if emit == EmitFormat::LtoIr && commands.any(|command| command.mode != CompileMode::Lto) {
-        let source = request.set.inputs[0].path.display();
-        let message = format!("the build generates no LTO-IR for {source}");
-        let help = "ask for a .cubin or .ptx, or add --no-project";
-        return Err(EarlyExit::usage(message, help));
-    }
+    let (resolved, input) = input(arguments, emit)?;
     let tools = &arguments.sources.tools;
     let toolkit = tools.find_toolkit(&resolved.toolkit, &InterruptListener::listen()?)?;
     let options = BuildOptions {
@@ -46,66 +42,142 @@ pub(super) fn run(arguments: &CompileArgs) -> CommandResult {
         is_for_analysis: false,
         ..BuildOptions::default()
     };
-    let output = messages::with_stages(&toolkit, |context| {
-        engine::build(&request, options, context)
-    })??;
-    let code = match output.compiled() {
-        Some(compiled) => compiled.output.clone(),
-        None if output.is_successful() => Some(output.user_code(form, toolkit.context())?),
-        None => None,
+    let mut result = match input {
+        CompileInput::Source(request) => compile_source(&request, emit, options, &toolkit)?,
+        CompileInput::Binary(binary) => compile_tile_ir(&binary, arguments, emit, &toolkit)?,
     };
-    let code = code.as_deref();
-    let mut diagnostics = [resolved.notes, output.diagnostics.clone()].concat();
-    if let (Some(file), Some(code)) = (file, code)
+    result.diagnostics.splice(..0, resolved.notes);
+    if let (Some(file), Some(code)) = (file, &result.code)
         && let Err(error) = store::save(file, code)
     {
-        diagnostics.push(error.to_diagnostic());
+        result.diagnostics.push(error.to_diagnostic());
     }
+    report(&result, emit, file, arguments.json)
+}
 
-    let status = CommandStatus::of(&diagnostics);
-    let arch = output.arch;
+enum CompileInput {
+    Source(Box<BuildRequest>),
+    Binary(CodeFile),
+}
+
+struct CompileResult {
+    code: Option<Vec<u8>>,
+    arch: Arch,
+    compiler: String,
+    diagnostics: Vec<Diagnostic>,
+    /// This is `None` for Tile IR, which is compiled without a request.
+    output: Option<BuildOutput>,
+}
+
+fn compile_source(
+    request: &BuildRequest,
+    emit: EmitFormat,
+    options: BuildOptions,
+    toolkit: &Toolkit,
+) -> Result<CompileResult, EarlyExit> {
+    let mut commands = request.set.commands();
+    if emit == EmitFormat::LtoIr && commands.any(|command| command.mode != CompileMode::Lto) {
+        let source = request.set.inputs[0].path.display();
+        let message = format!("the build generates no LTO-IR for {source}");
+        let help = "ask for a .cubin or .ptx, or add --no-project";
+        return Err(EarlyExit::usage(message, help));
+    }
+    let output =
+        messages::with_stages(toolkit, |context| engine::build(request, options, context))??;
+    let code = match output.compiled() {
+        Some(compiled) => compiled.output.clone(),
+        None if output.is_successful() => {
+            Some(output.user_code(options.output, toolkit.context())?)
+        }
+        None => None,
+    };
     let compiler = match (output.is_compile(), output.sources().first()) {
         (false, Some(first)) => format!("{} and {}", first.compiler, output.tool),
         _ => output.tool.to_string(),
     };
+    Ok(CompileResult {
+        code,
+        arch: output.arch,
+        compiler,
+        diagnostics: output.diagnostics.clone(),
+        output: Some(output),
+    })
+}
+
+fn compile_tile_ir(
+    file: &CodeFile,
+    arguments: &CompileArgs,
+    emit: EmitFormat,
+    toolkit: &Toolkit,
+) -> Result<CompileResult, EarlyExit> {
+    let options = &arguments.sources.options.0;
+    let assembled = messages::with_stages(toolkit, |context| {
+        tile_assembly::compile(file, arguments.arch, options, emit, context)
+    })??;
+    Ok(CompileResult {
+        code: Some(assembled.code),
+        arch: assembled.arch,
+        compiler: assembled.compiler,
+        diagnostics: assembled.diagnostics,
+        output: None,
+    })
+}
+
+fn report(
+    result: &CompileResult,
+    emit: EmitFormat,
+    file: Option<&Path>,
+    is_json: bool,
+) -> CommandResult {
+    let CompileResult {
+        arch,
+        compiler,
+        diagnostics,
+        ..
+    } = result;
+    let status = CommandStatus::of(diagnostics);
+    let output = result.output.as_ref();
+    let code = result.code.as_deref();
     let printed = code.filter(|_| file.is_none());
-    if arguments.json {
+    if is_json {
         let body = CompileJson {
             compiled: code.is_some(),
-            arch,
+            arch: *arch,
             kind: emit.extension(),
-            compiler: &compiler,
+            compiler,
             size: code.map(<[u8]>::len),
             ptx: printed.map(text::decode),
-            log: &output.log,
-            build: json::BuildJson::of(&output),
+            log: output.map_or("", |output| &output.log),
+            build: output.and_then(json::BuildJson::of),
         };
-        json::print(&diagnostics, body)?;
+        json::print(diagnostics, body)?;
         return Ok(status);
     }
     if let Some(code) = printed {
         messages::print_code(code)?;
     }
-    messages::report(&diagnostics);
+    messages::report(diagnostics);
     if let Some(code) = code.filter(|_| status == CommandStatus::Success) {
         let size = text::size(code.len() as u64);
         let form = emit.extension();
         let place = file.map_or(String::new(), |file| format!(" in {}", file.display()));
-        let mode = output.mode().unwrap_or_default().label();
+        let mode = output.map_or("Tile IR", |output| {
+            output.mode().unwrap_or_default().label()
+        });
         let details = format!(" {arch} · {mode} · {compiler} · {size} of {form}{place}");
         messages::status(messages::GOOD, "compiled", details);
-        if let Some(built) = &output.object_comparison {
+        if let Some(built) = output.and_then(|output| output.object_comparison.as_ref()) {
             messages::status(Style::new(), "  ", built);
         }
     }
     Ok(status)
 }
 
-/// Resolves the source to a request. A source without a build is compiled as relocatable code.
-fn request(
+/// Resolves the input. A source without a build is compiled as relocatable code.
+fn input(
     arguments: &CompileArgs,
     emit: EmitFormat,
-) -> Result<(ResolvedInputs, BuildRequest), EarlyExit> {
+) -> Result<(ResolvedInputs, CompileInput), EarlyExit> {
     let sources = &arguments.sources;
     let needs_machine_code = emit == EmitFormat::Cubin;
     let options =
@@ -125,6 +197,13 @@ fn request(
         }
         Some(ResolvedInput::Binary(file)) => {
             let file = file?;
+            if file
+                .entries
+                .iter()
+                .any(|entry| entry.kind == CodeKind::TileIr)
+            {
+                return Ok((resolved, CompileInput::Binary(file)));
+            }
             let message = format!("{} is {}, not a source", file.path.display(), file.kind);
             let error = Diagnostic::error(DiagnosticCode::WrongFileType, message).about(&file.path);
             return Err(error.help("`fatscope link` takes compiled code").into());
@@ -135,5 +214,5 @@ fn request(
         }
     };
     request.prefers_whole_program = false;
-    Ok((resolved, request))
+    Ok((resolved, CompileInput::Source(Box::new(request))))
 }

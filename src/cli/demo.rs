@@ -10,6 +10,7 @@ use super::{messages, open, setup};
 use crate::engine::EmitFormat;
 use crate::project::is_cmake_folder;
 use crate::store::{self, SaveError};
+use crate::toolkit::install::ToolkitInstall;
 use crate::toolkit::{Toolchain, ToolkitChoice, packages};
 
 macro_rules! demo_files {
@@ -55,7 +56,8 @@ pub(super) fn run(arguments: DemoArgs) -> CommandResult {
     if lacks_tools && tools.choice() == ToolkitChoice::Newest {
         let heading = "The demo needs NVIDIA's linker and compiler, and they were not found.";
         messages::status(messages::STRONG, heading, "\n");
-        installation = setup::ask_to_install(&packages::RELEASES[0], arguments.yes)?;
+        let newest = ToolkitInstall::of(&packages::RELEASES[0])?;
+        installation = setup::ask_to_install(&newest, arguments.yes)?.then_some(newest);
     }
     let interrupt = InterruptListener::listen()?;
     if let Some(installation) = installation {

@@ -44,6 +44,7 @@ pub(super) fn run(arguments: &DoctorArgs) -> CommandResult {
         json::print(&diagnostics, body(toolkits, python))?;
     } else {
         print(&toolkits)?;
+        print_tile_advice(&toolchain)?;
         print_gpus()?;
         python.as_ref().map_or(Ok(()), print_python)?;
         super::cache::print()?;
@@ -105,6 +106,8 @@ fn describe<'a>(toolkit: &'a ToolkitFolder, in_use: bool, limits: &ToolLimits) -
             program("nvdisasm", toolkit.nvdisasm.as_deref()),
             part("headers", headers, None),
             part("cudadevrt", toolkit.cudadevrt.as_deref(), None),
+            program("tileiras", toolkit.tileiras.as_deref()),
+            program("tileirdisasm", toolkit.tileirdisasm.as_deref()),
         ],
     }
 }
@@ -131,8 +134,20 @@ fn print(toolkits: &[ToolkitJson]) -> std::io::Result<()> {
                 Some(path) => (Style::new(), path.strip_prefix(&prefix).unwrap_or(path)),
                 None => (messages::FAINT, "missing"),
             };
-            out.line(style, &format!("  {:<10} {version:<5} {place}", part.name))?;
+            out.line(style, &format!("  {:<12} {version:<5} {place}", part.name))?;
         }
+        out.plain("")?;
+    }
+    out.finish()
+}
+
+/// Few people have Tile code, so a lack of its tools is no diagnostic.
+fn print_tile_advice(toolchain: &Toolchain) -> std::io::Result<()> {
+    let mut out = BufferedStdout::new();
+    let has_assembler = toolchain.toolkits().any(|it| it.tileiras.is_some());
+    if !has_assembler || toolchain.toolkits().all(|it| it.tileirdisasm.is_none()) {
+        out.heading("No tools for Tile IR")?;
+        out.plain("  only Tile code needs them; `fatscope setup --tile` installs them")?;
         out.plain("")?;
     }
     out.finish()

@@ -16,7 +16,7 @@ use crate::inspect::index::{FunctionIndex, WordFilter};
 use crate::inspect::sort::SortColumn;
 use crate::inspect::{CodeFile, SymbolDepth};
 use crate::listing::table;
-use crate::model::{CodeKind, DiagnosticCode, name, text};
+use crate::model::{DiagnosticCode, name, text};
 
 /// Spills are counted without `--spills` if the entries total at most this many bytes.
 const MAX_SIZE_FOR_SPILLS: u64 = 1 << 30;
@@ -48,7 +48,7 @@ pub(super) fn run(arguments: &FunctionsArgs) -> CommandResult {
     for file in &opened.files {
         for entry in select(file).into_iter().map(|index| &file.entries[index]) {
             total_size += entry.size();
-            opaque_entries += usize::from(!matches!(entry.kind, CodeKind::Sass | CodeKind::Ptx));
+            opaque_entries += usize::from(!entry.kind.has_symbols());
         }
     }
     let wants_spills = arguments.spills
@@ -130,7 +130,7 @@ impl<'a> SelectedRows<'a> {
                 &row.resources,
                 entry.arch,
             );
-            InEntryJson::new(function, entry)
+            InEntryJson::new(function.of_kind(entry.kind), entry)
         })
     }
 

@@ -45,7 +45,8 @@ pub(super) struct EntryFilter {
 impl EntryFilter {
     /// Returns what a source has to be compiled to, so that this filter can match its code.
     pub fn requirements(&self) -> RequestedCode<'_> {
-        let is_ptx = |kind: &String| kind.eq_ignore_ascii_case("ptx");
+        // nvcc makes Tile IR for the same targets as PTX.
+        let is_ptx = |kind: &String| ["ptx", "tileir"].contains(&&*kind.to_ascii_lowercase());
         RequestedCode {
             architectures: &self.arch,
             ptx: self.kind.iter().any(is_ptx),

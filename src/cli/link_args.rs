@@ -18,7 +18,7 @@ use crate::project::LinkOverrides;
 
 #[derive(Args)]
 pub(super) struct CompileArgs {
-    /// A CUDA C++ file, or - for standard input
+    /// A CUDA C++ file, a file with Tile IR, or - for standard input
     #[arg(required_unless_present = "command")]
     pub source: Option<PathBuf>,
     /// Write to this file instead of standard output

@@ -63,7 +63,7 @@ fn rows_of<'a>(file: &'a CodeFile, arguments: &ListArgs) -> Vec<Row<'a>> {
 fn print_file(out: &mut BufferedStdout, file: &CodeFile, rows: &[Row]) -> std::io::Result<()> {
     let total = text::count(file.entries.len(), "entry");
     let content = match (file.entries.len(), rows.len()) {
-        _ if file.kind == FileKind::Source => "no entries until it is compiled".to_owned(),
+        (0, _) if file.kind == FileKind::Source => "no entries until it is compiled".to_owned(),
         (0, _) if !file.read_errors.is_empty() => "no device code in what could be read".to_owned(),
         (0, _) => "no device code".to_owned(),
         (all, shown) if all == shown => total,

@@ -10,8 +10,9 @@ use super::resolve::resolve;
 use super::result::{CommandResult, CommandStatus, EarlyExit};
 use super::signals::InterruptListener;
 use super::tools::ToolArgs;
+use crate::api::Toolkit;
 use crate::engine::inputs::{InputUse, ResolvedInput, ResolvedInputs};
-use crate::engine::{BuildRequest, RequestedCode, build_binary};
+use crate::engine::{BuildRequest, RequestedCode, build_binary, tile_assembly};
 use crate::inspect::index::{FunctionIndex, IndexRequest, SymbolName};
 use crate::inspect::{
     CodeFile, EntryRef, LooseCodeSearch, ParallelScan, ReadError, SymbolDepth, find,
@@ -167,6 +168,26 @@ impl OpenedFiles {
         Ok(binary)
     }
 
+    /// Replaces each file that holds only Tile IR by the cubins that tileiras makes of it.
+    pub fn assemble_tile_ir(
+        &mut self,
+        architectures: &[Arch],
+        toolkit: &Toolkit,
+    ) -> Result<(), EarlyExit> {
+        for file in self.files.iter_mut().filter(|file| file.has_only_tile_ir()) {
+            *file = messages::with_stages(toolkit, |context| {
+                tile_assembly::assemble_file(file, architectures, context)
+            })??;
+            let path = file.path.display();
+            let message = format!(
+                "{path} has only Tile IR, so this is what tileiras makes of it; the driver's code may differ"
+            );
+            let note = Diagnostic::new(Severity::Note, DiagnosticCode::ArchNotInBuild, message);
+            self.diagnostics.push(note);
+        }
+        Ok(())
+    }
+
     /// Runs `work` under a progress bar, which counts the unpacked bytes of the chosen entries.
     pub fn with_progress<T>(
         &self,
@@ -241,7 +262,8 @@ impl OpenedFiles {
     pub fn note_opaque_entries(&mut self, count: usize) {
         if count > 0 {
             let entries = text::count(count, "opaque entry");
-            let message = format!("{entries} (LTO-IR or Tile IR) could not be inspected");
+            let message =
+                format!("{entries} (LTO-IR, or of an unknown kind) could not be inspected");
             let help = "`fatscope show FILE --entry N --ptx` converts LTO-IR to PTX with nvJitLink";
             self.add_note(DiagnosticCode::OpaqueEntries, &message, help);
         }

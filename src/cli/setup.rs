@@ -8,32 +8,42 @@ use super::result::{CommandResult, CommandStatus, EarlyExit};
 use super::signals::InterruptListener;
 use crate::model::{Diagnostic, DiagnosticCode};
 use crate::toolkit::install::{self, InstallError, InstallProgress, ToolkitInstall};
-use crate::toolkit::packages::{self, PinnedRelease};
+use crate::toolkit::packages;
 
 pub(super) fn run(arguments: &SetupArgs) -> CommandResult {
     let help = "for another release, install it yourself and use --toolkit DIR";
     let release = packages::release(arguments.cuda.as_deref())
         .map_err(|error| EarlyExit::usage(error.to_string(), help))?;
-    let existing = ToolkitInstall::of(release)?;
-    if existing.is_complete() {
-        let place = format!(" is installed already, in {}", existing.folder.display());
-        messages::status(messages::GOOD, &format!("CUDA {}", release.version), place);
-        return Ok(CommandStatus::Success);
+    let toolkit = ToolkitInstall::of(release)?;
+    let tile_tools = toolkit.tile_tools().filter(|_| arguments.tile);
+    if arguments.tile && tile_tools.is_none() {
+        let message = format!(
+            "the Tile IR tools need CUDA {}",
+            packages::TILE_TOOLS.version
+        );
+        let help = "remove --cuda; every other toolkit borrows them from there";
+        return Err(EarlyExit::usage(message, help));
     }
-    let Some(installation) = ask_to_install(release, arguments.yes)? else {
-        let help = "answer y, or pass --yes, to install";
-        return Err(EarlyExit::usage("nothing was installed", help));
-    };
-    install(&installation, &InterruptListener::listen()?)?;
+    for installation in [toolkit].iter().chain(&tile_tools) {
+        if installation.is_complete() {
+            let place = format!(
+                " is installed already, in {}",
+                installation.folder.display()
+            );
+            messages::status(messages::GOOD, &installation.title(), place);
+        } else if ask_to_install(installation, arguments.yes)? {
+            install(installation, &InterruptListener::listen()?)?;
+        } else {
+            let help = "answer y, or pass --yes, to install";
+            return Err(EarlyExit::usage("nothing was installed", help));
+        }
+    }
     Ok(CommandStatus::Success)
 }
 
-/// Describes the installation, and asks for consent. Returns `None` if the user declines.
-pub(super) fn ask_to_install(
-    release: &'static PinnedRelease,
-    yes: bool,
-) -> Result<Option<ToolkitInstall>, EarlyExit> {
-    let installation = ToolkitInstall::of(release)?;
+/// Describes the installation, and asks for consent. Returns false if the user declines.
+pub(super) fn ask_to_install(installation: &ToolkitInstall, yes: bool) -> Result<bool, EarlyExit> {
+    let release = installation.release;
     let installer = install::installer_name().ok_or(InstallError::NoInstaller)?;
     let download = release.download_mb;
     let size = format!(
@@ -48,13 +58,13 @@ pub(super) fn ask_to_install(
         ("with", installer.to_owned()),
         ("licence", packages::LICENCE.to_owned()),
     ];
-    let heading = format!("CUDA {}", release.version);
+    let heading = installation.title();
     let details = ", from NVIDIA's Python packages. It needs no GPU and no root.";
     messages::status(messages::STRONG, &heading, details);
     for (label, fact) in facts {
         messages::status(messages::FAINT, &format!("  {label:<9}"), fact);
     }
-    Ok((yes || confirm("\nAccept the licence and install? [y/N] ")).then_some(installation))
+    Ok(yes || confirm("\nAccept the licence and install? [y/N] "))
 }
 
 pub(super) fn install(
@@ -83,7 +93,7 @@ pub(super) fn install(
     bar.finish_and_clear();
     result?;
     let folder = installation.folder.display();
-    let details = format!(" CUDA {} in {folder}", installation.release.version);
+    let details = format!(" {} in {folder}", installation.title());
     messages::status(messages::GOOD, "Installed", details);
     Ok(())
 }

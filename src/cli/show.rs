@@ -1,6 +1,7 @@
 //! `fatscope show`.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::thread;
 
 use super::inspect_args::ShowArgs;
@@ -10,6 +11,7 @@ use super::messages;
 use super::opened_files::{self, EntryPosition, OpenedFiles};
 use super::result::{CommandResult, EarlyExit};
 use super::signals::InterruptListener;
+use crate::api::Toolkit;
 use crate::engine::analysis::SourceTexts;
 use crate::engine::{DeviceCode, RequestedCode};
 use crate::inspect::find::FunctionMatch;
@@ -50,10 +52,17 @@ pub(super) fn run(arguments: &ShowArgs) -> CommandResult {
     let interrupt = InterruptListener::listen()?;
     opened.cancel = interrupt.cancel.clone();
     let limits = interrupt.limits(tools.timeout);
+    let toolkit = Toolkit {
+        toolchain: Arc::new(toolchain),
+        limits,
+    };
+    if arguments.sass || arguments.source || arguments.ptx {
+        opened.assemble_tile_ir(&arguments.filter.arch, &toolkit)?;
+    }
 
-    let context = ToolContext::quiet(&toolchain, &limits);
+    let context = toolkit.context();
     let mut read_errors = Vec::new();
-    let (function, places) = locate(&opened, arguments, &toolchain, &mut read_errors)?;
+    let (function, places) = locate(&opened, arguments, context.toolchain, &mut read_errors)?;
     let mut problems: Vec<Diagnostic> = read_errors.iter().map(ReadError::to_diagnostic).collect();
     let function = function.as_deref();
     let mut shown = Vec::new();
@@ -88,7 +97,7 @@ pub(super) fn run(arguments: &ShowArgs) -> CommandResult {
             Err(problem) if !problems.contains(&problem) => problems.push(problem),
             Err(_) => {}
         }
-        limits.cancel.check()?;
+        context.limits.cancel.check()?;
     }
     if without_ptx == places.len() {
         let problem = opened.no_match_error("PTX", &arguments.filter.arch, None);
@@ -99,6 +108,7 @@ pub(super) fn run(arguments: &ShowArgs) -> CommandResult {
         let entry = opened.entry(place);
         let kind = match entry.kind {
             CodeKind::Sass if !arguments.ptx => CodeKind::Sass,
+            CodeKind::TileIr => CodeKind::TileIr,
             _ => CodeKind::Ptx,
         };
         let item = CodeJson {
@@ -166,20 +176,27 @@ fn locate(
     toolchain: &Toolchain,
     read_errors: &mut Vec<ReadError>,
 ) -> Result<(Option<String>, Vec<EntryPosition>), EarlyExit> {
-    let kinds: &[CodeKind] = match (arguments.ptx, arguments.sass || arguments.source) {
-        (true, _) => &[CodeKind::Ptx, CodeKind::LtoIr, CodeKind::Sass],
-        (_, true) => &[CodeKind::Sass],
+    let mut kinds = match (arguments.ptx, arguments.sass || arguments.source) {
+        (true, _) => vec![CodeKind::Ptx, CodeKind::LtoIr, CodeKind::Sass],
+        (_, true) => vec![CodeKind::Sass],
         _ if toolchain.disassemblers().next().is_none() => {
-            &[CodeKind::Ptx, CodeKind::Sass, CodeKind::LtoIr]
+            vec![CodeKind::Ptx, CodeKind::Sass, CodeKind::LtoIr]
         }
-        _ => &[CodeKind::Sass, CodeKind::Ptx, CodeKind::LtoIr],
+        _ => vec![CodeKind::Sass, CodeKind::Ptx, CodeKind::LtoIr],
     };
+    let takes_any_kind = kinds.len() > 2 && !arguments.ptx;
+    // LTO-IR may hold any name, so it is the last place to look for one.
+    match arguments.function {
+        Some(_) if takes_any_kind => kinds.insert(2, CodeKind::TileIr),
+        None if takes_any_kind => kinds.push(CodeKind::TileIr),
+        _ => {}
+    }
     let filter = &arguments.filter;
     let named = match filter.arch[..] {
         [only] => Some(only),
         _ => None,
     };
-    for &kind in kinds {
+    for &kind in &kinds {
         let mut chosen = Vec::new();
         for file in &opened.files {
             let mut entries = filter.select(file);
@@ -189,6 +206,7 @@ fn locate(
         let all = opened_files::positions(&chosen);
         match &arguments.function {
             _ if all.is_empty() => {}
+            None if takes_any_kind => return Ok((None, with_tile_ir(opened, arguments, all))),
             None => return Ok((None, all)),
             // The names in LTO-IR are known only after the linker has optimized it.
             Some(wanted) if kind == CodeKind::LtoIr && all.len() == 1 => {
@@ -204,7 +222,7 @@ fn locate(
             },
         }
     }
-    let form = if kinds.len() > 2 && !arguments.ptx {
+    let form = if takes_any_kind {
         "code".to_owned()
     } else {
         kinds[0].to_string()
@@ -214,6 +232,26 @@ fn locate(
         None => opened.no_match_error(&form, &filter.arch, arguments.function.as_deref()),
     };
     Err(problem.into())
+}
+
+/// Adds the selected Tile IR of each fatbin that has no entry among `places`.
+fn with_tile_ir(
+    opened: &OpenedFiles,
+    arguments: &ShowArgs,
+    mut places: Vec<EntryPosition>,
+) -> Vec<EntryPosition> {
+    let fatbin_of = |place: EntryPosition| (place.0, opened.entry(place).fatbin.entries.start);
+    let shown: BTreeSet<_> = places.iter().copied().map(fatbin_of).collect();
+    let selected = opened
+        .files
+        .iter()
+        .map(|file| arguments.filter.select(file));
+    for place in opened_files::positions(&Vec::from_iter(selected)) {
+        if opened.entry(place).kind == CodeKind::TileIr && !shown.contains(&fatbin_of(place)) {
+            places.push(place);
+        }
+    }
+    places
 }
 
 fn architectures(opened: &OpenedFiles, candidate: &FunctionMatch) -> BTreeSet<Arch> {

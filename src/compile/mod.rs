@@ -10,6 +10,7 @@ mod type_of;
 mod with_nvcc;
 mod with_nvrtc;
 mod with_ptxas;
+mod with_tile_code;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ use regex::Regex;
 pub(crate) use as_recorded::recorded_compiler;
 pub(crate) use goal::CompileGoal;
 pub(crate) use tools::{default_build_arch, nvcc_of, resolve_targets};
+pub(crate) use with_tile_code::{CompiledTileCode, TileShortfall};
 
 use crate::inspect::{CodeFile, ReadError};
 use crate::model::{Arch, CodeKind, FileKind};
@@ -30,6 +32,7 @@ use crate::store;
 use crate::toolkit::linker::OutputKind;
 use crate::toolkit::{CompilerOutput, ToolContext, ToolError, ToolProgress};
 use run::CompileRun;
+use with_nvcc::NvccSteps;
 
 /// Matches NVRTC errors that nvcc may not have: a header that is missing or rejects NVRTC, or a
 /// name that nvcc declares implicitly.
@@ -82,6 +85,7 @@ pub(crate) struct CompiledSource {
     pub failure: Option<ToolError>,
     /// The comparison with the recorded code, if the source is from a recording.
     pub fidelity: Option<ReplayFidelity>,
+    pub tile_code: CompiledTileCode,
 }
 
 /// How the code compiled here compares with the code of the recorded program.
@@ -137,6 +141,7 @@ pub(crate) fn compile(
         system_folders: Vec::new(),
         failure: None,
         fidelity: None,
+        tile_code: CompiledTileCode::default(),
     };
     compiled.command.options.set("instantiate", job.instances());
     match &command.compiler {
@@ -237,7 +242,11 @@ impl CompiledSource {
         });
         let attempt = nvcc_of(job.command, job.goal.linker, job.context).and_then(|nvcc| {
             self.system_folders.extend(nvcc.include_folders());
-            Ok((format!("nvcc {}", nvcc.version), job.with_nvcc(&nvcc)?))
+            let output = match job.command.has_tile_code() {
+                true => job.with_tile_code(&nvcc, &mut self.tile_code)?,
+                false => job.with_nvcc(&nvcc, NvccSteps::Ordinary)?,
+            };
+            Ok((format!("nvcc {}", nvcc.version), output))
         });
         self.used_nvcc = attempt.is_ok();
         self.set_result(attempt);

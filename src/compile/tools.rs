@@ -34,6 +34,7 @@ pub(crate) fn nvcc_of(
         directory: command.directory.clone(),
         environment: command.environment.clone(),
         host_compiler: command.host_compiler.as_ref().map(locate).transpose()?,
+        borrowed_tools: None,
     };
     launch.identify(context.limits)
 }

@@ -7,14 +7,27 @@ use crate::model::{CodeKind, Version, shell, text};
 use crate::project::GencodeTarget;
 use crate::store;
 use crate::toolkit::linker::OutputKind;
-use crate::toolkit::nvcc::{Nvcc, NvccRequest, NvccSource};
+use crate::toolkit::nvcc::{ALL_DEVICE_STEPS, Nvcc, NvccRequest, NvccSource};
 use crate::toolkit::{CompilerOutput, CompilerSetup, ToolError};
 
 /// The first nvcc that is known to write LTO-IR without a fatbin around it.
 const WRITES_BARE_LTO_IR: Version = Version::new(12, 9);
 
+/// These flags do what `-lineinfo` does for every tool but tileiras.
+const ORDINARY_LINES: [&str; 2] = ["-Xcicc=-generate-line-info", "-Xptxas=--generate-line-info"];
+
+/// The code that nvcc is asked for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum NvccSteps {
+    Ordinary,
+    /// nvcc makes Tile code beside the ordinary code only on its way to an object.
+    WithTileCode,
+    /// The same, but only the ordinary code gets line information.
+    WithTileCodeAndNoLines,
+}
+
 impl CompileRun<'_> {
-    pub fn with_nvcc(&self, nvcc: &Nvcc) -> Result<CompilerOutput, ToolError> {
+    pub fn with_nvcc(&self, nvcc: &Nvcc, steps: NvccSteps) -> Result<CompilerOutput, ToolError> {
         let refusal = |message| ToolError::Failed {
             tool: format!("nvcc {}", nvcc.version),
             message,
@@ -25,8 +38,15 @@ impl CompileRun<'_> {
             source: NvccSource::File(self.operand()),
             headers: self.command.given_headers.clone(),
             paths: paths.map(|(flag, path)| (flag, path.into())).collect(),
-            flags: [self.command.nvcc_flags(), self.output_flags(nvcc)].concat(),
+            flags: [self.command.nvcc_flags(), self.output_flags(nvcc, steps)].concat(),
         };
+        if steps == NvccSteps::WithTileCodeAndNoLines
+            && let Some(at) = request.flags.iter().position(|flag| flag == "-lineinfo")
+        {
+            request
+                .flags
+                .splice(at..=at, ORDINARY_LINES.map(str::to_owned));
+        }
         if let Some(copy) = self.copy_for(nvcc) {
             request.source = NvccSource::Text(copy);
             // The source's folder is searched first, as it would be for the file itself.
@@ -113,7 +133,7 @@ impl CompileRun<'_> {
         Some(copy)
     }
 
-    fn output_flags(&self, nvcc: &Nvcc) -> Vec<String> {
+    fn output_flags(&self, nvcc: &Nvcc, steps: NvccSteps) -> Vec<String> {
         let Self { command, goal, .. } = self;
         let (kind, form) = match goal.output {
             OutputKind::LtoIr if nvcc.version >= WRITES_BARE_LTO_IR => (CodeKind::LtoIr, "-ltoir"),
@@ -126,7 +146,10 @@ impl CompileRun<'_> {
             [] => (&alone[..], form),
             packed => (packed, "-fatbin"),
         };
-        let mut flags = vec![form.to_owned()];
+        let mut flags = vec![match steps {
+            NvccSteps::Ordinary => form.to_owned(),
+            _ => ALL_DEVICE_STEPS.to_owned(),
+        }];
         flags.extend(targets.iter().copied().map(GencodeTarget::flag));
         if targets.len() > 1 {
             flags.push("--threads=0".to_owned());

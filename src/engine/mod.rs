@@ -44,6 +44,8 @@ mod sweep_axis;
 #[cfg(feature = "cli")]
 pub(crate) mod symbol_holders;
 mod system_lookup;
+#[cfg(feature = "cli")]
+pub(crate) mod tile_assembly;
 
 pub(crate) use build::{
     BuildKind, BuildOptions, BuildOutput, BuildRequest, InputProblem, LinkedInput, RequestedCode,

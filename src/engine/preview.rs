@@ -17,7 +17,8 @@ impl BuildOutput {
         let mut functions = product.functions.iter();
         functions.find(|function| function.kernel && function.name == kernel)?;
         let ptx = product.ptx.as_deref().unwrap_or_default();
-        command.is_from_build().then(|| KernelPreviewRequest {
+        let can_preview = command.is_from_build() && !command.has_tile_code();
+        can_preview.then(|| KernelPreviewRequest {
             source: &module.file.path,
             command,
             arch: self.arch,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::facts::LinkFacts;
-use super::host_lto;
+use super::{host_lto, tile_code};
 use crate::inspect::{CandidateEntry, CodeFile, FileMember, ReadError};
 use crate::link::resolve::{SymbolDefinition, SymbolRef};
 use crate::link::{EntryChoice, InputModule, LinkPlan, OptionConflict};
@@ -62,6 +62,11 @@ pub(super) fn explain(facts: &LinkFacts) -> Vec<Diagnostic> {
     let is_driver = plan.set.backend == Backend::Driver;
     diagnostics.extend(prepared.conflict.iter().map(|c| conflicting(c, plan)));
     for (index, module) in plan.modules.iter().enumerate() {
+        if let Some(kernels) = &module.tile_kernels {
+            let diagnostic = tile_code::explain_input(facts, module, kernels, nothing_left);
+            diagnostics.extend(diagnostic);
+            continue;
+        }
         let diagnostic = match module.pick {
             // A damaged file may have lost the entry that would have been compatible.
             _ if !module.file.read_errors.is_empty() => continue,
@@ -95,6 +100,7 @@ pub(crate) fn extension_warning(file: &CodeFile) -> Option<Diagnostic> {
         (FileKind::Ptx, "ptx"),
         (FileKind::Fatbin, "fatbin"),
         (FileKind::LtoIr, "ltoir"),
+        (FileKind::TileIr, "tilebc"),
         (FileKind::Source, "cu"),
         (FileKind::Object, "o"),
         (FileKind::Archive, "a"),

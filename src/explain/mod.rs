@@ -29,6 +29,7 @@ mod module_facts;
 mod rejected;
 mod resources;
 mod symbols;
+mod tile_code;
 mod unused_options;
 mod verdict;
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{LinkFacts, ModuleFacts, RuleLookup, extension_warning};
-use super::{assembler, debug, misfits, unused_options};
+use super::{assembler, debug, misfits, tile_code, unused_options};
 use super::{build, compiler, dropped, inputs, instances, linker, lto, math, resources, symbols};
 use crate::link::LinkOutcome;
 use crate::model::{Diagnostic, DiagnosticCode};
@@ -18,6 +18,7 @@ pub(crate) fn diagnose_compile(
     for source in facts.sources {
         all.extend(extension_warning(&source.file));
         all.extend(compiler::explain(source, lookup));
+        all.extend(tile_code::explain_compile(source));
     }
     all.extend(build::explain_compile(set, facts.sources));
     sort_and_dedup(all)
@@ -67,6 +68,7 @@ pub(crate) fn diagnose_link(facts: &LinkFacts, outcome: Option<&LinkOutcome>) ->
     }
     all.extend(non_lto);
     all.extend(build::explain_link(facts.prepared));
+    all.extend(tile_code::explain_linked_sources(facts));
     all.extend(instances::explain(facts));
     all.extend(unused_options::explain(facts));
     sort_and_dedup(all)

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::stream::StreamCodec;
-use super::{ByteRegion, Result, archive, coff, cubin, fatbin, ltoir, ptx};
+use super::{ByteRegion, Result, archive, coff, cubin, fatbin, ltoir, ptx, tile_ir};
 use crate::model::text;
 
 pub(crate) const HASH_LENGTH: u64 = 40;
@@ -22,6 +22,7 @@ pub(crate) enum DetectedFormat {
     Cubin,
     Ptx,
     LtoIr,
+    TileIr,
     HostElf,
     Coff,
     Archive {
@@ -53,9 +54,10 @@ pub(crate) enum PackedFormat {
     Unopenable(&'static str),
 }
 
-const SIGNATURES: [(&[u8], DetectedFormat); 7] = [
+const SIGNATURES: [(&[u8], DetectedFormat); 8] = [
     (fatbin::SIGNATURE.split_at(4).0, DetectedFormat::Fatbin),
     (&ltoir::MAGIC, DetectedFormat::LtoIr),
+    (tile_ir::MAGIC, DetectedFormat::TileIr),
     (b"\x7FELF", DetectedFormat::HostElf),
     (b"PK\x03\x04", DetectedFormat::Packed(PackedFormat::Zip)),
     (b"PK\x05\x06", DetectedFormat::Packed(PackedFormat::Zip)),
@@ -264,6 +266,7 @@ pub(crate) fn is_named_like_code(name: &Path) -> bool {
 /// Returns true if the extension promises device code, so the file must not be skipped silently.
 pub(crate) fn has_device_code_extension(name: &Path) -> bool {
     has_extension(name, &["ptx", "cubin", "fatbin", "ltoir", "whl"])
+        || has_extension(name, &["tilebc", "tileir"])
 }
 
 pub(crate) fn has_binary_extension(name: &Path) -> bool {

@@ -1,5 +1,5 @@
-//! Finds loose code: cubins and PTX, plain or compressed, that a program stores in its data without
-//! a fatbin. A match must parse from end to end, because compilers contain many fragments of PTX.
+//! Finds loose code: cubins, PTX and Tile IR that a program stores in its data without a fatbin. A
+//! match must parse from end to end, because compilers contain many fragments of PTX.
 
 use std::io::{BufReader, Read, Seek};
 use std::ops::Range;
@@ -12,17 +12,20 @@ use super::fields::ByteFields;
 use super::limits::{MAX_ENTRIES, MAX_ENTRY_SIZE};
 use super::ptx::{self, PtxHeader, PtxLexer};
 use super::search::{CHUNK, matches, read_chunk};
-use super::{ByteRegion, EntryPayload, frame};
+use super::tile_ir::{self, TileBytecode};
+use super::{ByteRegion, EntryPayload, FormatError, frame};
 use crate::model::{Arch, Compression, Version, text};
 
 const VERSION: &[u8] = b".version";
 /// This many bytes cover a compiler's leading comment and the directives after it.
 const PTX_HEAD: u64 = 1 << 10;
+const MAX_TILE_IR_SIZE: u64 = 64 << 20;
 
 type EntryParser = fn(&ByteRegion, Range<u64>, u64, &mut u64) -> Option<FatbinEntry>;
-const KINDS: [(&[u8], EntryParser); 4] = [
+const KINDS: [(&[u8], EntryParser); 5] = [
     (b"\x7FELF\x02\x01", plain_cubin),
     (VERSION, plain_ptx),
+    (tile_ir::MAGIC, plain_tile_ir),
     (b"\x1F\x8B\x08", |region, free, at, read| {
         packed(Compression::Gzip, region, at..free.end, read)
     }),
@@ -84,6 +87,26 @@ fn plain_cubin(
     let bytes = rest.read(0, size, "a cubin").ok()?;
     *read += bytes.len() as u64;
     describe(&bytes, EntryPayload::plain(at, bytes.len() as u64))
+}
+
+/// Bytecode does not state its size, so ever more is read until it ends.
+fn plain_tile_ir(
+    region: &ByteRegion,
+    free: Range<u64>,
+    at: u64,
+    read: &mut u64,
+) -> Option<FatbinEntry> {
+    let available = (free.end - at).min(MAX_TILE_IR_SIZE);
+    let mut size = available.min(4 << 10);
+    loop {
+        let bytes = region.read(at, size, "Tile IR").ok()?;
+        *read += size;
+        match TileBytecode::parse(&bytes) {
+            Ok(bytecode) => return Some(bytecode.describe(at)),
+            Err(FormatError::Unfinished(_)) if size < available => size = available.min(size * 4),
+            Err(_) => return None,
+        }
+    }
 }
 
 fn plain_ptx(

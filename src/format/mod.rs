@@ -28,6 +28,7 @@ mod region;
 pub(crate) mod scan;
 pub(crate) mod search;
 pub(crate) mod stream;
+pub(crate) mod tile_ir;
 
 pub(crate) use error::{FormatError, Result};
 pub(crate) use fingerprint::CodeFingerprint;

@@ -9,6 +9,7 @@ use super::{ReadError, ReadErrorCause};
 use crate::format::data::Digest;
 use crate::format::fatbin::FatbinEntry;
 use crate::format::host::{FatbinSectionKind, HostElf, HostFileSection, HostSymbol};
+use crate::format::tile_ir::TileBytecode;
 use crate::format::{ByteRegion, FormatError, PayloadUnpacker, cubin, gcc_lto, search};
 use crate::model::{CodeKind, FileKind, text};
 use crate::store::FileStamp;
@@ -193,8 +194,9 @@ impl CodeFile {
     pub fn is_linkable(&self) -> bool {
         let is_relocatable = |fatbin: &Fatbin| {
             let mut entries = self.entries_in(fatbin.entries.clone());
-            let is_code =
-                |entry: EntryRef| entry.kind.has_symbols() || entry.kind == CodeKind::LtoIr;
+            let is_code = |entry: EntryRef| {
+                matches!(entry.kind, CodeKind::Sass | CodeKind::Ptx | CodeKind::LtoIr)
+            };
             entries.clone().any(is_code) && entries.all(|entry| !entry.is_non_relocatable())
         };
         let is_half_written = self.entries.is_empty() && self.damage().next().is_some();
@@ -334,9 +336,15 @@ impl<'a> EntryRef<'a> {
         }
     }
 
+    /// Unpacks the entry. Tile IR comes without its padding, which NVIDIA's tools refuse.
     pub fn bytes(&self) -> Result<Vec<u8>, ReadError> {
-        self.unpack(&self.member.region)
-            .map_err(|error| self.read_error(error))
+        let unpacked = self
+            .unpack(&self.member.region)
+            .and_then(|bytes| match self.kind {
+                CodeKind::TileIr => Ok(TileBytecode::parse(&bytes)?.bytes.to_vec()),
+                _ => Ok(bytes),
+            });
+        unpacked.map_err(|error| self.read_error(error))
     }
 
     pub fn text(&self) -> Result<String, ReadError> {
@@ -371,6 +379,11 @@ impl<'a> EntryRef<'a> {
                 if self.has_header() && self.kind == CodeKind::Ptx && what != "an entry" =>
             {
                 FormatError::Malformed(format!("its PTX ends in the middle of {what}"))
+            }
+            FormatError::Unfinished(what)
+                if self.has_header() && self.kind == CodeKind::TileIr && what != "an entry" =>
+            {
+                FormatError::Malformed(format!("{what} lies outside its entry"))
             }
             other => other,
         };

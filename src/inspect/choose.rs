@@ -10,7 +10,7 @@ pub(crate) enum EntryPurpose {
     /// Picks as nvJitLink does: LTO-IR if LTO is on, then code for the exact target before code for
     /// an older one, and then SASS before PTX.
     Link { target: Arch, lto: bool },
-    /// Picks as the driver does on this GPU: the newest compatible SASS, or else the newest PTX.
+    /// Picks as the driver does on this GPU: the newest compatible SASS, or else PTX, or else Tile IR.
     Load(Arch),
     /// Picks code of this kind for the nearest architecture, or the newest if none is given.
     Show(CodeKind, Option<Arch>),
@@ -68,9 +68,11 @@ pub(crate) fn choose<T: Into<CandidateEntry> + Copy>(
             let is_loadable = match entry.kind {
                 CodeKind::Sass => entry.arch.sass_runs_on(gpu),
                 CodeKind::Ptx => entry.arch.ptx_runs_on(gpu),
+                CodeKind::TileIr => gpu >= Arch::OLDEST_FOR_TILE_IR && entry.arch.ptx_runs_on(gpu),
                 _ => false,
             };
-            is_loadable.then_some((entry.kind == CodeKind::Sass, entry.arch))
+            let is_ptx = entry.kind == CodeKind::Ptx;
+            is_loadable.then_some((entry.kind == CodeKind::Sass, is_ptx, entry.arch))
         }),
         EntryPurpose::Show(kind, near) => best(all, |entry| {
             let distance = near.map(|near| (entry.arch.sm.abs_diff(near.sm), entry.arch != near));

@@ -74,6 +74,9 @@ fn content<'a>(
     {
         return Ok(fatbin.into());
     }
+    if entry.kind == CodeKind::TileIr {
+        return Ok(entry.bytes()?.into());
+    }
     let bytes = entry
         .unpack_with(&entry.member.region, unpacker)
         .map_err(|error| entry.read_error(error))?;

@@ -17,6 +17,7 @@ pub(crate) mod size;
 pub(crate) mod sort;
 mod symbol_uses;
 mod symbols;
+mod tile_code;
 mod walk;
 
 pub(crate) use catalog::{CodeFile, EntryRef, Fatbin, FileMember};

@@ -17,6 +17,7 @@ use crate::format::fatbin::{self, FatbinContainer, FatbinEntry};
 use crate::format::host::{FatbinSectionKind, HostElf, HostFileSection};
 use crate::format::limits::{MAX_READ_ERRORS, check_count, check_nesting};
 use crate::format::package::{PackageMember, PackageReader};
+use crate::format::tile_ir::TileBytecode;
 use crate::format::{
     ByteRegion, EntryPayload, FormatError, archive, coff, ltoir, ptx, scan, share,
 };
@@ -291,6 +292,10 @@ impl CatalogBuilder {
                 (FileKind::Ptx, entry)
             }
             DetectedFormat::LtoIr => (FileKind::LtoIr, ltoir::describe(region)?),
+            DetectedFormat::TileIr => {
+                let entry = TileBytecode::parse(&region.read_all()?)?.describe(0);
+                (FileKind::TileIr, entry)
+            }
             DetectedFormat::Source if name.is_none() => return Ok((FileKind::Source, Vec::new())),
             // Plain C++ has no distinctive keyword, so only here does the file name decide.
             DetectedFormat::OtherText

@@ -3,6 +3,7 @@
 use super::ReadError;
 use super::catalog::EntryRef;
 use crate::format::cubin::{self, Cubin, CubinOutliner, OutlineError};
+use crate::format::tile_ir::TileBytecode;
 use crate::format::{FormatError, PayloadUnpacker, ptx};
 use crate::model::{CodeKind, CodeSymbols, Compression};
 
@@ -46,6 +47,7 @@ impl EntryRef<'_> {
         }
         let read = |bytes| match self.kind {
             CodeKind::Sass => cubin_symbols(bytes, depth),
+            CodeKind::TileIr => TileBytecode::parse(bytes)?.symbols(),
             _ => ptx::checked_symbols(bytes),
         };
         self.unpack_with(&self.member.region, unpacker)

@@ -32,6 +32,8 @@ pub(crate) struct InputModule {
     pub(super) pick_of_object: Option<EntryChoice>,
     /// This is set if nvlink skips the module, because it has no code for the target.
     pub misfit: Option<ArchMisfit>,
+    /// This is set if the module holds only Tile code, which no linker takes.
+    pub tile_kernels: Option<Vec<String>>,
 }
 
 /// What a link loses with a module that has no code for its architecture.
@@ -139,6 +141,7 @@ pub(super) fn modules_of(
         compile_target: None,
         pick_of_object: None,
         misfit: None,
+        tile_kernels: None,
     };
     if is_source {
         return vec![module(
@@ -157,11 +160,11 @@ pub(super) fn modules_of(
             only_relocatable && bundle.section_kind() != Some(FatbinSectionKind::Relocatable);
         if !is_derived && !bundle.entries.is_empty() {
             let label = file.label_of(&file.members[bundle.member]);
-            modules.push(module(
-                label,
-                bundle.entries.clone(),
-                EntryChoice::Incompatible,
-            ));
+            let mut module = module(label, bundle.entries.clone(), EntryChoice::Incompatible);
+            if !file.kind.is_end_product() && !bundle.is_relocatable() {
+                module.tile_kernels = file.tile_kernels(bundle);
+            }
+            modules.push(module);
         }
     }
     modules

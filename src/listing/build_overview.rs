@@ -84,6 +84,7 @@ fn describe_command(page: &mut TextPage, compiled: &CompiledSource) {
 
 fn contribution(output: &BuildOutput, module: &InputModule) -> String {
     match &module.pick {
+        _ if module.tile_kernels.is_some() => "nothing: Tile code is not linked".to_owned(),
         EntryChoice::Source => {
             let compiled = output.link().and_then(|link| link.compiled_from(module));
             let form = module.picked_kind().unwrap_or(CodeKind::Ptx);

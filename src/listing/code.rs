@@ -1,4 +1,4 @@
-//! Builds the listings of CUDA source and SASS.
+//! Builds the listings of CUDA source, Tile IR and SASS.
 
 use super::analysis::loop_summary;
 use super::highlight::SyntaxGrammar;
@@ -6,6 +6,7 @@ use super::machine::{self, ListedRoutine, SassRows};
 use super::rows::ListingStyle;
 use super::{Listing, TextRole};
 use crate::code::{CodeSourceLine, InstructionMix, Routine};
+use crate::format::tile_ir;
 use crate::model::text;
 use crate::source;
 
@@ -15,6 +16,15 @@ pub(crate) fn source(text: &str) -> Listing {
         text.into(),
         ListingStyle::Code(SyntaxGrammar::Cuda, comments),
     )
+}
+
+pub(crate) fn tile_ir(text: &str) -> Listing {
+    let style = ListingStyle::Code(SyntaxGrammar::TileIr, Vec::new());
+    let mut listing = Listing::new(text.into(), style);
+    for item in tile_ir::items(text).iter().filter(|item| item.is_function) {
+        listing.anchors.push((item.name.to_owned(), item.line));
+    }
+    listing
 }
 
 pub(crate) fn sass(routines: Vec<Routine>) -> Listing {

@@ -19,6 +19,7 @@ pub(super) enum SyntaxGrammar {
     Cuda,
     Ptx,
     Sass,
+    TileIr,
 }
 
 const ROLES: [(&str, TextRole); 9] = [
@@ -42,6 +43,7 @@ macro_rules! grammar {
 static CUDA: LazyLock<SyntaxSet> = grammar!("cuda.sublime-syntax");
 static PTX: LazyLock<SyntaxSet> = grammar!("ptx.sublime-syntax");
 static SASS: LazyLock<SyntaxSet> = grammar!("sass.sublime-syntax");
+static TILE_IR: LazyLock<SyntaxSet> = grammar!("tile-ir.sublime-syntax");
 
 thread_local! {
     static CACHE: RefCell<HashMap<(SyntaxGrammar, String), Vec<TextSpan>>> = RefCell::default();
@@ -71,6 +73,7 @@ fn parse(grammar: SyntaxGrammar, line: &str) -> Option<Vec<TextSpan>> {
         SyntaxGrammar::Cuda => &CUDA,
         SyntaxGrammar::Ptx => &PTX,
         SyntaxGrammar::Sass => &SASS,
+        SyntaxGrammar::TileIr => &TILE_IR,
     };
     let mut state = ParseState::new(set.syntaxes().first()?);
     let operations = state.parse_line(line, set).ok()?;

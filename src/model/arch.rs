@@ -31,6 +31,8 @@ pub enum Suffix {
 }
 
 impl Arch {
+    pub(crate) const OLDEST_FOR_TILE_IR: Self = Self::plain(80);
+
     /// Converts a compute capability: `Arch::new(9, 0)` is `sm_90`. The minor number has one digit.
     pub const fn new(major: u8, minor: u8) -> Option<Self> {
         match (major, minor) {

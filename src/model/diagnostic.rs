@@ -268,6 +268,7 @@ codes! {
     UnsupportedArch = "unsupported-arch",
     UnsupportedOption = "unsupported-option",
     NotRelocatable = "not-relocatable",
+    TileCodeLeftOut = "tile-code-left-out",
     LtoNotEnabled = "lto-not-enabled",
     DriverHasNoLto = "driver-has-no-lto",
     NonLtoInput = "non-lto-input",

@@ -12,16 +12,16 @@ pub enum CodeKind {
     Sass,
     /// PTX is the virtual assembly language, stored as text.
     Ptx,
-    /// Tile IR is listed but cannot be linked.
+    /// Tile IR is the bytecode of tile kernels. The driver compiles it, and no linker takes it.
     TileIr,
     /// The fatbin entry has a kind number that fatscope does not know.
     Unknown(u16),
 }
 
 impl CodeKind {
-    /// Returns true for SASS and PTX, the only kinds whose symbols can be read.
+    /// Returns true for the kinds whose symbols can be read.
     pub(crate) fn has_symbols(self) -> bool {
-        matches!(self, Self::Sass | Self::Ptx)
+        matches!(self, Self::Sass | Self::Ptx | Self::TileIr)
     }
 
     /// Returns the name used in JSON and on the command line.
@@ -80,6 +80,8 @@ pub enum FileKind {
     Deb,
     /// A tar file, plain or compressed.
     Tar,
+    /// A module of Tile IR bytecode.
+    TileIr,
 }
 
 impl FileKind {
@@ -90,6 +92,7 @@ impl FileKind {
             Self::Cubin => "cubin",
             Self::Ptx => "ptx",
             Self::LtoIr => "ltoir",
+            Self::TileIr => "tileir",
             Self::Source => "source",
             Self::Object => "object",
             Self::SharedLibrary => "shared-library",
@@ -105,7 +108,7 @@ impl FileKind {
 
     /// Returns true for one piece of code with no container around it.
     pub(crate) fn is_bare_code(self) -> bool {
-        matches!(self, Self::Cubin | Self::Ptx | Self::LtoIr)
+        matches!(self, Self::Cubin | Self::Ptx | Self::LtoIr | Self::TileIr)
     }
 
     /// Returns true for a file that holds a tree of other files, each under its path.
@@ -124,6 +127,7 @@ impl fmt::Display for FileKind {
         f.pad(match self {
             Self::Ptx => "PTX",
             Self::LtoIr => "LTO-IR",
+            Self::TileIr => "Tile IR",
             Self::Source => "CUDA source",
             Self::SharedLibrary => "shared library",
             Self::ThinArchive => "thin archive",

@@ -33,5 +33,6 @@ pub(crate) use symbol::{
 };
 pub(crate) use verdict::{CheckOutcome, CheckVerdict};
 pub(crate) use version::{
-    Version, cuda_for_gpu, cuda_for_ptx, driver_for_cuda, ptx_for_arch, ptx_for_cuda,
+    Version, cuda_for_gpu, cuda_for_ptx, cuda_for_tile_ir, driver_for_cuda, ptx_for_arch,
+    ptx_for_cuda,
 };

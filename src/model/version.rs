@@ -91,6 +91,16 @@ pub(crate) fn cuda_for_gpu(gpu: Arch) -> Option<Version> {
     Some(Version::new(major, minor))
 }
 
+/// Returns the oldest CUDA release whose driver compiles this version of Tile IR for the GPU.
+pub(crate) fn cuda_for_tile_ir(version: Version, gpu: Arch) -> Version {
+    let first_for_gpu = match gpu.major() {
+        8 => Version::new(13, 2),
+        9 => Version::new(13, 3),
+        _ => Version::new(13, 1),
+    };
+    version.max(first_for_gpu)
+}
+
 /// Returns the first Linux driver of a CUDA release, if it is known.
 pub(crate) fn driver_for_cuda(cuda: Version) -> Option<u32> {
     let drivers: &[u32] = match cuda.major {

@@ -17,6 +17,8 @@ pub(crate) struct PlatformNames {
     pub nvcc: &'static str,
     pub nvdisasm: &'static str,
     pub ptxas: &'static str,
+    pub tileiras: &'static str,
+    pub tileirdisasm: &'static str,
     pub driver: &'static str,
     /// The system's name, if NVIDIA makes no tools for it.
     pub unsupported_system: Option<&'static str>,
@@ -68,6 +70,8 @@ impl PlatformNames {
         nvcc: "bin/nvcc",
         nvdisasm: "bin/nvdisasm",
         ptxas: "bin/ptxas",
+        tileiras: "bin/tileiras",
+        tileirdisasm: "bin/tileirdisasm",
         driver: "libcuda.so",
         unsupported_system: None,
         wheel_tags: match cfg!(target_arch = "aarch64") {
@@ -119,6 +123,8 @@ impl PlatformNames {
         nvcc: "bin/nvcc.exe",
         nvdisasm: "bin/nvdisasm.exe",
         ptxas: "bin/ptxas.exe",
+        tileiras: "bin/tileiras.exe",
+        tileirdisasm: "bin/tileirdisasm.exe",
         driver: "nvcuda.dll",
         unsupported_system: None,
         wheel_tags: &["win_amd64"],

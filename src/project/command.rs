@@ -133,7 +133,31 @@ impl CompileCommand {
         for argument in &invocation.arguments {
             command.apply(argument);
         }
+        if command.has_tile_code() && !command.passes_on("tile-only") {
+            let implied = invocation.arguments.iter().find_map(implied_code_filter);
+            command.passed_on.extend(implied.map(str::to_owned));
+        }
         Ok(command)
+    }
+
+    /// Returns whether nvcc makes a second fatbin, for the source's Tile kernels.
+    pub fn has_tile_code(&self) -> bool {
+        (self.passes_on("enable-tile") || self.passes_on("tile-only"))
+            && !self.passes_on("simt-only")
+    }
+
+    /// Returns whether nvcc gets this flag, as an argument or from its environment.
+    fn passes_on(&self, flag: &str) -> bool {
+        let is_flag = |word: &str| word.trim_start_matches('-') == flag;
+        let is_in_variable = |name: &str| {
+            let own = self.environment.iter().rfind(|(own, _)| own == name);
+            let value = own.map(|(_, value)| value.clone());
+            let value = value.or_else(|| std::env::var(name).ok());
+            value.is_some_and(|value| value.split_whitespace().any(is_flag))
+        };
+        self.passed_on.iter().any(|word| is_flag(word))
+            || is_in_variable("NVCC_PREPEND_FLAGS")
+            || is_in_variable("NVCC_APPEND_FLAGS")
     }
 
     fn apply(&mut self, argument: &NvccArg) {
@@ -378,6 +402,18 @@ impl CompileCommand {
     }
 }
 
+/// An output that is only device code holds either the ordinary kernels or the Tile kernels.
+fn implied_code_filter(argument: &NvccArg) -> Option<&'static str> {
+    let NvccArg::Option(spec, _) = argument else {
+        return None;
+    };
+    match spec.long {
+        "cubin" | "fatbin" | "ptx" | "ltoir" => Some("-simt-only"),
+        "tilebc" | "tilecubin" | "tilefatbin" => Some("-tile-only"),
+        _ => None,
+    }
+}
+
 /// Converts the value of an nvcc option to the values that [`Options::add`] takes.
 pub(super) fn typed_values(setting: &ToolOption, value: &str) -> Vec<String> {
     match setting.takes {
@@ -391,10 +427,13 @@ pub(super) fn typed_values(setting: &ToolOption, value: &str) -> Vec<String> {
 pub(super) fn default_output(invocation: &NvccInvocation, operand: &Path) -> Option<PathBuf> {
     let mut extension = "o";
     for argument in &invocation.arguments {
-        if let NvccArg::Option(spec, _) = argument
-            && matches!(spec.long, "cubin" | "fatbin" | "ptx" | "ltoir")
-        {
-            extension = spec.long;
+        if let NvccArg::Option(spec, _) = argument {
+            extension = match spec.long {
+                "cubin" | "fatbin" | "ptx" | "ltoir" | "tilebc" => spec.long,
+                "tilecubin" => "tile.cubin",
+                "tilefatbin" => "tile.fatbin",
+                _ => extension,
+            };
         }
     }
     let name = match invocation.stops_at_compiling() {

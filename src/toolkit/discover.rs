@@ -49,7 +49,7 @@ fn roots() -> Vec<(PathBuf, ToolkitOrigin)> {
     );
 
     let folders = absolute_entries("PATH");
-    for name in ["nvcc", "nvdisasm"] {
+    for name in ["nvcc", "nvdisasm", "tileiras", "tileirdisasm"] {
         let programs = folders.iter().map(|folder| folder.join(name));
         let programs = programs.filter_map(platform::find_program);
         let prefixes = programs.filter_map(|program| prefix_of(&program.real_path().ok()?));

@@ -10,7 +10,7 @@ use std::time::Duration;
 use crossbeam_channel::RecvTimeoutError;
 
 use super::layout::expand;
-use super::packages::PinnedRelease;
+use super::packages::{PinnedRelease, TILE_TOOLS};
 use super::{ToolError, ToolLimits, ToolkitFolder, ToolkitOrigin, child};
 use crate::model::{CancelToken, text};
 use crate::platform::{self, NAMES};
@@ -33,8 +33,8 @@ pub(crate) enum InstallError {
         installer: &'static str,
         message: String,
     },
-    #[error("the installed packages contain no nvJitLink for this platform")]
-    NoLinker,
+    #[error("the installed packages contain no {0} for this platform")]
+    Lacks(&'static str),
     #[error(transparent)]
     Tool(#[from] ToolError),
 }
@@ -49,6 +49,8 @@ pub(crate) enum InstallProgress {
 pub(crate) struct ToolkitInstall {
     pub release: &'static PinnedRelease,
     pub folder: PathBuf,
+    /// Whether this adds the Tile IR tools to a toolkit that is installed already.
+    is_tile_tools: bool,
 }
 
 /// Returns the folders of the completed installs.
@@ -70,11 +72,43 @@ impl ToolkitInstall {
 
     pub fn under(parent: &Path, release: &'static PinnedRelease) -> Self {
         let folder = parent.join(format!("cuda-{}", release.version));
-        Self { release, folder }
+        Self {
+            release,
+            folder,
+            is_tile_tools: false,
+        }
+    }
+
+    /// Returns the install of the Tile IR tools into this toolkit, if they work with it.
+    pub fn tile_tools(&self) -> Option<Self> {
+        (self.release.version == TILE_TOOLS.version).then(|| Self {
+            release: &TILE_TOOLS,
+            folder: self.folder.clone(),
+            is_tile_tools: true,
+        })
+    }
+
+    pub fn title(&self) -> String {
+        match self.is_tile_tools {
+            true => "Tile IR support".to_owned(),
+            false => format!("CUDA {}", self.release.version),
+        }
     }
 
     pub fn is_complete(&self) -> bool {
-        self.folder.join(RECEIPT).is_file() && has_linker(&self.folder)
+        self.folder.join(RECEIPT).is_file() && self.missing_tool(&self.folder).is_none()
+    }
+
+    /// Returns the name of this install's main tool, unless `folder` has that tool.
+    fn missing_tool(&self, folder: &Path) -> Option<&'static str> {
+        let mut toolkits = ToolkitFolder::all_in(folder, ToolkitOrigin::Setup).into_iter();
+        if self.is_tile_tools {
+            let lacks_it = toolkits.all(|it| it.tileiras.is_none() || it.tileirdisasm.is_none());
+            return lacks_it.then_some("tileiras");
+        }
+        toolkits
+            .all(|it| it.linker.is_none())
+            .then_some("nvJitLink")
     }
 
     pub fn total_bytes(&self) -> u64 {
@@ -138,13 +172,16 @@ impl ToolkitInstall {
             let message = text::printable_lines(&message).into_owned();
             return Err(InstallError::Refused { installer, message });
         }
-        if !has_linker(target) {
-            return Err(InstallError::NoLinker);
+        match self.missing_tool(target) {
+            Some(tool) => Err(InstallError::Lacks(tool)),
+            None => Ok(()),
         }
-        Ok(())
     }
 
     fn publish(&self, target: &Path) -> io::Result<()> {
+        if self.is_tile_tools {
+            return move_files(target, &self.folder);
+        }
         let receipt = serde_json::json!({"version": 1, "packages": self.release.packages});
         fs::write(target.join(RECEIPT), receipt.to_string())?;
         if self.folder.exists() {
@@ -179,9 +216,18 @@ fn installer() -> Option<(&'static str, Command)> {
     Some(("pip", pip))
 }
 
-fn has_linker(folder: &Path) -> bool {
-    let toolkits = ToolkitFolder::all_in(folder, ToolkitOrigin::Setup);
-    toolkits.iter().any(|toolkit| toolkit.linker.is_some())
+/// Moves each file to the same place under `to`. A file appears whole or not at all.
+fn move_files(from: &Path, to: &Path) -> io::Result<()> {
+    for entry in from.read_dir()?.collect::<io::Result<Vec<_>>>()? {
+        let destination = to.join(entry.file_name());
+        if entry.file_type()?.is_dir() {
+            fs::create_dir_all(&destination)?;
+            move_files(&entry.path(), &destination)?;
+        } else {
+            platform::retry_while_locked(|| fs::rename(entry.path(), &destination))?;
+        }
+    }
+    Ok(())
 }
 
 fn open_lock(path: &Path) -> io::Result<File> {

@@ -26,6 +26,8 @@ pub(crate) struct ToolkitFolder {
     pub nvcc: Option<PathBuf>,
     pub nvdisasm: Option<PathBuf>,
     pub ptxas: Option<PathBuf>,
+    pub tileiras: Option<PathBuf>,
+    pub tileirdisasm: Option<PathBuf>,
     pub cudadevrt: Option<PathBuf>,
     /// The include folders. This is empty unless they have runtime headers like `cuda_fp16.h`.
     pub includes: Vec<PathBuf>,
@@ -109,17 +111,21 @@ impl ToolkitFolder {
             nvcc: program(names.nvcc),
             nvdisasm: program(names.nvdisasm),
             ptxas: program(names.ptxas),
+            tileiras: program(names.tileiras),
+            tileirdisasm: program(names.tileirdisasm),
             cudadevrt: under(&libraries, &[names.cudadevrt]).into_iter().next(),
             includes,
         }
     }
 
     /// Returns the real paths of the tools, which identify a toolkit that is found twice.
-    pub(super) fn parts(&self) -> [Option<PathBuf>; 5] {
+    pub(super) fn parts(&self) -> [Option<PathBuf>; 7] {
         let linker = self.linker.as_ref().map(|library| &library.path);
         let nvrtc = self.nvrtc.as_ref().map(|library| &library.path);
         let [nvcc, nvdisasm, ptxas] = [&self.nvcc, &self.nvdisasm, &self.ptxas].map(Option::as_ref);
-        [linker, nvrtc, nvcc, nvdisasm, ptxas].map(|part| part?.real_path().ok())
+        let [tileiras, tileirdisasm] = [&self.tileiras, &self.tileirdisasm].map(Option::as_ref);
+        let parts = [linker, nvrtc, nvcc, nvdisasm, ptxas, tileiras, tileirdisasm];
+        parts.map(|part| part?.real_path().ok())
     }
 
     /// Returns a folder for `--toolkit` that selects this toolkit, even if `root` holds several.

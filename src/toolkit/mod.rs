@@ -25,6 +25,7 @@ pub(crate) mod ptxas;
 pub(crate) mod recorder;
 pub(crate) mod script;
 mod serve;
+pub(crate) mod tile_tools;
 mod toolchain;
 mod warm_workers;
 pub(crate) mod worker;

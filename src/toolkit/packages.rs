@@ -93,6 +93,15 @@ pub(crate) const RELEASES: [PinnedRelease; 5] = [
     },
 ];
 
+/// tileiras and tileirdisasm, which `setup --tile` adds to the release of this version. tileiras
+/// runs that release's NVVM and ptxas, and cannot add line information unless their versions match.
+pub(crate) const TILE_TOOLS: PinnedRelease = PinnedRelease {
+    version: Version::new(13, 5),
+    packages: &["nvidia-cuda-tileiras==13.4.92"],
+    download_mb: 41,
+    installed_mb: 107,
+};
+
 #[derive(Debug, thiserror::Error)]
 #[error("setup cannot install CUDA {0}; choose from {choices}",
     choices = text::list(RELEASES.iter().map(|release| release.version), RELEASES.len()))]

@@ -25,7 +25,7 @@ pub fn fatbin(bytes: &[u8]) {
     };
     for entry in file.all_entries() {
         assert!(entry.offset() <= file.size);
-        if let Ok(unpacked) = entry.bytes() {
+        if let Ok(unpacked) = entry.unpack(&entry.member.region) {
             assert_eq!(unpacked.len() as u64, entry.size());
         }
         let _ = (

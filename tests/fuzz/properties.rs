@@ -82,6 +82,11 @@ fn fatbins_and_host_files_survive_damage() {
 }
 
 #[test]
+fn tile_ir_survives_damage() {
+    survives_damage(&["tilebc"], super::fatbin);
+}
+
+#[test]
 fn cubins_survive_damage() {
     survives_damage(&["cubin"], super::cubin);
 }
@@ -120,7 +125,7 @@ fn a_cut_file_is_never_whole() {
         let file = inspect::open_bytes("sample".as_ref(), bytes.to_vec().into());
         file.is_ok_and(|file| file.read_errors.is_empty())
     };
-    let mut samples = samples(&["fatbin", "cubin", "o", "so", "a", "obj", "dll"]);
+    let mut samples = samples(&["fatbin", "cubin", "tilebc", "o", "so", "a", "obj", "dll"]);
     // One case has PTX under the name of a cubin.
     samples.retain(|(_, bytes)| is_whole(bytes) && !bytes.is_ascii());
     let case = (any::<Index>(), any::<Index>(), any::<bool>());

@@ -220,6 +220,12 @@ impl<'a> FunctionJson<'a> {
             largest_block: occupancy::largest_block(resources).filter(|_| kernel),
         }
     }
+
+    /// Sets the kind, which otherwise follows from whether the function has machine code.
+    pub fn of_kind(mut self, kind: CodeKind) -> Self {
+        self.kind = kind.slug();
+        self
+    }
 }
 
 pub(super) struct MetricsJson(pub ResourceUsage);

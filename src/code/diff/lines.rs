@@ -9,7 +9,7 @@ use crate::code::{Instruction, Routine, TermMeaning};
 use crate::model::text;
 
 /// This many unchanged lines are shown around each change.
-const CONTEXT: usize = 3;
+pub(super) const CONTEXT: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum LineEdit {

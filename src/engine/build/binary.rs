@@ -89,6 +89,11 @@ pub(crate) fn build_binary(
         if let Some(code) = code {
             files.push(inspect::open_bytes(path, code.into())?);
         }
+        if part.is_successful() && !part.is_compile() {
+            for source in part.sources() {
+                files.extend(source.tile_code.as_file(path)?);
+            }
+        }
         for diagnostic in part.diagnostics {
             if !diagnostics.contains(&diagnostic) {
                 diagnostics.push(diagnostic);

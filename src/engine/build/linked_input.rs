@@ -85,6 +85,8 @@ impl LinkedInput<'_> {
     /// Returns the worst problem of the file, or of the archive member with these entries.
     pub fn problem(&self, member: Option<&Range<usize>>) -> Option<InputProblem> {
         let mut modules = self.modules.clone();
+        // Tile code beside ordinary code is never linked, whatever its flags.
+        modules.retain(|it| it.tile_kernels.is_none() || it.pick == EntryChoice::Incompatible);
         if let Some(entries) = member {
             modules.retain(|module| {
                 let mut offers = module.candidates.iter();

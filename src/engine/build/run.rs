@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::{BuildOptions, BuildOutput, BuildRequest, compiling, linking};
+use crate::engine::object_comparison::BuiltCode;
 use crate::engine::{DeviceCode, ObjectComparison, replay};
 use crate::link::{LinkedCode, OpenedInputs};
 use crate::model::{Arch, OptionValues};
@@ -76,8 +77,13 @@ fn compare_with_build(output: &BuildOutput, context: ToolContext) -> Option<Obje
     let opened = output.files().iter().map(|file| file.path.as_path());
     let files: Vec<_> = texts.map(|(path, _)| path).chain(opened).collect();
     let has_added_options = set.options != OptionValues::default() || set.lto.is_some();
-    let code = DeviceCode::of_result(output.product.as_ref()?);
-    let built = ObjectComparison::compare(&code, output.arch, object, &files, has_added_options);
+    let code = BuiltCode {
+        cubin: DeviceCode::of_result(output.product.as_ref()?),
+        arch: output.arch,
+        sources: output.sources(),
+        is_linked: !output.is_compile(),
+    };
+    let built = ObjectComparison::compare(&code, object, &files, has_added_options);
     let stamp = FileStamp::as_of(&built.object, started);
     (context.observer)(ToolProgress::Read(vec![(built.object.clone(), stamp)]));
     Some(built)

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::change::{ChangeStatus, SymbolChange};
 use super::items::ComparedSymbol;
+use super::tile_ir_diff;
 use crate::code::diff::{self, LineDiff, LineEdit};
 use crate::code::{self, Routine};
 use crate::engine::{CodeUsage, DeviceCode};
@@ -63,6 +64,9 @@ impl CodeComparer<'_> {
 
     /// Compares a batch of functions, which all belong to one entry on each side.
     fn compare_batch(&self, batch: &mut [&mut SymbolChange]) -> Result<(), Diagnostic> {
+        if batch.iter().any(|it| it.item().kind == CodeKind::TileIr) {
+            return tile_ir_diff::add_to(batch, &self.files, self.keeps_diffs, self.context);
+        }
         let mut routines = [HashMap::new(), HashMap::new()];
         let mut loaded = parallel::try_map(&[0, 1], |&side| self.load(side, batch))?;
         let mut modules = Vec::new();

@@ -7,6 +7,7 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use regex::Regex;
 
 use super::scope::{CodeForm, DiffScope};
+use super::tile_ir_text;
 use crate::code;
 use crate::engine::DeviceCode;
 use crate::format::PayloadUnpacker;
@@ -234,6 +235,17 @@ fn of_entry(
             for item in &mut items {
                 item.data = Arc::clone(&data);
             }
+        }
+    } else if entry.kind == CodeKind::TileIr {
+        for (index, symbol) in tile_ir_text::read(entry, context)?.iter().enumerate() {
+            let mut item = item(&symbol.name, SymbolDigests::default());
+            item.digests.code = symbol.digest();
+            item.digests.fixed = item.digests.code;
+            item.nameless_code = item.digests.code;
+            item.is_variable = !symbol.is_function;
+            item.index = index;
+            item.size = symbol.text.len();
+            items.push(item);
         }
     } else {
         let text = DeviceCode::of_entry(entry).text(None, context)?;

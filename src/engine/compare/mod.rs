@@ -11,6 +11,8 @@ mod rules;
 mod scope;
 mod similar_names;
 mod snapshot;
+mod tile_ir_diff;
+mod tile_ir_text;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -66,7 +68,9 @@ impl CodeComparison {
         usage: CodeUsage,
         context: ToolContext,
     ) -> Result<Self, Diagnostic> {
-        let contents = files.each_ref().map(|file| FileContents::of(file, filter));
+        let contents = files
+            .each_ref()
+            .map(|file| FileContents::of(file, filter, context));
         let scope = DiffScope::between(contents.each_ref(), filter)?;
         let both = files.each_ref().map(|file| &**file);
         let sides = items::of_files(both, &scope, items::DigestPurpose::Shortcut, context)?;

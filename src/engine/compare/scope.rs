@@ -6,15 +6,21 @@ use std::path::PathBuf;
 use crate::format::data::Digest;
 use crate::inspect::{CodeFile, EntryRef};
 use crate::model::{Arch, CodeKind, Diagnostic, DiagnosticCode, text};
+use crate::toolkit::{ToolContext, tile_tools};
 
 /// Converting larger LTO-IR to PTX can take minutes and gigabytes.
 const MAX_LTO_IR_SIZE: u64 = 4 << 20;
-pub(super) const KINDS: [CodeKind; 3] = [CodeKind::Ptx, CodeKind::Sass, CodeKind::LtoIr];
+pub(super) const KINDS: [CodeKind; 4] = [
+    CodeKind::Ptx,
+    CodeKind::Sass,
+    CodeKind::LtoIr,
+    CodeKind::TileIr,
+];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct DiffFilter {
     pub arch: Option<Arch>,
-    /// `Ptx` also selects LTO-IR, which nvJitLink converts to PTX.
+    /// `Ptx` also selects LTO-IR, which nvJitLink converts to PTX, and Tile IR.
     pub kind: Option<CodeKind>,
     /// Whether to read the forms that only one file has too, as a rule about a metric needs.
     pub reads_unshared: bool,
@@ -55,10 +61,12 @@ pub(super) struct FileContents {
     pub has_members: bool,
     /// The digests of the entries that cannot be inspected.
     pub opaque: BTreeSet<Digest>,
+    /// The digests of the Tile IR that can be read. They decide if the other side's cannot.
+    pub tile_ir: BTreeSet<Digest>,
 }
 
 impl FileContents {
-    pub fn of(file: &CodeFile, filter: DiffFilter) -> Self {
+    pub fn of(file: &CodeFile, filter: DiffFilter, context: ToolContext) -> Self {
         let is_opaque = |entry: &EntryRef| match entry.kind {
             CodeKind::LtoIr => {
                 entry.size() > MAX_LTO_IR_SIZE && readable_twins(*entry).next().is_none()
@@ -66,15 +74,36 @@ impl FileContents {
             kind => !KINDS.contains(&kind),
         };
         let forms = primary_entries(file).map(|entry| (entry.kind, entry.arch));
-        let opaque =
-            primary_entries(file).filter(|entry| filter.selects(entry.arch) && is_opaque(entry));
-        let digests = opaque.map(|entry| entry.stored_digest().unwrap_or_default().shortened());
-        Self {
+        let selected = || primary_entries(file).filter(|entry| filter.selects(entry.arch));
+        let tile_ir = || selected().filter(|entry| entry.kind == CodeKind::TileIr);
+        let digest = |entry: EntryRef| entry.stored_digest().unwrap_or_default().shortened();
+        let mut contents = Self {
             path: file.path.clone(),
             forms: forms.collect(),
             has_members: file.members.iter().any(|member| member.name.is_some()),
-            opaque: digests.collect(),
+            opaque: selected().filter(is_opaque).map(digest).collect(),
+            tile_ir: tile_ir().map(digest).collect(),
+        };
+        let newest = tile_ir().filter_map(|entry| entry.version).max();
+        if newest.is_some_and(|version| !tile_tools::can_disassemble(version, context)) {
+            contents.make_tile_ir_opaque();
         }
+        contents
+    }
+
+    fn make_tile_ir_opaque(&mut self) {
+        self.opaque.append(&mut self.tile_ir);
+        self.forms.retain(|form| form.0 != CodeKind::TileIr);
+    }
+
+    /// Makes the Tile IR opaque if that of `other` may be, as in a snapshot that was made without
+    /// tileirdisasm.
+    fn comparable_with(&self, other: &Self) -> Self {
+        let mut contents = self.clone();
+        if other.tile_ir.is_empty() && !other.opaque.is_subset(&self.opaque) {
+            contents.make_tile_ir_opaque();
+        }
+        contents
     }
 }
 
@@ -83,6 +112,8 @@ impl DiffScope {
         contents: [&FileContents; 2],
         filter: DiffFilter,
     ) -> Result<Self, Diagnostic> {
+        let [old, new] = contents;
+        let contents = [&old.comparable_with(new), &new.comparable_with(old)];
         let Some(mut scope) = Self::of_forms(contents, filter) else {
             let [old, new] = contents.map(|side| side.path.display());
             let message = format!("{old} and {new} have no matching code in common");
@@ -101,7 +132,8 @@ impl DiffScope {
                 text::count(count, "opaque entry")
             );
             let warning = Diagnostic::warning(DiagnosticCode::OpaqueEntries, message);
-            scope.notes.push(warning);
+            let help = "Tile IR is read if both sides have tileirdisasm: `fatscope setup --tile`";
+            scope.notes.push(warning.help(help));
             scope.has_opaque_changes = true;
         }
         Ok(scope)
@@ -126,7 +158,10 @@ impl DiffScope {
                 new_forms.insert(old, new);
             }
         }
-        if shared.is_empty() && new_forms.is_empty() {
+        let is_all_opaque = contents
+            .iter()
+            .all(|it| it.forms.is_empty() && !it.opaque.is_empty());
+        if shared.is_empty() && new_forms.is_empty() && !is_all_opaque {
             new_forms.extend([KINDS.into_iter().find_map(|kind| {
                 let [old, new] =
                     [0, 1].map(|side| available[side].iter().rfind(|form| form.0 == kind));

@@ -34,7 +34,7 @@ impl CodeSnapshot {
         context: ToolContext,
     ) -> Result<Self, Diagnostic> {
         let scheme = like.map(|other| other.scheme).unwrap_or_default();
-        let mut contents = FileContents::of(&file, filter);
+        let mut contents = FileContents::of(&file, filter, context);
         let scope = DiffScope::between([&contents; 2], filter).map_err(|problem| Diagnostic {
             message: format!("{} has no matching code", file.path.display()),
             ..problem
@@ -106,6 +106,9 @@ impl CodeSnapshot {
         }
         for digest in &self.contents.opaque {
             _ = writeln!(text, "opaque\t{digest}");
+        }
+        for digest in &self.contents.tile_ir {
+            _ = writeln!(text, "tileir\t{digest}");
         }
         text.extend(modules);
         format!("{text}end\t{}\n", checksum(text.lines()))
@@ -230,6 +233,7 @@ impl Reader {
             }
             ["has", kind, arch] => _ = self.contents.forms.insert(form(kind, arch)?),
             ["opaque", digest] => _ = self.contents.opaque.insert(Digest::parse(digest)?),
+            ["tileir", digest] => _ = self.contents.tile_ir.insert(Digest::parse(digest)?),
             ["module"] => (self.modules, self.member) = (self.modules + 1, None),
             ["module", member] => {
                 (self.modules, self.member) = (self.modules + 1, Some(unescaped(member)?.into()));

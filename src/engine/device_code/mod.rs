@@ -8,14 +8,14 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use crate::format::cubin::Cubin;
-use crate::format::{CodeFingerprint, FormatError, ptx};
+use crate::format::{CodeFingerprint, FormatError, ptx, tile_ir};
 use crate::inspect::{EntryRef, ReadError};
 use crate::link::{self, LinkedCode};
 use crate::model::{
     Arch, CodeKind, Diagnostic, DiagnosticCode, FunctionSymbol, Version, name, text,
 };
 use crate::store::CacheKey;
-use crate::toolkit::{ToolContext, ToolError, nvdisasm};
+use crate::toolkit::{ToolContext, ToolError, nvdisasm, tile_tools};
 
 /// Up to this size nvdisasm takes little longer for a whole cubin than for one function.
 pub(crate) const SMALL_CUBIN: usize = 512 << 10;
@@ -174,10 +174,11 @@ impl<'a> DeviceCode<'a> {
         self.read_cubin(|cubin| cubin.functions())
     }
 
-    /// Returns SASS exactly as nvdisasm prints it, PTX as it is stored, or the PTX that nvJitLink
-    /// generates from LTO-IR. A `function` of `None` means all functions.
+    /// Returns SASS exactly as nvdisasm prints it, PTX as it is stored, Tile IR as tileirdisasm prints
+    /// it, or the PTX that nvJitLink generates from LTO-IR. A `function` of `None` means all functions.
     pub fn text(&self, function: Option<&str>, context: ToolContext) -> Result<String, Diagnostic> {
         let ptx = match self.origin {
+            _ if self.kind() == CodeKind::TileIr => return self.tile_ir(function, context),
             CodeOrigin::Entry(entry) if entry.kind == CodeKind::LtoIr => {
                 link::ptx_of_lto_ir(entry, context)?
             }
@@ -220,9 +221,18 @@ impl<'a> DeviceCode<'a> {
     pub fn select(&self, function: Option<&str>) -> Result<Vec<FunctionSymbol>, Diagnostic> {
         let all = self.functions()?;
         match function {
-            Some(name) => Ok(vec![self.find(&all, name)?.clone()]),
+            Some(name) => Ok(vec![self.find(&all, |one| &one.name, name)?.clone()]),
             None => Ok(all),
         }
+    }
+
+    fn tile_ir(&self, function: Option<&str>, context: ToolContext) -> Result<String, Diagnostic> {
+        let module = tile_tools::disassemble(self.bytes()?, context)?;
+        let Some(wanted) = function else {
+            return Ok(module);
+        };
+        let items = tile_ir::items(&module);
+        Ok(self.find(&items, |item| item.name, wanted)?.text.to_owned())
     }
 
     fn extract_ptx(&self, ptx: String, function: Option<&str>) -> Result<String, Diagnostic> {
@@ -230,15 +240,16 @@ impl<'a> DeviceCode<'a> {
             return Ok(ptx);
         };
         let functions = ptx::symbols(&ptx).functions;
-        let extent = self.find(&functions, name)?.extent.clone();
+        let extent = self.find(&functions, |one| &one.name, name)?.extent.clone();
         Ok(format!("{}\n", &ptx[extent]))
     }
 
-    fn find<'f>(
+    fn find<'f, T>(
         &self,
-        all: &'f [FunctionSymbol],
+        all: &'f [T],
+        name_of: fn(&T) -> &str,
         wanted: &str,
-    ) -> Result<&'f FunctionSymbol, Diagnostic> {
+    ) -> Result<&'f T, Diagnostic> {
         let spellings = [
             str::to_owned,
             name::demangle,
@@ -246,7 +257,7 @@ impl<'a> DeviceCode<'a> {
             name::identifier,
         ];
         for spell in spellings {
-            if let Some(found) = all.iter().find(|one| spell(&one.name) == wanted) {
+            if let Some(found) = all.iter().find(|one| spell(name_of(one)) == wanted) {
                 return Ok(found);
             }
         }

@@ -53,7 +53,7 @@ impl LaunchableKernel {
         let bundles = file.fatbins.iter();
         let entries: Vec<_> = bundles
             .filter_map(|bundle| loaded_entry(file, bundle, gpu))
-            .filter(|entry| !entry.is_relocatable_copy())
+            .filter(|entry| !entry.is_relocatable_copy() && entry.kind != CodeKind::TileIr)
             .map(|entry| entry.index)
             .collect();
         if entries.is_empty() {

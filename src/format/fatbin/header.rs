@@ -142,7 +142,13 @@ fn describe(header: &[u8], extent: Range<u64>, payload: EntryPayload) -> FatbinE
         CodeKind::Ptx | CodeKind::LtoIr => text(options_range(header)),
         _ => Box::default(),
     };
-    let has_version = matches!(kind, CodeKind::Sass | CodeKind::Ptx | CodeKind::LtoIr);
+    let major = header.u16_at(0x1A);
+    let version = match kind {
+        CodeKind::Unknown(_) => None,
+        // Tile IR has both of its numbers in this field.
+        CodeKind::TileIr => Some(Version::new(major >> 8, major & 0xFF)),
+        _ => Some(Version::new(major, header.u16_at(0x18))),
+    };
     let compile_only = |word| matches!(word, "--compile-only" | "-c");
     let relocatable = match (number, kind) {
         (KIND_RELOCATABLE_PTX | KIND_LTO_IR, _) => Some(true),
@@ -152,7 +158,7 @@ fn describe(header: &[u8], extent: Range<u64>, payload: EntryPayload) -> FatbinE
     FatbinEntry {
         kind,
         arch: Arch::of(header.u32_at(0x1C), suffix),
-        version: has_version.then(|| Version::new(header.u16_at(0x1A), header.u16_at(0x18))),
+        version,
         options,
         identifier: text(string_range(header, IDENTIFIER_FIELD)),
         debug: flags & FLAG_DEBUG != 0,

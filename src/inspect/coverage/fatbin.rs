@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use super::jit::{JitOutcome, JitOutcomes};
 use super::kernel::{KernelCoverage, NoCodeReason, RunMode};
 use super::limits;
+use crate::format::tile_ir::PLACEHOLDER_KERNEL;
 use crate::inspect::index::{FunctionIndex, FunctionRow};
 use crate::inspect::{CodeFile, EntryPurpose, EntryRef, Fatbin, choose};
 use crate::model::{
-    Arch, CodeKind, Compression, ResourceUsage, StubKind, Version, cuda_for_ptx, occupancy,
-    ptx_for_arch,
+    Arch, CodeKind, Compression, ResourceUsage, StubKind, Version, cuda_for_ptx, cuda_for_tile_ir,
+    occupancy, ptx_for_arch,
 };
 
 /// The first CUDA release known to write groups of entries. The driver for 13.0 cannot load them.
@@ -55,6 +56,7 @@ impl<'a> FatbinLoader<'a> {
             by_kernel.resize(by_kernel.len().max(position + 1), Vec::new());
             by_kernel[position].push(row);
         }
+        by_kernel.retain(|rows| &*self.index.name(rows[0].name).mangled != PLACEHOLDER_KERNEL);
         let loaded = self.loaded(fatbin);
         by_kernel
             .iter()
@@ -82,6 +84,10 @@ impl<'a> FatbinLoader<'a> {
             is_relinked: false,
             cluster: 0,
         };
+        let has_tile_ir = rows.iter().any(|row| header(row).kind == CodeKind::TileIr);
+        if loaded.is_none() && has_tile_ir && self.gpu >= Arch::OLDEST_FOR_TILE_IR {
+            return failed.unknown(NoCodeReason::TileIrForOtherGpu);
+        }
         let Some(entry) = loaded else {
             return match self.can_link_lto_ir(self.file.entry(failed.entry).fatbin) {
                 true => failed.unknown(NoCodeReason::OnlyLtoIr),
@@ -201,6 +207,7 @@ impl<'a> FatbinLoader<'a> {
     pub fn min_cuda(&self, entry: EntryRef) -> Option<Version> {
         let to_run = match entry.kind {
             CodeKind::Ptx => entry.version.map(cuda_for_ptx),
+            CodeKind::TileIr => Some(cuda_for_tile_ir(entry.version?, self.gpu)),
             _ => match self.index.entries.get(&entry.index)?.origin.toolkit {
                 Some(toolkit) if toolkit.major >= 11 => Some(Version::new(toolkit.major, 0)),
                 older => older,

@@ -3,7 +3,7 @@
 use super::limits::ExceededLimit;
 use crate::inspect::CodeFile;
 use crate::inspect::index::{FunctionIndex, SymbolName};
-use crate::model::{Arch, Linkage, StubKind, Version, driver_for_cuda, name, text};
+use crate::model::{Arch, CodeKind, Linkage, StubKind, Version, driver_for_cuda, name, text};
 use std::sync::Arc;
 
 /// How a kernel runs on a GPU. The variants are ordered from worst to best.
@@ -75,6 +75,8 @@ pub(crate) enum NoCodeReason {
     NoDeviceLink,
     #[error("the host launches it, but the device code has no such instance")]
     NoInstance,
+    #[error("its Tile IR was packed for another GPU, and the driver may not take it")]
+    TileIrForOtherGpu,
     #[error("its entry is damaged")]
     Damaged,
     #[error("one copy has no code for this GPU, and the stripped host may launch that copy")]
@@ -94,6 +96,7 @@ impl NoCodeReason {
             ),
             Self::NarrowAddresses => Some("compile it with 64-bit addresses"),
             Self::OldVersion => Some("raise its .version"),
+            Self::TileIrForOtherGpu => None,
             Self::NoInstance => Some("keep __CUDA_ARCH__ out of a kernel's template arguments"),
             Self::InvalidPtx(_) => {
                 Some("correct the PTX; `fatscope link` shows the place and the cause of its errors")
@@ -171,6 +174,9 @@ impl KernelCoverage {
         let mut text = format!("#{} {arch}", self.entry + 1);
         if let Some(other) = self.virtual_arch.filter(|other| other.sm != arch.sm) {
             text += &format!(" from {}", other.compute_name());
+        }
+        if file.entries[self.entry].kind == CodeKind::TileIr {
+            text += " Tile IR";
         }
         if self.is_relinked {
             text += ", linked at load";

@@ -6,7 +6,7 @@ use crate::inspect::index::{DataRow, FunctionIndex, FunctionRow};
 use crate::inspect::size::SizeGroup;
 use crate::inspect::{CodeFile, EntryRef};
 use crate::listing::TextRole;
-use crate::model::{Linkage, MetricVisibility, name, text};
+use crate::model::{CodeKind, Linkage, MetricVisibility, name, text};
 
 fn member_name(entry: EntryRef<'_>) -> &str {
     entry.member.name.as_deref().unwrap_or_default()
@@ -29,6 +29,7 @@ pub(crate) fn functions<'a>(
         .text("", |row| if row.kernel { "kernel" } else { "device" })
         .text("kind", move |row| match (entry(row), row.kernel) {
             (entry, _) if entry.is_relocatable_copy() => "copy".to_owned(),
+            (entry, true) if entry.kind == CodeKind::TileIr => "Tile".to_owned(),
             (entry, true) => entry.kind.to_string(),
             (_, false) => "device".to_owned(),
         })
@@ -117,7 +118,12 @@ pub(crate) fn coverage<'a>(
         .iter()
         .all(|kernel| kernel.runs == RunMode::Sass && kernel.stub.is_none() && !kernel.is_relinked);
     TableBuilder::of_selection(kernels, shown)
-        .text("runs as", |kernel| kernel.runs.title())
+        .text("runs as", |kernel| {
+            match (kernel.runs, file.entries[kernel.entry].kind) {
+                (RunMode::Jit, CodeKind::TileIr) => "Tile JIT",
+                (runs, _) => runs.title(),
+            }
+        })
         .on_screen(8, 0, |kernel| match kernel.runs {
             RunMode::No => TextRole::Error,
             RunMode::Unused => TextRole::Faint,

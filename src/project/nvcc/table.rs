@@ -70,6 +70,9 @@ static TABLE: &[NvccOption] = &[
     flag("fatbin", "fatbin", Compiles(None)),
     flag("ptx", "ptx", Compiles(None)),
     flag("ltoir", "ltoir", Compiles(None)),
+    flag("tilebc", "tilebc", Compiles(None)),
+    flag("tilecubin", "tilecubin", Compiles(None)),
+    flag("tilefatbin", "tilefatbin", Compiles(None)),
     flag("lib", "lib", Compiles(None)),
     flag("device-link", "dlink", DeviceLinks),
     value("relocatable-device-code", "rdc", Relocatable),
@@ -156,6 +159,7 @@ static TABLE: &[NvccOption] = &[
     flag("no-display-error-number", "no-err-no", Tuning),
     flag("skip-ptx-semantics-check", "skip-ptx-semantics-check", Tuning),
     flag("enable-tile", "enable-tile", Tuning),
+    flag("tile-only", "tile-only", Tuning),
     flag("simt-only", "simt-only", Tuning),
     flag("utf-8", "utf-8", Tuning),
 

@@ -12,7 +12,7 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 
 use regex::Regex;
 
-pub(crate) use run::{NvccRequest, NvccSource};
+pub(crate) use run::{ALL_DEVICE_STEPS, NvccRequest, NvccSource};
 
 use super::{LinkerLibrary, ToolError, ToolLimits, Toolchain, VersionedTool, child};
 use crate::format::cubin;
@@ -32,6 +32,8 @@ pub(crate) struct NvccLauncher {
     pub directory: PathBuf,
     pub environment: Vec<(String, String)>,
     pub host_compiler: Option<PathBuf>,
+    /// A folder that is searched after `PATH`, for a tool that nvcc lacks.
+    pub borrowed_tools: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug)]
@@ -75,7 +77,9 @@ impl NvccLauncher {
         for variable in ["PATH", NAMES.library_path] {
             // nvcc prepends its own folders and a colon to these variables. If one were empty,
             // every tool would load its libraries from the current folder.
-            platform::set_search_path(&mut command, variable, platform::absolute_entries(variable));
+            let mut folders = platform::absolute_entries(variable);
+            folders.extend(self.borrowed_tools.clone().filter(|_| variable == "PATH"));
+            platform::set_search_path(&mut command, variable, folders);
         }
         command.envs(self.environment.iter().cloned());
         command.env("LC_ALL", "C");
@@ -119,6 +123,12 @@ impl NvccLauncher {
 impl Nvcc {
     pub fn running_in(mut self, directory: &Path) -> Self {
         self.launch.directory = directory.to_owned();
+        self
+    }
+
+    /// Lets nvcc find this program of another toolkit.
+    pub fn borrowing(mut self, program: &Path) -> Self {
+        self.launch.borrowed_tools = program.parent().map(Path::to_owned);
         self
     }
 

@@ -14,6 +14,9 @@ use crate::toolkit::{CompilerOutput, ToolError, ToolLimits, child};
 /// nvcc prints this on Windows if it finds no host compiler.
 const NO_HOST_COMPILER: &str = "Cannot find compiler";
 
+/// With this flag nvcc stops just before the host compiler. The output is then all of its fatbins.
+pub(crate) const ALL_DEVICE_STEPS: &str = "-cuda";
+
 /// The file that a [`NvccSource::Text`] is written to.
 pub(super) const COPY_NAME: &str = "source.cu";
 
@@ -55,6 +58,18 @@ impl FinishedRun {
     }
 }
 
+/// Joins the fatbins in the order of an object: `X.fatbin`, and then `X.tile.fatbin`.
+fn kept_fatbins(keep_dir: &Path) -> Option<Vec<u8>> {
+    let mut paths = Vec::from_iter(keep_dir.read_dir().ok()?.flatten().map(|file| file.path()));
+    paths.retain(|path| path.extension().is_some_and(|end| end == "fatbin"));
+    paths.sort_by_key(|path| path.as_os_str().len());
+    let mut joined = Vec::new();
+    for path in paths {
+        joined.extend(fs::read(path).ok()?);
+    }
+    (!joined.is_empty()).then_some(joined)
+}
+
 impl Nvcc {
     /// Returns true if the source's path is shell-safe. nvcc also passes on the resolved path.
     pub fn can_compile_in_place(&self, source: &Path) -> bool {
@@ -76,7 +91,10 @@ impl Nvcc {
         let is_on_disk = |name: &&String| !Path::new(name).starts_with(run.scratch.join("given"));
         let on_disk = names.iter().filter(is_on_disk);
         let headers = on_disk.map(|name| self.launch.directory.join(run.restore(name)));
-        let output = fs::read(run.scratch.join("out")).ok();
+        let output = match request.flags.iter().any(|flag| flag == ALL_DEVICE_STEPS) {
+            true => kept_fatbins(&run.scratch.join("kept")),
+            false => fs::read(run.scratch.join("out")).ok(),
+        };
         Ok(CompilerOutput {
             output: output.filter(|_| run.succeeded),
             log: run.restore(&run.log),

@@ -84,7 +84,11 @@ fn describe(workbench: &Workbench, file: &OpenFile, row: &InputRow, width: usize
             } else {
                 theme::FAINT
             };
-            let mut name = format!("{:<6} {:<7}", entry.kind, entry.arch);
+            let kind = match entry.kind {
+                CodeKind::TileIr => short_name(entry.kind),
+                kind => kind.to_string(),
+            };
+            let mut name = format!("{kind:<6} {:<7}", entry.arch);
             if catalog.fatbins.len() > 1
                 && let Some(indexed) = workbench.files().indexed(file.id)
                 && let Some(label) = indexed.index.label_of(index)
@@ -132,7 +136,11 @@ fn file_tags(file: &OpenFile, linked: Option<&LinkedInput>) -> Vec<Span<'static>
     let mut tags = vec![span(content, theme::FAINT)];
     if !catalog.read_errors.is_empty() {
         tags.push(span(" ✗ damaged", theme::ERROR));
-    } else if linked.is_none() && !file.linkable && !catalog.entries.is_empty() {
+    } else if linked.is_none()
+        && !file.linkable
+        && !catalog.entries.is_empty()
+        && !catalog.has_only_tile_ir()
+    {
         tags.push(span(" no RDC", theme::FAINT));
     } else if linked.is_some_and(LinkedInput::is_unused) {
         tags.push(span(" unused", theme::FAINT));
@@ -158,6 +166,7 @@ fn contents(catalog: &CodeFile, entries: Range<usize>) -> String {
 fn short_name(kind: CodeKind) -> String {
     match kind {
         CodeKind::LtoIr => "LTO".to_owned(),
+        CodeKind::TileIr => "Tile".to_owned(),
         _ => kind.to_string(),
     }
 }

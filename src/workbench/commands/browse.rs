@@ -66,6 +66,7 @@ impl Workbench {
         let tab = match table.source.indexed.file.entries[entry].kind {
             _ if details => ViewerTab::Overview,
             CodeKind::Sass => ViewerTab::Sass,
+            CodeKind::TileIr => ViewerTab::TileIr,
             _ => ViewerTab::Ptx,
         };
         self.viewer.go_to(ViewerSubject::Function(node, name), tab);

@@ -73,6 +73,7 @@ fn the_front_ends_reach_nvidias_tools_only_through_the_engine() {
         "nvjitlink",
         "nvrtc",
         "ptxas",
+        "tile_tools",
         "worker",
     ];
     let sources = Sources::read();

@@ -36,6 +36,32 @@ pub fn toolkit(version: &str) -> PathBuf {
     data_home().join(format!("fatscope/toolkits/cuda-{version}"))
 }
 
+/// A mirror of the newest toolkit, to which `fatscope setup --tile` has added its tools.
+#[allow(dead_code, reason = "not every target that shares this has Tile code")]
+pub fn tile_toolkit() -> PathBuf {
+    let data = Path::new(SCRATCH).join("data-with-tile-tools");
+    let folder = data.join(format!("fatscope/toolkits/cuda-{NEWEST}"));
+    if !folder.exists() {
+        let unfinished = tempfile::tempdir_in(SCRATCH).unwrap();
+        let mirror = unfinished.path().join("mirror");
+        // nvcc looks for its tools beside its real path.
+        let script = r#"cp -rs "$1" "$2" && cp --remove-destination "$1/$3/nvcc" "$2/$3""#;
+        let mut shell = Command::new("sh");
+        shell.args(["-c", script, "sh"]).arg(toolkit(NEWEST));
+        succeed(shell.arg(&mirror).arg("nvidia/cu13/bin"));
+        fs::create_dir_all(folder.parent().unwrap()).unwrap();
+        // This fails if another test was quicker.
+        let _ = fs::rename(mirror, &folder);
+    }
+    let mut setup = Command::new(PROGRAM);
+    succeed(
+        setup
+            .args(["setup", "--yes", "--tile"])
+            .env("XDG_DATA_HOME", data),
+    );
+    folder
+}
+
 /// The folder that holds a pinned Python package, without its dependencies.
 pub fn package(requirement: &str) -> PathBuf {
     let folder = Path::new(SCRATCH).join("libraries").join(requirement);

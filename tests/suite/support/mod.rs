@@ -51,11 +51,11 @@ impl Project {
     }
 
     pub fn with_toolkit(version: &str) -> Self {
-        Self::create(toolkit(version))
+        Self::with_toolkit_in(toolkit(version))
     }
 
     pub fn without_toolkit() -> Self {
-        Self::create("none".into())
+        Self::with_toolkit_in("none".into())
     }
 
     /// With this machine's GPU, and whatever toolkit the environment leads to.
@@ -72,7 +72,7 @@ impl Project {
         Self::with_variables(names.into_iter().filter_map(inherit).collect())
     }
 
-    fn create(toolkit: PathBuf) -> Self {
+    pub fn with_toolkit_in(toolkit: PathBuf) -> Self {
         Self::with_variables(vec![
             (
                 "PATH",

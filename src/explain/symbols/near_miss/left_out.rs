@@ -14,7 +14,10 @@ use crate::source::{self, MentionKind};
 impl<'a> NearMissSearch<'a> {
     fn left_out(&self) -> impl Iterator<Item = &'a ResolvedModule> {
         let modules = self.facts.resolution.modules.iter();
-        modules.filter(|module| self.facts.input(module).pick == EntryChoice::NotRelocatable)
+        modules.filter(|module| {
+            let input = self.facts.input(module);
+            input.pick == EntryChoice::NotRelocatable && input.tile_kernels.is_none()
+        })
     }
 
     fn is_link_result(&self, module: &ResolvedModule) -> bool {

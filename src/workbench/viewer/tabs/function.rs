@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::analysis;
 use super::context::ViewContext;
-use super::input::entry_code;
+use super::input::{add_tile_ir_tab, assembled_code, entry_code};
 use crate::inspect::index::FunctionRow;
 use crate::inspect::{EntryPurpose, EntryRef, choose};
 use crate::listing::build_overview::describe_function;
@@ -32,6 +32,15 @@ pub(super) fn view(context: &ViewContext, node: &InputNode, function: &Arc<str>)
         content: ViewContent::empty(missing, "Press Esc to go back."),
     };
     let indexed = context.files.indexed(node.file);
+    if let Some(indexed) = indexed {
+        let rows = rows_of(indexed, function);
+        let kinds = rows.map(|row| indexed.file.entries[row.entry as usize].kind);
+        add_tile_ir_tab(&mut view.tabs, Vec::from_iter(kinds).into_iter());
+    }
+    // The tabs of PTX and of Tile IR stand in for each other.
+    if matches!(view.tab, ViewerTab::Ptx | ViewerTab::TileIr) && !view.tabs.contains(&view.tab) {
+        view.tab = view.tabs[1];
+    }
     let (Some(indexed), &FilePart::Entry(entry)) = (indexed, &node.part) else {
         return view;
     };
@@ -52,9 +61,15 @@ pub(super) fn view(context: &ViewContext, node: &InputNode, function: &Arc<str>)
 
     let kind = match view.tab {
         ViewerTab::Ptx => CodeKind::Ptx,
+        ViewerTab::TileIr => CodeKind::TileIr,
         _ => CodeKind::Sass,
     };
-    view.content = match entry_with_function(indexed, entry, function, kind) {
+    let found = entry_with_function(indexed, entry, function, kind);
+    if found.is_none() && view.tab == ViewerTab::Sass && header.kind == CodeKind::TileIr {
+        assembled_code(context, &indexed.file, entry, Some(function), &mut view);
+        return view;
+    }
+    view.content = match found {
         Some(_) if view.tab == ViewerTab::Analysis => analysis::of_function(context, function),
         Some(found) => {
             view.banner = Some(found.label());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::context::{ViewContext, source_file};
 use super::{comparison, input_overview};
-use crate::engine::{CodeUsage, DeviceCode};
+use crate::engine::{CodeUsage, DeviceCode, tile_assembly};
 use crate::inspect::{CodeFile, EntryPurpose, choose};
 use crate::listing;
 use crate::model::{CodeKind, FileKind, text};
@@ -64,6 +64,7 @@ fn fill_view(context: &ViewContext, file: &Arc<CodeFile>, node: &InputNode, view
     let default_tab = match (file.kind, only_entry.map(|entry| entry.kind)) {
         (FileKind::Source, _) => ViewerTab::Source,
         (_, Some(CodeKind::Ptx)) => ViewerTab::Ptx,
+        (_, Some(CodeKind::TileIr)) => ViewerTab::TileIr,
         // When nothing is linked, a whole file opens on its functions.
         _ if !context.files.has_link() && !scope.is_empty() && *part == FilePart::Whole => {
             ViewerTab::Functions
@@ -74,6 +75,11 @@ fn fill_view(context: &ViewContext, file: &Arc<CodeFile>, node: &InputNode, view
         FileKind::Source => vec![ViewerTab::Overview, ViewerTab::Source],
         _ => BINARY_TABS.to_vec(),
     };
+    let around = only_entry.map_or(scope, |entry| entry.fatbin.entries.clone());
+    add_tile_ir_tab(
+        &mut view.tabs,
+        file.entries[around].iter().map(|it| it.kind),
+    );
     if context.files.pinned().is_some() && *part == FilePart::Whole && file.kind != FileKind::Source
     {
         view.tabs.push(ViewerTab::Diff);
@@ -104,6 +110,7 @@ fn fill_view(context: &ViewContext, file: &Arc<CodeFile>, node: &InputNode, view
         }
         ViewerTab::Diff => comparison::of_files(context, node, view),
         ViewerTab::Ptx => code(context, file, part, CodeKind::Ptx, view),
+        ViewerTab::TileIr => code(context, file, part, CodeKind::TileIr, view),
         ViewerTab::Sass => code(context, file, part, CodeKind::Sass, view),
         _ => {
             let part = part.clone();
@@ -117,6 +124,21 @@ fn fill_view(context: &ViewContext, file: &Arc<CodeFile>, node: &InputNode, view
             request.inputs.setting = header_count;
             view.content = ViewContent::Document(request.without_tools(size));
         }
+    }
+}
+
+/// Adds the tab of Tile IR if that is among `kinds`. It takes the place of a PTX tab with no code.
+pub(super) fn add_tile_ir_tab(
+    tabs: &mut Vec<ViewerTab>,
+    mut kinds: impl Iterator<Item = CodeKind> + Clone,
+) {
+    if !kinds.clone().any(|kind| kind == CodeKind::TileIr) {
+        return;
+    }
+    let has_ptx = kinds.any(|kind| matches!(kind, CodeKind::Ptx | CodeKind::LtoIr));
+    match tabs.iter_mut().find(|tab| **tab == ViewerTab::Ptx) {
+        Some(tab) if !has_ptx => *tab = ViewerTab::TileIr,
+        _ => tabs.push(ViewerTab::TileIr),
     }
 }
 
@@ -143,6 +165,9 @@ fn code(
     let optimized =
         || of_kind(CodeKind::LtoIr).filter(|_| kind == CodeKind::Ptx && selected.is_some());
     let Some(entry) = exact.or_else(|| of_kind(kind)).or_else(optimized) else {
+        if let Some(entry) = of_kind(CodeKind::TileIr).filter(|_| kind == CodeKind::Sass) {
+            return assembled_code(context, file, entry.index, None, view);
+        }
         let hint = match kind {
             CodeKind::Sass => "Press space to link it and see its SASS.",
             _ => "Machine code cannot be turned back into PTX. Press 4 for the SASS.",
@@ -164,6 +189,32 @@ fn code(
         view.banner = Some(format!("{label}, one of {entries}"));
     }
     view.content = entry_code(file, entry.index, None, context.viewer.shows_raw_ptx);
+}
+
+/// Shows the SASS that tileiras makes of an entry of Tile IR, or of one function in it.
+pub(super) fn assembled_code(
+    context: &ViewContext,
+    file: &Arc<CodeFile>,
+    index: usize,
+    function: Option<&Arc<str>>,
+    view: &mut TabView,
+) {
+    // Tile IR is portable, so it is compiled for the chosen GPU unless it is for a later one.
+    let entry = file.entry(index);
+    let arch = entry.arch.max(context.session.gpu());
+    view.banner = Some(format!("What tileiras makes of the Tile IR for {arch}"));
+    let topic = function.map_or(DocumentKey::Entry(index), |name| {
+        DocumentKey::Function(name.to_string())
+    });
+    let function = function.cloned();
+    let mut request = DocumentRequest::of(file, move |file, tools| {
+        let cubin = tile_assembly::assemble_for_reading(file.entry(index), Some(arch), tools)?;
+        let code = DeviceCode::of_cubin(&cubin);
+        let functions = code.select(function.as_deref())?;
+        Ok(listing::sass(code.routines(&functions, tools)?))
+    });
+    request.inputs.setting = index + file.entries.len() * arch.sm as usize;
+    view.content = ViewContent::Document(request.about(topic));
 }
 
 /// Requests the code of an entry, or of one function in it.
@@ -190,6 +241,9 @@ pub(super) fn entry_code(
             return Ok(listing::sass(code.routines(&functions, tools)?));
         }
         let text = code.readable_text(function.as_deref(), tools)?;
+        if entry.kind == CodeKind::TileIr {
+            return Ok(listing::tile_ir(&text));
+        }
         let is_ptx_file = entry.kind == CodeKind::Ptx && !entry.has_header();
         Ok(listing::ptx(&text, &[], is_raw || is_ptx_file))
     });

@@ -64,7 +64,10 @@ fn summarize(page: &mut TextPage, file: &CodeFile, scope: Range<usize>) {
 
 fn describe_entry(page: &mut TextPage, entry: EntryRef) -> Result<(), Diagnostic> {
     page.heading(&format!("{} for {}", entry.kind, entry.arch));
-    page.field("GPUs", entry.arch.products());
+    match entry.kind {
+        CodeKind::TileIr => page.field("GPUs", format!("{} and later", entry.arch)),
+        _ => page.field("GPUs", entry.arch.products()),
+    }
     page.field("stage", entry.relocation_label(entry.is_relocatable()));
     page.field("size", text::size(entry.size()));
     if entry.payload.compression != Compression::None {
@@ -87,7 +90,7 @@ fn describe_entry(page: &mut TextPage, entry: EntryRef) -> Result<(), Diagnostic
     {
         page.field("made by", format!("CUDA {release}"));
     }
-    if matches!(entry.kind, CodeKind::Sass | CodeKind::Ptx) {
+    if entry.kind.has_symbols() {
         list_symbols(page, &entry.symbols()?);
     } else {
         page.heading("Contents");
