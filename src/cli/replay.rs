@@ -30,7 +30,7 @@ struct ReplayedJobJson<'a> {
 #[derive(Serialize)]
 struct ReplayJson<'a> {
     jobs: Vec<ReplayedJobJson<'a>>,
-    verdict: VerdictJson<'a>,
+    verdict: VerdictJson,
 }
 
 pub(super) fn replay_set(set: &Path, context: ToolContext) -> Result<BuildOutput, Diagnostic> {

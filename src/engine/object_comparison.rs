@@ -6,13 +6,17 @@ use std::path::{Path, PathBuf};
 use super::DeviceCode;
 use crate::compile::{CompiledSource, TileShortfall};
 use crate::inspect::{self, CodeFile, EntryRef, ReadError};
-use crate::model::{Arch, CodeKind, FileKind, name, text};
+use crate::model::{
+    Arch, CheckVerdict, CodeKind, Diagnostic, DiagnosticCode, FileKind, name, text,
+};
 use crate::project::shortest_path;
 
 #[derive(Clone, Debug)]
 pub(crate) struct ObjectComparison {
     pub object: PathBuf,
     pub verdict: ObjectVerdict,
+    /// The number of the object's entries that were compared.
+    compared: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,7 +55,9 @@ impl ObjectComparison {
         files: &[&Path],
         has_added_options: bool,
     ) -> Self {
-        let verdict = match CodeMatch::of(code, object) {
+        let found = CodeMatch::of(code, object);
+        let compared = found.as_ref().map_or(0, |found| found.compared.len());
+        let verdict = match found {
             Err(fault) if fault.is_missing_file() => ObjectVerdict::NotBuilt,
             Err(fault) => ObjectVerdict::Unknown(fault.to_diagnostic().message),
             Ok(found) if !found.differences.is_empty() => {
@@ -62,7 +68,22 @@ impl ObjectComparison {
                 .map_or(ObjectVerdict::Equal, ObjectVerdict::Unknown),
         };
         let object = shortest_path(object);
-        Self { object, verdict }
+        Self {
+            object,
+            verdict,
+            compared,
+        }
+    }
+
+    pub fn to_check_verdict(&self) -> CheckVerdict {
+        let gap = Diagnostic::warning(DiagnosticCode::NotChecked, self.to_string());
+        let has_gap = matches!(
+            self.verdict,
+            ObjectVerdict::NotBuilt | ObjectVerdict::Unknown(_)
+        );
+        let gaps = Vec::from_iter(has_gap.then(|| gap.about(&self.object)));
+        CheckVerdict::new((self.compared, "entry"), &[], &gaps)
+            .fail_if(matches!(self.verdict, ObjectVerdict::Differs(..)))
     }
 
     pub fn slug(&self) -> &'static str {

@@ -38,6 +38,7 @@ fn ninja_gives_the_code_that_ships() {
         0,
     );
     assert_eq!(unbuilt["build"]["comparison"], "not-built");
+    assert_eq!(unbuilt["build"]["verdict"]["outcome"], "incomplete");
     assert_eq!(
         names(&project.json("link caller.cu --project build --trust", 0)),
         ["apply(float*)"]

@@ -14,15 +14,15 @@ use crate::model::{Arch, CheckOutcome, StubKind, Version, driver_for_cuda};
 #[derive(Serialize)]
 pub(in crate::cli) struct CompatJson<'a, K> {
     pub compatible: bool,
-    pub verdict: VerdictJson<'a>,
+    pub verdict: VerdictJson,
     pub files: Vec<FileCoverageJson<'a>>,
     pub kernels: K,
 }
 
 #[derive(Serialize)]
-pub(in crate::cli) struct GpuSurveyJson<'a> {
+pub(in crate::cli) struct GpuSurveyJson {
     compatible: bool,
-    verdict: VerdictJson<'a>,
+    verdict: VerdictJson,
     supported: Vec<Arch>,
     gpus: Vec<GpuSupportJson>,
 }
@@ -35,8 +35,8 @@ struct GpuSupportJson {
     counts: Counts,
 }
 
-impl<'a> GpuSurveyJson<'a> {
-    pub fn new(survey: &'a GpuSurvey) -> Self {
+impl GpuSurveyJson {
+    pub fn new(survey: &GpuSurvey) -> Self {
         let row = |support: &GpuSupport| GpuSupportJson {
             gpu: support.gpu,
             outcome: support.outcome.slug(),

@@ -20,7 +20,7 @@ pub(in crate::cli) struct DiffJson<'a> {
     functions: Vec<FunctionChangeJson<'a>>,
     variables: Vec<Row<'a>>,
     rules: Vec<Rule>,
-    verdict: VerdictJson<'a>,
+    verdict: VerdictJson,
 }
 
 #[derive(Serialize)]
@@ -86,7 +86,7 @@ impl<'a> DiffJson<'a> {
     pub fn new(
         comparison: &'a CodeComparison,
         rules: &[RuleResult],
-        verdict: &'a CheckVerdict,
+        verdict: &CheckVerdict,
     ) -> Self {
         let rules = rules.iter().map(|result| Rule {
             rule: result.rule.to_string(),

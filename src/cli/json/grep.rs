@@ -9,7 +9,7 @@ use crate::model::Arch;
 #[derive(Serialize)]
 pub(in crate::cli) struct GrepJson<'a> {
     pub matches: Vec<InEntryJson<'a, GrepMatchJson<'a>>>,
-    pub verdict: VerdictJson<'a>,
+    pub verdict: VerdictJson,
 }
 
 #[derive(Serialize)]

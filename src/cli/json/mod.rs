@@ -29,6 +29,7 @@ use crate::inspect::EntryRef;
 use crate::model::{
     self, Arch, CodeKind, Linkage, METRICS, ResourceUsage, Version, name, occupancy, text,
 };
+use verdict::VerdictJson;
 
 const SCHEMA: u32 = 1;
 
@@ -263,6 +264,7 @@ pub(super) struct BuildJson {
     mode: &'static str,
     object: Option<String>,
     comparison: Option<&'static str>,
+    verdict: Option<VerdictJson>,
     message: Option<String>,
     not_applied: Vec<NotApplied>,
 }
@@ -286,6 +288,7 @@ impl BuildJson {
             mode: output.mode()?.slug(),
             object: built.map(|built| built.object.display().to_string()),
             comparison: built.map(|built| built.slug()),
+            verdict: built.map(|built| VerdictJson::from(&built.to_check_verdict())),
             message: built.map(ToString::to_string),
             not_applied: not_applied.collect(),
         })

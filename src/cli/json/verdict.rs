@@ -1,31 +1,32 @@
 //! The JSON of a verdict, which every checking command has as its field `verdict`.
 
-use std::borrow::Cow;
-
 use serde::Serialize;
 
 use crate::model::{CheckVerdict, Diagnostic};
 
 #[derive(Serialize)]
-pub(in crate::cli) struct VerdictJson<'a> {
+pub(in crate::cli) struct VerdictJson {
     outcome: &'static str,
     checked: usize,
-    unchecked: Vec<UncheckedPartJson<'a>>,
+    unchecked: Vec<UncheckedPartJson>,
 }
 
 #[derive(Serialize)]
-struct UncheckedPartJson<'a> {
+struct UncheckedPartJson {
     code: &'static str,
-    message: &'a str,
-    input: Option<Cow<'a, str>>,
+    message: String,
+    input: Option<String>,
 }
 
-impl<'a> From<&'a CheckVerdict> for VerdictJson<'a> {
-    fn from(verdict: &'a CheckVerdict) -> Self {
-        let part = |diagnostic: &'a Diagnostic| UncheckedPartJson {
+impl From<&CheckVerdict> for VerdictJson {
+    fn from(verdict: &CheckVerdict) -> Self {
+        let part = |diagnostic: &Diagnostic| UncheckedPartJson {
             code: diagnostic.code.slug(),
-            message: &diagnostic.message,
-            input: diagnostic.input.as_deref().map(super::path),
+            message: diagnostic.message.clone(),
+            input: diagnostic
+                .input
+                .as_ref()
+                .map(|path| super::path(path).into()),
         };
         Self {
             outcome: verdict.outcome().slug(),
