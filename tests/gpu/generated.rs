@@ -329,17 +329,19 @@ fn launch(project: &Project, unit: usize) -> Launch {
 }
 
 /// A row stands for all copies of its name, and describes one of them.
-fn agrees(row: &Value, launches: &[Launch]) -> bool {
+fn agrees(row: &Value, launches: &[Launch], program: &Program) -> bool {
+    // The driver's linker keeps one of a template's bodies, which may be a stub while another is not.
+    let may_be_stub = row["linked_at_load"] == true
+        && program.units.len() > 1
+        && matches!(program.naming, Naming::Template | Naming::WeakTemplate);
     let is_described = |launch: &Launch| {
         let does_the_same = match row["stub"].as_str() {
             Some("empty") => !launch.traps && launch.written == 0,
             Some(_) => launch.traps,
-            None => {
-                launch.written > 0
-                    && row["virtual_arch"].as_str().is_none_or(|own| {
-                        own.starts_with(&format!("compute_{}", launch.written / 10))
-                    })
-            }
+            None if launch.written == 0 => may_be_stub,
+            None => row["virtual_arch"]
+                .as_str()
+                .is_none_or(|own| own.starts_with(&format!("compute_{}", launch.written / 10))),
         };
         does_the_same
             && row["largest_block"]
@@ -384,7 +386,7 @@ fn check(program: &Program, nvcc: &Path) -> Option<Vec<Result<String, String>>> 
             .iter()
             .min_by_key(|row| (row["status"] != "none", row["stub"].is_null()));
         match worst {
-            Some(row) if agrees(row, launches) => Ok(kind_of(row)),
+            Some(row) if agrees(row, launches, program) => Ok(kind_of(row)),
             _ => Err(format!(
                 "{program:?}\n  {kernel}: {launches:?}\n  {}",
                 serde_json::json!(rows)

@@ -299,6 +299,32 @@ fn a_program_with_lto_is_linked_at_load_whether_or_not_it_is_stripped() {
 }
 
 #[test]
+fn a_linker_may_keep_any_copy_of_a_template() {
+    let project = Project::new();
+    let source = "template <int> __global__ void work(int *out) {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n*out = 1;\n#else\n__trap();\n#endif\n}
+void START() { work<1><<<1, 1>>>(0); }";
+    project
+        .write("part.cu", source)
+        .write("main.cpp", "int main() {}");
+    let compile_parts = |first: &str, second: &str| {
+        compile(&project, "-dc -DSTART=one part.cu -o one.o", first);
+        compile(&project, "-dc -DSTART=two part.cu -o two.o", second);
+    };
+    compile_parts("sm_90", "sm_90a");
+    link(&project, "-arch=sm_80 main.cpp one.o two.o");
+    assert!(row(&project, "app", "sm_90", "work")["stub"].is_null());
+
+    compile_parts("lto_75", "lto_90 sm_80");
+    complete_toolkit(&project.path("cuda"));
+    let arguments = "-arch=sm_90 -dlto main.cpp one.o two.o -o app";
+    Run::of(&mut project.command_of(project.path("cuda/bin/nvcc"), arguments)).assert_status(0);
+    let found = row(&project, "app", "sm_90", "work");
+    assert_eq!(found["status"], "sass");
+    assert!(found["virtual_arch"].is_null());
+}
+
+#[test]
 fn ptxas_finds_the_ptx_that_does_not_compile() {
     let project = Project::new();
     let elect = "{ .reg .pred e; elect.sync _|e, 1; }";

@@ -157,9 +157,17 @@ impl<'a> RelinkGroup<'a> {
                 if is_new && was_never_linked {
                     added.push(kernel.name);
                 }
-                let best = relinked.get(&kernel.name);
-                if best.is_none_or(|best| kernel.runs > best.runs) {
-                    relinked.insert(kernel.name, kernel);
+                let best = relinked
+                    .entry(kernel.name)
+                    .or_insert_with(|| kernel.clone());
+                // The linker may keep any copy of a weak kernel, so it is a stub only if all are.
+                let is_ambiguous =
+                    kernel.stub != best.stub && kernel.runs.min(best.runs) > RunMode::No;
+                if kernel.runs > best.runs {
+                    *best = kernel;
+                }
+                if is_ambiguous {
+                    best.stub = None;
                 }
             }
         }
@@ -222,11 +230,21 @@ impl<'a> RelinkGroup<'a> {
         &self,
         taken: impl Fn(&Fatbin) -> [Option<EntryRef<'a>>; N],
     ) -> HashMap<u32, Option<Arch>> {
+        // A copy with only LTO-IR lists no kernel, and may have any of the weak ones.
+        let unlisted = self
+            .members
+            .iter()
+            .filter(|it| self.loader.rows(it).is_empty());
+        let unlisted = unlisted.flat_map(|copy| taken(copy).into_iter().flatten());
+        let opaque = unlisted.filter(|entry| entry.kind == CodeKind::LtoIr);
+        let opaque: HashSet<Arch> = opaque.map(|entry| entry.arch).collect();
         let mut virtual_archs = HashMap::new();
         for copy in self.members {
             for entry in taken(copy).into_iter().flatten() {
-                let arch = self.loader.virtual_arch(entry);
+                let own = self.loader.virtual_arch(entry);
+                let is_certain = opaque.iter().all(|&other| Some(other) == own);
                 for row in self.loader.rows(copy).iter().filter(|row| row.kernel) {
+                    let arch = own.filter(|_| is_certain || row.linkage != Linkage::Weak);
                     let known = virtual_archs.entry(row.name).or_insert(arch);
                     *known = arch.filter(|_| *known == arch);
                 }
