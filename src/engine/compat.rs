@@ -278,8 +278,9 @@ impl<'a> GpuCheck<'a> {
             text::count(unused, "kernel"),
             self.gpu
         );
-        let note = Diagnostic::new(Severity::Note, DiagnosticCode::UnusedKernels, message)
-            .note("NVIDIA's libraries choose their kernels by GPU, so these are taken as unused");
+        let note = Diagnostic::new(Severity::Note, DiagnosticCode::UnusedKernels, message).note(
+            "this library is known to choose its kernels by GPU, so these are taken as unused",
+        );
         Some(note.about(&self.file.path))
     }
 

@@ -193,7 +193,7 @@ fn a_gpu_that_needs_ptx_is_supported_only_if_ptxas_says_so() {
 }
 
 #[test]
-fn only_nvidias_libraries_may_have_kernels_for_other_gpus() {
+fn only_known_libraries_may_have_kernels_for_other_gpus() {
     let project = two_objects();
     for (soname, on_hopper) in [("libcublas.so.13", "pass"), ("libcublas_mine.so", "fail")] {
         let arguments = format!("-shared fits.o old.o -Wl,-soname,{soname} -o lib.so");

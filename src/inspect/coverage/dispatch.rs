@@ -1,5 +1,5 @@
-//! NVIDIA's libraries have kernels that they launch only on some GPUs. In any other file, such a
-//! kernel cannot be told from one that was built for too few architectures.
+//! NVIDIA's libraries and PyTorch have kernels that they launch only on some GPUs. In any other
+//! file, such a kernel cannot be told from one that was built for too few architectures.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ use crate::format::host::HostElf;
 use crate::inspect::FileMember;
 use crate::model::FileKind;
 
-const LIBRARIES: [&str; 13] = [
+const LIBRARIES: [&str; 14] = [
     "libcublas",
     "libcublasLt",
     "libcudnn_adv",
@@ -22,6 +22,7 @@ const LIBRARIES: [&str; 13] = [
     "libcusparse",
     "libcusparseLt",
     "libnccl",
+    "libtorch_cuda",
 ];
 
 /// Recognizes a library by its soname, to which auditwheel adds a hash after a hyphen.
