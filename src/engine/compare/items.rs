@@ -284,3 +284,8 @@ pub(super) fn set_entry_names(items: &mut [ComparedSymbol]) {
         item.entry_names = entry_names;
     }
 }
+
+/// Formats a symbol, which may come from a snapshot, for a message.
+pub(super) fn short_name(symbol: &str) -> String {
+    name::shorten(&name::demangle(&name::with_unnamed_namespace(symbol)), 100)
+}

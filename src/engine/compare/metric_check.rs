@@ -2,8 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::items::ComparedSymbol;
-use super::rules::short_name;
+use super::items::{ComparedSymbol, short_name};
 use super::{ChangeStatus, CodeComparison, SymbolChange};
 use crate::format::data::{Digest, DigestScheme};
 use crate::model::{Arch, Metric};

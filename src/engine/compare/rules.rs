@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::items::short_name;
 use super::metric_check::{MetricCheck, MetricResult, Threshold};
 use super::{ChangeStatus, CodeComparison, SymbolChange};
 use crate::model::{CheckOutcome, Diagnostic, DiagnosticCode, METRICS, Metric, name, text};
@@ -227,8 +228,4 @@ impl<'a> RuleResult<'a> {
         }
         diagnostic
     }
-}
-
-pub(super) fn short_name(symbol: &str) -> String {
-    name::shorten(&name::demangle(&name::with_unnamed_namespace(symbol)), 100)
 }

@@ -1,12 +1,10 @@
 //! Finds the functions whose stack has no bound. ptxas records 0 or one frame for most of them.
 
+use foldhash::HashMap;
+
 use super::Cubin;
-use super::symbols::ElfSymbols;
 use crate::format::fields::ByteFields;
 use crate::model::FunctionSymbol;
-
-use foldhash::HashMap;
-use goblin::elf::sym::STT_FUNC;
 
 /// From this architecture on, an instruction is one 16-byte word whose low 12 bits are its opcode.
 const MIN_SM: u32 = 70;
@@ -18,24 +16,19 @@ const ADD_REGISTER: [u16; 9] = [
     0x210, 0xC10, 0x235, 0xC35, 0x236, 0xC36, 0x224, 0x824, 0xE24,
 ];
 
-/// `functions` has one function for each code section, in order.
-pub(super) fn mark_unbounded(cubin: &Cubin, table: &ElfSymbols, functions: &mut [FunctionSymbol]) {
+/// `functions` has one function for each code section, in order. `starts` has the offsets of the
+/// callees inside each section.
+pub(super) fn mark_unbounded(
+    cubin: &Cubin,
+    mut starts: HashMap<usize, Vec<usize>>,
+    functions: &mut [FunctionSymbol],
+) {
     for index in reaching_a_cycle(&call_graph(functions)) {
         functions[index].resources.stack = None;
     }
     let sm = cubin.arch().sm;
     if sm < MIN_SM {
         return;
-    }
-    let mut starts: HashMap<usize, Vec<usize>> = HashMap::default();
-    for (index, symbol) in table.symbols.iter().enumerate() {
-        if symbol.st_type() == STT_FUNC && symbol.st_value > 0 {
-            let section = table.section_index(index, &symbol);
-            starts
-                .entry(section)
-                .or_default()
-                .push(symbol.st_value as usize);
-        }
     }
     for ((index, section), function) in cubin.sections_starting(b".text.").zip(functions) {
         let callees = starts.remove(&index);

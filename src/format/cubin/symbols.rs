@@ -140,6 +140,18 @@ impl<'a> ElfSymbols<'a> {
         symbol.map_or(Ok(String::new()), |symbol| self.name(&symbol))
     }
 
+    /// Returns the offsets of the functions that start inside a section, by the section's index.
+    fn inner_callee_offsets(&self) -> foldhash::HashMap<usize, Vec<usize>> {
+        let mut offsets = foldhash::HashMap::<_, Vec<_>>::default();
+        for (index, symbol) in self.symbols.iter().enumerate() {
+            if symbol.st_type() == STT_FUNC && symbol.st_value > 0 {
+                let section = offsets.entry(self.section_index(index, &symbol));
+                section.or_default().push(symbol.st_value as usize);
+            }
+        }
+        offsets
+    }
+
     pub fn section_index(&self, index: usize, symbol: &Sym) -> usize {
         if symbol.st_shndx == SHN_XINDEX as usize {
             self.wide_indices.u32_at(4 * index) as usize
@@ -172,7 +184,7 @@ impl FunctionTable {
                 _ => functions.apply(section),
             }
         }
-        stack::mark_unbounded(cubin, table, &mut functions.list);
+        stack::mark_unbounded(cubin, table.inner_callee_offsets(), &mut functions.list);
         let sm = cubin.arch().sm;
         for (_, info) in cubin.sections_starting(b".nv.info.") {
             let code = info.header.sh_info as usize;
