@@ -138,7 +138,7 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
     }));
     let rules = Vec::from_iter(arguments.fail_on.iter().map(|rule| rule.check(&comparison)));
     diagnostics.extend(rules.iter().flat_map(RuleResult::to_diagnostics));
-    let checked = (comparison.functions.len(), "function");
+    let checked = (comparison.checked_count(), "function");
     let verdict = CheckVerdict::new(checked, &[DiagnosticCode::RuleBroken], &diagnostics);
 
     let printed = if arguments.json {

@@ -235,14 +235,13 @@ const PACKAGE_EXTENSIONS: [&str; 14] = [
 ];
 
 fn has_packed_extension(name: &Path) -> bool {
-    // macOS stores a file's attributes under its name with this prefix.
-    let is_attributes = name
-        .file_name()
-        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"._"));
-    !is_attributes
-        && (is_named_like_packed_tar(name)
-            || has_extension(name, &PACKAGE_EXTENSIONS)
-            || has_extension(name, &STREAM_EXTENSIONS))
+    // These codecs have no signature, so they count only after the extension of a binary.
+    let is_packed_code = has_extension(name, &["br", "zlib", "zz", "deflate", "enc"])
+        && has_binary_extension(&name.with_extension(""));
+    is_packed_code
+        || is_named_like_packed_tar(name)
+        || has_extension(name, &PACKAGE_EXTENSIONS)
+        || has_extension(name, &STREAM_EXTENSIONS)
 }
 
 /// Returns true for the name of a package in which software is released.
@@ -275,6 +274,9 @@ pub(crate) fn has_binary_extension(name: &Path) -> bool {
 }
 
 fn has_extension(name: &Path, known: &[&str]) -> bool {
+    // macOS stores a file's attributes under its name with this prefix.
+    let file_name = name.file_name().unwrap_or_default();
+    let is_attributes = file_name.as_encoded_bytes().starts_with(b"._");
     let extension = name.extension().unwrap_or_default();
-    known.iter().any(|it| extension.eq_ignore_ascii_case(it))
+    !is_attributes && known.iter().any(|it| extension.eq_ignore_ascii_case(it))
 }

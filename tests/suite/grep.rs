@@ -97,7 +97,7 @@ fn classes_spills_filters_and_ptx() {
         serde_json::json!([])
     );
     assert_eq!(
-        codes(&project.json("grep HMMA k.a --arch 75", 1)),
+        codes(&project.json("grep HMMA k.a --arch 75", 2)),
         ["no-match"]
     );
     assert_has(

@@ -270,3 +270,69 @@ fn a_rule_that_cannot_be_checked_fails_in_every_output() {
     project.json("diff stored old --fail-on spills", 0);
     project.json("diff stored old --fail-on 'registers>64'", 1);
 }
+
+/// A kernel whose registers grow with `count`.
+fn reversing(head: &str, count: usize) -> String {
+    format!(
+        "{head}(volatile float *p) {{ float held[{count}];
+        _Pragma(\"unroll\") for (int i = 0; i < {count}; i++) held[i] = p[i];
+        _Pragma(\"unroll\") for (int i = 0; i < {count}; i++) p[i] = held[{count} - 1 - i]; }}\n"
+    )
+}
+
+#[test]
+fn kernels_of_one_bare_name_are_not_crossed() {
+    let project = Project::new();
+    let fatbin = |source: String| {
+        project.write("k.cu", source);
+        project.nvidia("nvcc", "-w -fatbin -arch=sm_90 k.cu -o out");
+        project.read("out")
+    };
+    let outcome = |new: Vec<u8>| {
+        project.write("new", new);
+        let result = project.json_whatever_the_status("diff stored new --fail-on registers+4");
+        result["verdict"]["outcome"].as_str().unwrap().to_owned()
+    };
+    let nested = |outer: &str, kernels: [(&str, usize); 2]| {
+        let inner = kernels.map(|(name, count)| {
+            format!(
+                "namespace {name} {{ {} }}",
+                reversing("__global__ void k", count)
+            )
+        });
+        fatbin(format!("namespace {outer} {{ {} }}", inner.concat()))
+    };
+    project.write("old", nested("foo", [("fwd", 4), ("bwd", 60)]));
+    project.json("snapshot old -o stored", 0);
+    assert_eq!(outcome(nested("bar", [("bwd", 60), ("fwd", 4)])), "pass");
+    assert_eq!(outcome(nested("bar", [("fwd", 60), ("bwd", 4)])), "fail");
+
+    let modules = |counts: &[usize]| {
+        let source = |&count| fatbin(reversing("__global__ void k", count));
+        counts.iter().flat_map(source).collect::<Vec<u8>>()
+    };
+    for [first, second] in [[4, 60], [60, 4]] {
+        project.write("old", modules(&[first, second]));
+        project.json("snapshot old -o stored", 0);
+        assert_eq!(outcome(modules(&[first - 1, second - 1])), "pass");
+        assert_eq!(outcome(modules(&[second - 1, first - 1])), "fail");
+        assert_ne!(outcome(modules(&[40])), "pass");
+    }
+}
+
+#[test]
+fn code_that_only_a_new_architecture_has_is_checked() {
+    let project = Project::new();
+    let source = format!(
+        "__global__ void tiled(int *p) {{ __shared__ int s[64]; s[*p] = 1; __syncthreads(); *p = s[2]; }}
+        #if __CUDA_ARCH__ == REPLACED\n{}#else\n{}#endif",
+        reversing("__global__ void fast", 60),
+        reversing("__global__ void small", 4)
+    );
+    let old = "-fatbin -gencode arch=compute_80,code=sm_80";
+    for (replaced, rules, status) in [(0, "shared,registers+8", 0), (900, "registers+8", 1)] {
+        let new = format!("{old} -gencode arch=compute_90,code=sm_90 -DREPLACED={replaced}");
+        build_both(&project, &source, [old, &new]);
+        project.json(&format!("diff stored new --fail-on {rules}"), status);
+    }
+}

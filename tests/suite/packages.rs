@@ -522,3 +522,16 @@ fn size_ranks_a_folder_and_measures_what_compression_would_save() {
         );
     }
 }
+
+#[test]
+fn names_tell_packed_code_from_the_attributes_that_macos_adds() {
+    let project = Project::without_toolkit();
+    let (code, noise) = (kernel("k"), b"\0\x05\x16\x07\0\x02\0\0Mac OS X\xff\xfe");
+    for (name, expected) in [
+        ("__MACOSX/._k.fatbin", &[][..]),
+        ("k.cubin.br", &["not-checked"]),
+    ] {
+        project.write("k.zip", zip_of(&[("k.fatbin", &code), (name, noise)]));
+        assert_eq!(codes(&project.json("list k.zip", 0)), expected);
+    }
+}

@@ -26,7 +26,7 @@ impl From<&CheckVerdict> for VerdictJson {
             input: diagnostic
                 .input
                 .as_ref()
-                .map(|path| super::path(path).into()),
+                .map(|path| path.display().to_string()),
         };
         Self {
             outcome: verdict.outcome().slug(),

@@ -5,16 +5,21 @@ use foldhash::HashMap;
 use super::items::{ComparedSymbol, short_name};
 use super::{ChangeStatus, CodeComparison, SymbolChange};
 use crate::format::data::{Digest, DigestScheme};
-use crate::model::{Arch, Metric};
+use crate::model::{Arch, CodeKind, Metric};
 
 const ONLY_PTX: &str =
     "add --sass to check only the machine code, or build SASS for that architecture too";
+const NO_SASS: &str =
+    "build SASS too, or guard `change`; with --sass, a bare PTX file is assembled";
 const NOT_RECORDED: &str =
     "build both sides with CUDA 12.9 or later, or guard `stack` in its place";
 const NO_BOUND: &str = "guard `frame` in its place, or use the new build as the baseline";
 const NEW_FORM: &str =
     "name an architecture of the baseline with --arch, or use the new build as the baseline";
 const NO_BASELINE: &str = "use a ceiling such as 'registers>64', which needs no baseline, or use the new build as the baseline";
+
+/// From `sm_90` on, the figure for shared memory includes these bytes of the system's.
+const RESERVED_SHARED: u32 = 1024;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Threshold {
@@ -46,10 +51,10 @@ pub(super) struct MetricCheck<'a> {
     comparison: &'a CodeComparison,
     metric: Metric,
     threshold: Threshold,
-    /// The newest SASS of each function, by its side, its fatbin and its name.
-    newest_sass: HashMap<(usize, usize, Digest), u32>,
-    /// The removed function with the lowest value on each architecture.
-    lowest_removed: HashMap<Arch, (u32, &'a str)>,
+    /// The newest SASS of each function, by its side, its fatbin, its name and the major architecture.
+    newest_sass: HashMap<(usize, usize, Digest, u32), u32>,
+    /// The removed function with the lowest value on each architecture, of all and of each name.
+    lowest_removed: HashMap<(Arch, Option<Digest>), (u32, &'a str)>,
 }
 
 impl<'a> MetricCheck<'a> {
@@ -64,20 +69,25 @@ impl<'a> MetricCheck<'a> {
         for change in comparison.functions.iter().chain(&comparison.on_new_forms) {
             for (side, item) in change.sides.iter().enumerate() {
                 if let Some(item) = item.as_ref().filter(|it| it.has_machine_code()) {
-                    let newest = check.newest_sass.entry((side, item.fatbin, item.key));
+                    let newest =
+                        check
+                            .newest_sass
+                            .entry((side, item.fatbin, item.key, item.arch.major()));
                     let newest = newest.or_default();
                     *newest = item.arch.sm.max(*newest);
                 }
             }
         }
-        for change in &comparison.functions {
+        for change in comparison.functions.iter().chain(&comparison.on_new_forms) {
             if let [Some(old), None] = &change.sides
                 && let Value::Known(value) = check.value(0, old)
             {
                 let arch = comparison.scope.new_form(old.form()).1;
                 let removed = (value, old.name.as_str());
-                let lowest = check.lowest_removed.entry(arch).or_insert(removed);
-                *lowest = removed.min(*lowest);
+                for name in [None, Some(old.key)] {
+                    let lowest = check.lowest_removed.entry((arch, name)).or_insert(removed);
+                    *lowest = removed.min(*lowest);
+                }
             }
         }
         check
@@ -93,10 +103,27 @@ impl<'a> MetricCheck<'a> {
             (None, "stack") if item.has_machine_code() => Value::Unbounded,
             (None, "frame") if item.has_machine_code() => Value::Known(0),
             (None, _) if item.has_machine_code() => Value::NotRecorded,
-            (None, _) => match self.newest_sass.get(&(side, item.fatbin, item.key)) {
-                Some(&sm) if sm >= item.arch.sm => Value::Irrelevant,
-                _ => Value::OnlyPtx,
-            },
+            (None, _) => {
+                match self
+                    .newest_sass
+                    .get(&(side, item.fatbin, item.key, item.arch.major()))
+                {
+                    Some(&sm) if sm >= item.arch.sm => Value::Irrelevant,
+                    _ => Value::OnlyPtx,
+                }
+            }
+        }
+    }
+
+    /// Returns the old value as it would be on the architecture that it is compared with.
+    fn baseline(&self, old: &ComparedSymbol, arch: Arch) -> Value {
+        match self.value(0, old) {
+            Value::Known(bytes)
+                if self.metric.key == "shared" && old.arch.sm < 90 && arch.sm >= 90 =>
+            {
+                Value::Known(bytes.saturating_add(RESERVED_SHARED))
+            }
+            value => value,
         }
     }
 
@@ -106,7 +133,9 @@ impl<'a> MetricCheck<'a> {
             return Holds;
         };
         let label = self.metric.label.0;
-        let old = change.sides[0].as_ref().map(|old| self.value(0, old));
+        let old = change.sides[0]
+            .as_ref()
+            .map(|old| self.baseline(old, item.arch));
         let has_ceiling = matches!(self.threshold, Threshold::Ceiling(_));
         let is_new_form = !self.comparison.scope.forms[1].contains(&item.form());
         let cannot_grow = change.status == ChangeStatus::Same && !has_ceiling;
@@ -128,7 +157,13 @@ impl<'a> MetricCheck<'a> {
             }
             (_, Value::Unbounded) => Broken("its stack is unbounded".to_owned()),
             (_, Value::OnlyPtx) => {
-                Unchecked(format!("{} does not record {label}", item.kind), ONLY_PTX)
+                let mut forms = self.comparison.scope.forms[1].iter();
+                let help = if forms.any(|form| form.0 == CodeKind::Sass) {
+                    ONLY_PTX
+                } else {
+                    NO_SASS
+                };
+                Unchecked(format!("{} does not record {label}", item.kind), help)
             }
             (_, Value::NotRecorded) => {
                 Unchecked(format!("its SASS does not record {label}"), NOT_RECORDED)
@@ -148,7 +183,10 @@ impl<'a> MetricCheck<'a> {
         let is_spill = self.metric.warns_if_nonzero();
         match (self.threshold, old) {
             (Threshold::Ceiling(max), _) if new <= max => Holds,
-            (_, Some(Value::Known(old))) if !self.is_exceeded(old, new) => Holds,
+            // Static kernels of several sources can have one name.
+            (_, Some(Value::Known(old))) if !self.is_exceeded(old, new) => {
+                self.against_removed(change, Some(change.item().key), new)
+            }
             (Threshold::Ceiling(_), _) | (_, Some(Value::Known(_)))
                 if !is_new_form || self.is_absolute(old) =>
             {
@@ -183,16 +221,25 @@ impl<'a> MetricCheck<'a> {
             (_, None) if is_spill && self.is_exceeded(0, new) => {
                 Broken(format!("{label} 0 → {new}"))
             }
-            (_, None) => match self.lowest_removed.get(&change.item().arch) {
-                Some(&(old, removed)) if self.is_exceeded(old, new) => {
-                    let removed = short_name(removed);
-                    let message = format!(
-                        "{label} {new}, and it may be the removed {removed}, which had {old}"
-                    );
-                    Unchecked(message, NO_BASELINE)
-                }
-                _ => Holds,
-            },
+            (_, None) => self.against_removed(change, None, new),
+        }
+    }
+
+    /// Checks a function against the removed ones that it may really be: all, or those of one name.
+    fn against_removed(
+        &self,
+        change: &SymbolChange,
+        name: Option<Digest>,
+        new: u32,
+    ) -> MetricResult {
+        match self.lowest_removed.get(&(change.item().arch, name)) {
+            Some(&(old, removed)) if !change.is_identical && self.is_exceeded(old, new) => {
+                let (label, removed) = (self.metric.label.0, short_name(removed));
+                let message =
+                    format!("{label} {new}, and it may be the removed {removed}, which had {old}");
+                MetricResult::Unchecked(message, NO_BASELINE)
+            }
+            _ => MetricResult::Holds,
         }
     }
 

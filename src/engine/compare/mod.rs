@@ -274,6 +274,12 @@ impl CodeComparison {
         }
     }
 
+    /// Counts the functions that were compared, or checked against a rule.
+    pub fn checked_count(&self) -> usize {
+        let on_new_forms = self.on_new_forms.iter();
+        self.functions.len() + on_new_forms.filter(|it| it.sides[1].is_some()).count()
+    }
+
     pub fn count(&self, status: ChangeStatus) -> usize {
         let changes = self.functions.iter();
         changes.filter(|change| change.status == status).count()
@@ -292,13 +298,16 @@ fn pair_new_forms([old, new]: &[Vec<ComparedSymbol>; 2], scope: &DiffScope) -> V
                 .collect()
         });
         let new_forms = BTreeMap::from_iter(nearest.map(|old| (old, form)));
-        changes.extend(pairing::pair(sides, &new_forms, scope.has_members));
+        for mut change in pairing::pair(sides, &new_forms, scope.has_members) {
+            // A function that this form lacks counts as removed from it.
+            if let [Some(old), None] = &mut change.sides {
+                old.arch = form.1;
+            }
+            changes.push(change);
+        }
     }
     // PTX with metrics has them from SASS, which has a row of its own.
-    changes.retain(|change| {
-        let new = change.sides[1].as_ref();
-        new.is_some_and(|item| item.kind == CodeKind::Sass || !item.has_machine_code())
-    });
+    changes.retain(|it| it.item().kind == CodeKind::Sass || !it.item().has_machine_code());
     changes
 }
 

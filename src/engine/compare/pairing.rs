@@ -19,6 +19,10 @@ use crate::model::{CodeKind, name};
 static VERSION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"-[0-9a-f]{8}\b|\d+(\.\d+)*").expect("the pattern is valid"));
 
+/// This matches the mangled type of a lambda, and nvcc's wrapper of an extended one.
+static LAMBDA: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?-u)EUl\w*E\d*_|__nv_h?dl_tag").expect("the pattern is valid"));
+
 /// Returns the pairs in the order of the new file, followed by the removed items. `new_forms` maps
 /// each form of the old items to the one that it is compared with.
 pub(super) fn pair(
@@ -40,8 +44,21 @@ pub(super) fn pair(
     };
 
     // A name can occur several times in one member, for example once in each fatbin of a library.
-    use PairedBy::{Member, Name, Namespace};
+    use PairedBy::{Code, Member, Name, Namespace};
     pairs.match_by(Name, |item| (exact(item), item.entry_names, item.digests));
+    pairs.match_by(Name, |item| {
+        (exact(item), item.entry_names, item.nameless_code)
+    });
+    // A lambda is named by its position in a function, which another lambda can take.
+    pairs.match_by(Code, |item| {
+        let is_lambda = LAMBDA.is_match(&item.name);
+        let name = is_lambda.then(|| item.name.replace(|it: char| it.is_ascii_digit(), ""));
+        (
+            member(item),
+            name.ok_or((item.key, item.entry_names)),
+            item.nameless_code,
+        )
+    });
     pairs.match_by(Name, |item| (exact(item), item.entry_names));
     pairs.match_by(Name, |item| (exact(item), item.digests.code));
     pairs.match_by(Name, exact);
@@ -59,8 +76,8 @@ pub(super) fn pair(
         let readable = is_of_numba.then(|| name::demangle(&item.name));
         (unversioned_member(item), readable.ok_or(item.key))
     });
+    pairs.match_by(Member, |item| (item.key, item.nameless_code));
     pairs.match_by(Member, |item| (item.key, item.entry_names));
-    pairs.match_by(Member, |item| (item.key, item.digests.code));
     pairs.match_by(Member, |item| item.key);
     pairs.match_renamed(unversioned_member);
     if has_members {
@@ -73,7 +90,14 @@ pub(super) fn pair(
     let mut changes = Vec::new();
     for (item, partner) in new.into_iter().zip(partners) {
         let before = partner.and_then(|(at, _)| old[at].take());
-        let paired_by = partner.map(|(_, how)| how);
+        let has_same_name = before.as_ref().is_some_and(|old| old.key == item.key);
+        let paired_by = partner.map(|(_, how)| {
+            if how == Code && has_same_name {
+                Name
+            } else {
+                how
+            }
+        });
         changes.push(SymbolChange::of([before, Some(item)], paired_by));
     }
     let removed = old.into_iter().flatten();

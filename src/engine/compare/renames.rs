@@ -68,7 +68,7 @@ pub(super) struct NameParts {
     identifier: u64,
     stem: u64,
     is_template: bool,
-    /// The words of the name, without its namespaces.
+    /// The words of the name, without the namespaces of its arguments.
     words: Vec<u64>,
 }
 
@@ -83,7 +83,10 @@ impl NameParts {
         let unnumbered = identifier.trim_end_matches(|it: char| it.is_ascii_digit() || it == '_');
         let stem = unnumbered.strip_suffix("_v").unwrap_or(unnumbered);
         let bare = name::without_namespaces(&name::without_casts(&whole));
-        let words = bare.split(|it: char| !it.is_alphanumeric() && it != '_');
+        let scopes = family.rsplit("::").skip(1);
+        let words = bare
+            .split(|it: char| !it.is_alphanumeric() && it != '_')
+            .chain(scopes);
         let hash = |text: &str| xxh3_64(text.as_bytes());
         Self {
             unversioned: hash(&whole),

@@ -155,7 +155,11 @@ impl RegressionRule {
             result.add_violation(None, "opaque entries changed".to_owned());
         } else if scope.has_opaque_changes || (has_ceiling && scope.has_opaque_code) {
             let message = "some entries are opaque, so their functions are not known".to_owned();
-            result.add_unchecked(None, message, "add --sass to check only the machine code");
+            result.add_unchecked(
+                None,
+                message,
+                "add --sass to check only the machine code, if the files have any",
+            );
         }
         for change in comparison.variables.iter().filter(|_| forbids_any) {
             let name = name::demangle(&change.item().name);

@@ -1,7 +1,5 @@
 //! Pairs the instances of one template, or the overloads of one function, by their arguments.
 
-use std::cmp::Ordering;
-
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
@@ -10,7 +8,7 @@ const MAX_CANDIDATES: usize = 128;
 /// Each round frees the names whose best candidate had a better partner.
 const MAX_ROUNDS: usize = 6;
 
-/// The hash of a word in a name, of a word with its position, or of two words that follow each other.
+/// The hash of a word in a name, or of two words that follow each other.
 type Feature = u64;
 
 /// Takes the hashed words of each name, and returns the indices of the pairs. A name with two
@@ -84,7 +82,7 @@ fn equal_lists(names: &[Vec<&[u64]>; 2], common: &[Vec<Vec<u64>>; 2]) -> Vec<[us
 fn mutual_best(names: &[Vec<Vec<u64>>; 2]) -> Vec<[usize; 2]> {
     let [old, new] = names
         .each_ref()
-        .map(|all| Vec::from_iter(all.iter().map(|it| features(it))));
+        .map(|all| Vec::from_iter(all.iter().map(|it| ScoredName::of(it))));
     let (best_new, best_old) = (best_candidates(&old, &new), best_candidates(&new, &old));
     let mut pairs = Vec::new();
     for (old, new) in best_new.into_iter().enumerate() {
@@ -95,29 +93,56 @@ fn mutual_best(names: &[Vec<Vec<u64>>; 2]) -> Vec<[usize; 2]> {
     pairs
 }
 
-fn features(words: &[u64]) -> Vec<Feature> {
-    let mut features = words.to_vec();
-    features.extend(words.windows(2).map(|two| two[0].rotate_left(1) ^ two[1]));
-    features.extend(
-        words
+struct ScoredName<'a> {
+    words: &'a [u64],
+    /// The features, sorted.
+    features: Vec<Feature>,
+}
+
+impl<'a> ScoredName<'a> {
+    fn of(words: &'a [u64]) -> Self {
+        let mut features = words.to_vec();
+        features.extend(words.windows(2).map(|two| two[0].rotate_left(1) ^ two[1]));
+        features.sort_unstable();
+        Self { words, features }
+    }
+
+    /// Returns the share of features that two names have in common, and then the length of their common start.
+    fn similarity(&self, other: &Self) -> (f64, usize) {
+        let (ours, theirs) = (&self.features, &other.features);
+        let (mut left, mut right, mut shared) = (0, 0, 0);
+        while left < ours.len() && right < theirs.len() {
+            let order = ours[left].cmp(&theirs[right]);
+            shared += usize::from(order.is_eq());
+            left += usize::from(order.is_le());
+            right += usize::from(order.is_ge());
+        }
+        let start = self
+            .words
             .iter()
-            .zip(1..)
-            .map(|(word, position)| word.wrapping_add(position)),
-    );
-    features.sort_unstable();
-    features
+            .zip(other.words)
+            .take_while(|(a, b)| a == b);
+        (
+            2.0 * shared as f64 / (ours.len() + theirs.len()) as f64,
+            start.count(),
+        )
+    }
 }
 
 /// Returns for each name the one most similar of `others`, among those that share its rarest features.
-fn best_candidates(names: &[Vec<Feature>], others: &[Vec<Feature>]) -> Vec<Option<usize>> {
+fn best_candidates(names: &[ScoredName], others: &[ScoredName]) -> Vec<Option<usize>> {
     let mut holders: HashMap<Feature, Vec<usize>> = HashMap::default();
-    for (index, features) in others.iter().enumerate() {
-        for same in features.chunk_by(PartialEq::eq) {
+    for (index, other) in others.iter().enumerate() {
+        for same in other.features.chunk_by(PartialEq::eq) {
             holders.entry(same[0]).or_default().push(index);
         }
     }
-    let best_for = |name: &Vec<Feature>| {
-        let mut lists: Vec<_> = name.iter().filter_map(|it| holders.get(it)).collect();
+    let best_for = |name: &ScoredName| {
+        let mut lists: Vec<_> = name
+            .features
+            .iter()
+            .filter_map(|it| holders.get(it))
+            .collect();
         lists.sort_by_key(|list| list.len());
         let mut candidates = HashSet::<usize>::default();
         for list in lists.into_iter().filter(|it| it.len() <= MAX_CANDIDATES) {
@@ -125,28 +150,16 @@ fn best_candidates(names: &[Vec<Feature>], others: &[Vec<Feature>]) -> Vec<Optio
                 candidates.extend(list);
             }
         }
-        let mut best = (0.0, None);
+        let mut best = ((0.0, 0), None);
         for candidate in candidates {
-            let score = similarity(name, &others[candidate]);
-            match score.total_cmp(&best.0) {
-                Ordering::Greater => best = (score, Some(candidate)),
-                Ordering::Equal => best.1 = None,
-                Ordering::Less => {}
+            let score = name.similarity(&others[candidate]);
+            if score > best.0 {
+                best = (score, Some(candidate));
+            } else if score == best.0 {
+                best.1 = None;
             }
         }
         best.1
     };
     names.par_iter().map(best_for).collect()
-}
-
-/// Returns the share of two sorted lists that they have in common.
-fn similarity(one: &[Feature], other: &[Feature]) -> f64 {
-    let (mut left, mut right, mut shared) = (0, 0, 0);
-    while left < one.len() && right < other.len() {
-        let order = one[left].cmp(&other[right]);
-        shared += usize::from(order.is_eq());
-        left += usize::from(order.is_le());
-        right += usize::from(order.is_ge());
-    }
-    2.0 * shared as f64 / (one.len() + other.len()) as f64
 }

@@ -2,7 +2,7 @@
 //!
 //! The digests are part of that format: a change to what goes into them needs a new version.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::path::Path;
 use std::sync::Arc;
@@ -92,13 +92,17 @@ impl CodeSnapshot {
     }
 
     /// Formats the snapshot. Modules are sorted, so the order of a build's objects has no effect.
+    /// Those that have the same names keep their order, which is all that tells them apart.
     pub fn to_text(&self) -> String {
         let mut fatbins: BTreeMap<usize, Vec<&ComparedSymbol>> = BTreeMap::new();
         for item in &self.items {
             fatbins.entry(item.fatbin).or_default().push(item);
         }
-        let mut modules: Vec<_> = fatbins.into_values().map(module_text).collect();
-        modules.sort_unstable();
+        let mut modules = Vec::from_iter(fatbins.into_values());
+        modules.sort_by_cached_key(|items| {
+            let names = BTreeSet::from_iter(items.iter().map(|item| name::stable(&item.name)));
+            (items[0].member.clone(), names)
+        });
         let keys = METRICS.map(|metric| metric.key).join("\t");
         let mut text = format!("{SIGNATURE} {VERSION}\nfigures\t{keys}\n");
         for (kind, arch) in &self.contents.forms {
@@ -110,7 +114,7 @@ impl CodeSnapshot {
         for digest in &self.contents.tile_ir {
             _ = writeln!(text, "tileir\t{digest}");
         }
-        text.extend(modules);
+        text.extend(modules.into_iter().map(module_text));
         format!("{text}end\t{}\n", checksum(text.lines()))
     }
 
