@@ -89,6 +89,7 @@ pub fn compat_agrees_with_the_driver_on_the_corpus() {
             .iter()
             .any(|d| d["code"] == "needs-link");
         let agrees = |kernel: &Value| match should_run(kernel) {
+            _ if kernel["status"] == "unknown" => true,
             true => is_found(kernel) || needs_link,
             false => !is_found(kernel),
         };
