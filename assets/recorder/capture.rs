@@ -101,7 +101,10 @@ pub fn start(program: Field, arguments: usize, environment: usize) {
     if matches!(name, b"ptxas" | b"nvlink") {
         DEVICE_TOOL_ARGUMENTS.store(arguments, SeqCst);
     }
-    if LINK_DRIVERS.iter().any(|it| name.starts_with(it.as_bytes())) {
+    if LINK_DRIVERS
+        .iter()
+        .any(|it| name.starts_with(it.as_bytes()))
+    {
         DRIVER_ARGUMENTS.store(arguments, SeqCst);
     }
 }
@@ -152,7 +155,11 @@ fn keep_spare_inputs(arguments: usize) {
     let temporary = string(TEMPORARY_FOLDER.load(SeqCst));
     for argument in strings(arguments) {
         let path = string(argument);
-        let place = if path.starts_with(b"/") { path } else { &folder };
+        let place = if path.starts_with(b"/") {
+            path
+        } else {
+            &folder
+        };
         if (path.ends_with(b".o") || path.ends_with(b".a"))
             && place.starts_with(temporary)
             && file_status(AT_FDCWD, argument).size <= MAX_SPARE_SIZE
