@@ -95,11 +95,12 @@ fn without_assembler(gpu: Arch, ptx: Option<Version>, context: ToolContext) -> J
     }
     let version = text::or_dash(ptx);
     JitOutcome::Unknown {
-        problem: format!("no ptxas was found that knows both {gpu} and PTX {version}"),
+        problem: format!("no ptxas was found that knows both {gpu} and PTX {version}").into(),
         fix: match release_to_install(gpu, ptx, toolchain) {
             Some(release) => format!("run `fatscope setup --cuda {release}`"),
             None => "name a toolkit that knows both with --toolkit DIR".to_owned(),
-        },
+        }
+        .into(),
     }
 }
 
@@ -115,8 +116,8 @@ fn release_to_install(gpu: Arch, ptx: Option<Version>, toolchain: &Toolchain) ->
 fn unknown(problem: Diagnostic) -> JitOutcome {
     let fix = "`fatscope doctor` checks the toolkits";
     JitOutcome::Unknown {
-        problem: problem.message,
-        fix: problem.help.unwrap_or_else(|| fix.to_owned()),
+        problem: problem.message.into(),
+        fix: problem.help.unwrap_or_else(|| fix.to_owned()).into(),
     }
 }
 
@@ -132,9 +133,10 @@ impl JitCheck<'_> {
         let is_loose = !entry.has_header() && entry.section().is_some();
         Ok(match self.of_text(&entry.text()?, is_relocatable)? {
             JitOutcome::Refused(error) if is_loose => JitOutcome::Unknown {
-                problem: format!("its PTX does not compile as it is stored in the data: {error}"),
+                problem: format!("its PTX does not compile as it is stored in the data: {error}")
+                    .into(),
                 fix: "if the program completes this PTX before loading it, check that result"
-                    .to_owned(),
+                    .into(),
             },
             outcome => outcome,
         })

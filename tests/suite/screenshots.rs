@@ -69,7 +69,7 @@ fn regenerate() {
         "kBounce = 0.75f",
         "kBounce = 0.75f * rebound",
     );
-    terminal.wait_for("link failed");
+    terminal.wait_for("compile failed");
     take(&project, &mut terminal, "stale", DARK);
 
     project.copy("cases/missing-definition");

@@ -1,6 +1,7 @@
 //! What the driver's compiler would make of a PTX entry. `engine` learns that from ptxas.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +17,7 @@ pub(crate) enum JitOutcome {
     /// It has the first error of ptxas.
     Refused(String),
     Unknown {
-        problem: String,
-        fix: String,
+        problem: Arc<str>,
+        fix: Arc<str>,
     },
 }

@@ -55,7 +55,7 @@ pub(crate) enum NoCodeReason {
     #[error("its PTX does not compile: {0}")]
     InvalidPtx(String),
     #[error("{problem}")]
-    UncheckedPtx { problem: String, fix: String },
+    UncheckedPtx { problem: Arc<str>, fix: Arc<str> },
     #[error(transparent)]
     PastLimit(ExceededLimit),
     #[error("its stack is past the limit in the linked code, and may be so in the link at load")]
