@@ -117,13 +117,15 @@ fn a_sweep_builds_each_variant() {
 #[test]
 fn a_snapshot_of_another_system_guards_also_with_its_line_ends() {
     let project = Project::new();
-    let stored = fs::read_to_string(fixture("stored/snapshot-v1.snapshot")).unwrap();
-    project
-        .copy("stored")
-        .write("crlf.snapshot", stored.replace('\n', "\r\n"));
-    project
-        .run("diff crlf.snapshot snapshot-v1.fatbin --fail-on change")
-        .assert_status(0);
+    project.copy("stored");
+    for name in ["snapshot-v1.snapshot", "snapshot-v2.snapshot"] {
+        let stored = fs::read_to_string(project.path(name)).unwrap();
+        project
+            .write("crlf.snapshot", stored.replace('\n', "\r\n"))
+            .run("diff crlf.snapshot snapshot-v1.fatbin --fail-on change")
+            .assert_status(0);
+    }
+    let stored = fs::read_to_string(fixture("stored/snapshot-v2.snapshot")).unwrap();
     project
         .run("snapshot snapshot-v1.fatbin -o ours")
         .assert_status(0);
