@@ -15,7 +15,8 @@ const STATUSES: [ChangeStatus; 4] = [
     ChangeStatus::Same,
 ];
 const MAX_OPCODE_ROWS: usize = 8;
-const MAX_OPCODES: usize = 8;
+/// This many columns of an opcode row are kept for its count of further opcodes.
+const MORE_WIDTH: usize = 11;
 
 pub(crate) fn role_of(delta: &MetricDelta) -> TextRole {
     match delta.is_regression() {
@@ -193,21 +194,27 @@ fn opcode_place(changes: &OpcodeChanges, is_alone: bool) -> String {
 }
 
 /// Returns a row for each loop whose opcodes have changed, like `loop 1  45 → 47  +4 FFMA  -2 LDG`.
-pub(super) fn opcode_rows(all: &[OpcodeChanges]) -> Vec<Vec<TextSpan>> {
+pub(super) fn opcode_rows(all: &[OpcodeChanges], width: usize) -> Vec<Vec<TextSpan>> {
     let mut rows = Vec::new();
     for changes in all.iter().take(MAX_OPCODE_ROWS) {
         let place = opcode_place(changes, all.len() == 1);
         let sizes = format!("{} → {}", changes.sizes[0], changes.sizes[1]);
         let mut row = vec![TextRole::Faint.span(format!("{place:<14} {sizes:<11} "))];
-        for (opcode, growth) in changes.growth.iter().take(MAX_OPCODES) {
+        let mut used = text::width(&row[0].text) + MORE_WIDTH;
+        for (opcode, growth) in &changes.growth {
+            let count = format!("{growth:+} {opcode}  ");
+            used += count.len();
+            if used > width && row.len() > 1 {
+                break;
+            }
             let role = if *growth > 0 {
                 TextRole::Good
             } else {
                 TextRole::Removed
             };
-            row.push(role.span(format!("{growth:+} {opcode}  ")));
+            row.push(role.span(count));
         }
-        if let rest @ 1.. = changes.growth.len().saturating_sub(MAX_OPCODES) {
+        if let rest @ 1.. = changes.growth.len() + 1 - row.len() {
             row.push(TextRole::Faint.span(format!("and {rest} more")));
         }
         rows.push(row);
@@ -292,8 +299,8 @@ pub(crate) fn function_up_to(page: &mut TextPage, change: &SymbolChange, max_lin
         page.paragraph(TextRole::Faint, &pairing);
     }
     page.flow(deltas(&change.deltas(), false));
-    for row in opcode_rows(&change.opcodes) {
-        page.flow(row);
+    for row in opcode_rows(&change.opcodes, page.width().min(120)) {
+        page.row(row);
     }
     for remark in &change.remarks {
         page.paragraph(TextRole::Warning, remark);

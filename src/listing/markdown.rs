@@ -129,7 +129,7 @@ fn code(text: &str) -> String {
 fn lines(change: &SymbolChange) -> Option<String> {
     let drawing = change.diff.as_ref().filter(|it| !it.lines.is_empty())?;
     let mut body = String::new();
-    for row in diff::opcode_rows(&change.opcodes) {
+    for row in diff::opcode_rows(&change.opcodes, MAX_NAME_WIDTH) {
         let row = String::from_iter(row.iter().map(|span| &*span.text));
         _ = writeln!(body, "@@ {}", text::printable(row.trim_end()));
     }
