@@ -14,7 +14,7 @@ use crate::model::{
 
 /// The note of a `not-relocatable` error for which `-rdc` is not the fix.
 pub(super) const LINK_RESULT_NOTE: &str =
-    "a device link makes final code, which exports nothing to another link";
+    "a device link makes non-relocatable code, which exports nothing to another link";
 
 pub(super) fn explain(facts: &LinkFacts) -> Vec<Diagnostic> {
     let LinkFacts { prepared, plan, .. } = facts;

@@ -210,7 +210,7 @@ pub(crate) fn without_casts(readable: &str) -> String {
     CAST.replace_all(readable, "$1").into_owned()
 }
 
-fn is_word(letter: char) -> bool {
+pub(crate) fn is_word(letter: char) -> bool {
     letter.is_alphanumeric() || letter == '_'
 }
 

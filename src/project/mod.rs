@@ -34,6 +34,7 @@ pub(crate) use nvcc::{GencodeTarget, GencodeTargets, UnappliedOption};
 pub(crate) use open::{
     Project, builds_above, builds_in, is_cmake_folder, is_project, shortest_path,
 };
+pub(crate) use programs::has_extension;
 pub(crate) use recorded::{RecordedResult, RecordedSource, RecordedStatus, RecordedTool};
 pub(crate) use remembered::{remember_capture, remembered_folders};
 #[cfg(feature = "cli")]

@@ -279,7 +279,7 @@ fn is_code(path: &Path) -> bool {
     path.is_file() && (is_named_as_code || platform::find_program(path).is_some())
 }
 
-fn has_extension(path: &Path, known: &[&str]) -> bool {
+pub(crate) fn has_extension(path: &Path, known: &[&str]) -> bool {
     let extension = path.extension().unwrap_or_default();
     known.iter().any(|known| extension == *known)
 }

@@ -8,6 +8,7 @@ use crate::explain::capture::DeviceDefinition;
 use crate::model::capture::CommandCapture;
 use crate::model::capture_roles::ProcessRole;
 use crate::model::name;
+use crate::project::has_extension;
 use crate::project::shortest_path;
 use crate::source::{MentionKind, ScannedSource};
 use crate::{inspect, source, store};
@@ -163,11 +164,6 @@ fn seems_to_define_function(text: &str, symbol: &str) -> bool {
             && (mention.has(&["__host__"]) || !mention.has(&["__device__"]))
             && mention.may_be(&name::demangle(symbol))
     })
-}
-
-fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    let own = path.extension().unwrap_or_default();
-    extensions.iter().any(|extension| own == *extension)
 }
 
 /// Lists the nearest files first. Hidden folders and links are not followed.

@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use super::items::{ComparedSymbol, short_name};
 use super::{ChangeStatus, CodeComparison, SymbolChange};
 use crate::format::data::{Digest, DigestScheme};
+use crate::model::occupancy::RESERVED_SHARED;
 use crate::model::{Arch, CodeKind, Metric};
 
 const ONLY_PTX: &str =
@@ -17,9 +18,6 @@ const NO_BOUND: &str = "guard `frame` in its place, or use the new build as the 
 const NEW_FORM: &str =
     "name an architecture of the baseline with --arch, or use the new build as the baseline";
 const NO_BASELINE: &str = "use a ceiling such as 'registers>64', which needs no baseline, or use the new build as the baseline";
-
-/// From `sm_90` on, the figure for shared memory includes these bytes of the system's.
-const RESERVED_SHARED: u32 = 1024;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Threshold {
@@ -115,7 +113,8 @@ impl<'a> MetricCheck<'a> {
         }
     }
 
-    /// Returns the old value as it would be on the architecture that it is compared with.
+    /// Returns the old value as it would be on the architecture that it is compared with. From
+    /// `sm_90` on, the figure for shared memory includes what the system reserves.
     fn baseline(&self, old: &ComparedSymbol, arch: Arch) -> Value {
         match self.value(0, old) {
             Value::Known(bytes)

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::similar_names::pair_similar;
 use crate::engine::BuildOutput;
-use crate::format::data::Digest;
+use crate::format::data::{Digest, DigestScheme};
 use crate::model::name;
 
 /// This matches namespaces like `v2::`, `__4::`, `lib_1_2::` and `sm90::`.
@@ -75,7 +75,7 @@ pub(super) struct NameParts {
 impl NameParts {
     /// The symbol may be in the form that a snapshot stores.
     pub fn of(symbol: &str) -> Self {
-        let symbol = name::with_unnamed_namespace(&name::unversioned(&name::stable(symbol)));
+        let symbol = name::with_unnamed_namespace(&DigestScheme::Current.name(symbol));
         let [whole, head] = [name::demangle(&symbol), name::without_parameters(&symbol)]
             .map(|readable| VERSION_NAMESPACE.replace_all(&readable, "").into_owned());
         let family = name::family(&head);
@@ -84,9 +84,7 @@ impl NameParts {
         let stem = unnumbered.strip_suffix("_v").unwrap_or(unnumbered);
         let bare = name::without_namespaces(&name::without_casts(&whole));
         let scopes = family.rsplit("::").skip(1);
-        let words = bare
-            .split(|it: char| !it.is_alphanumeric() && it != '_')
-            .chain(scopes);
+        let words = bare.split(|it: char| !name::is_word(it)).chain(scopes);
         let hash = |text: &str| xxh3_64(text.as_bytes());
         Self {
             unversioned: hash(&whole),

@@ -17,12 +17,11 @@ use super::symbols::{OTHER_KERNEL, apply_function_attributes, apply_module_attri
 use super::{ELF64, SYMBOL_SIZE, spills};
 use crate::format::fields::ByteFields;
 use crate::format::limits::ReadBudget;
+use crate::model::occupancy::RESERVED_SHARED;
 use crate::model::{FunctionSymbol, ResourceUsage};
 
 /// The offset of `e_shnum` in the ELF header.
 const SECTION_COUNT: usize = 60;
-/// From `sm_90` on, the system reserves this many bytes at the start of each shared memory section.
-const RESERVED_SHARED: u32 = 1024;
 const RESERVED_SYMBOL: &[u8] = b".nv.reservedSmem.offset0";
 
 pub(crate) enum OutlineError {
@@ -78,6 +77,7 @@ impl CubinOutliner {
             KernelTable::of(names, &symbols, sm).ok_or(OutlineError::UnusualLayout)?;
         let dynamic = dynamic_shared_sections(names, &symbols, sections)
             .ok_or(OutlineError::UnusualLayout)?;
+        // From `sm_90` on, each shared memory section starts with the bytes that the system reserves.
         if dynamic > 0 && sm >= 90 {
             // Which kernels have such a section is not known, unless all do.
             if dynamic != kernels.list.len() || memmem::find(names, RESERVED_SYMBOL).is_none() {
