@@ -1,0 +1,134 @@
+//! Reports one function's profile, occupancy and findings, or many functions as a table.
+
+mod loops;
+mod occupancy;
+mod tables;
+
+use unicode_width::UnicodeWidthStr;
+
+use super::{TextPage, TextRole};
+use crate::code::CodeSourceLine;
+use crate::engine::analysis::{AssumedLaunch, FunctionAnalysis};
+use crate::model::{name, text};
+
+pub(super) use loops::loop_summary;
+pub(crate) use tables::{sweep, table};
+
+const MAX_OPCODES: usize = 12;
+const MAX_ROWS: usize = 12;
+pub(crate) const STATIC_COUNTS: &str =
+    "Counts are static: they show what is in the code, not how often or how long it runs.";
+
+fn file_and_line(place: &CodeSourceLine) -> String {
+    let file = place.file.rsplit(['/', '\\']).next().unwrap_or_default();
+    format!("{file}:{}", place.line)
+}
+
+/// Formats a source location, or the instruction's offset if there is none.
+fn place_or_offset(place: Option<&CodeSourceLine>, offset: u32) -> String {
+    place.map_or(format!("{offset:#x}"), file_and_line)
+}
+
+pub(crate) fn report(
+    page: &mut TextPage,
+    analysis: &FunctionAnalysis,
+    launch: AssumedLaunch,
+    line_of: &dyn Fn(&CodeSourceLine) -> Option<String>,
+) {
+    let profile = &analysis.profile;
+    let resources = &analysis.function.resources;
+    page.blank_line();
+    page.anchor(&analysis.function.name);
+    let title = name::demangle(&analysis.function.name);
+    let title = TextRole::Heading.span(name::shorten(&title, page.width().saturating_sub(10)));
+    page.row(vec![
+        title,
+        TextRole::Faint.span(format!("  {}", analysis.arch)),
+    ]);
+    let mut registers = text::or_dash(resources.registers);
+    if let Some(peak) = &profile.peak {
+        let place = place_or_offset(peak.source_line.as_ref(), peak.offset);
+        registers += &format!("; at most {} are live, at {place}", peak.registers);
+    }
+    page.field("registers", registers);
+    match resources.spills {
+        Some(spills) if spills.stores + spills.loads > 0 => {
+            let bytes = format!("{} B stored, {} B loaded", spills.stores, spills.loads);
+            page.field_as(TextRole::Warning, "spills", &bytes);
+        }
+        Some(_) => page.field("spills", "none"),
+        None => page.field("spills", "not recorded: needs ptxas 12.9"),
+    }
+    if let count @ 1.. = profile.mix.other_local_accesses() {
+        let what = if analysis.can_identify_spills {
+            "other than spills"
+        } else {
+            "that may be spills"
+        };
+        page.field("local memory", format!("{count} loads and stores {what}"));
+    }
+    occupancy::report(page, analysis, launch);
+    let classes = profile.mix.by_class().into_iter();
+    let classes: Vec<_> = classes
+        .map(|(class, count)| format!("{count} {}", class.slug()))
+        .collect();
+    let total = text::number(profile.mix.instructions);
+    page.field("instructions", format!("{total}: {}", classes.join(", ")));
+    let opcodes = profile.mix.by_opcode().into_iter();
+    let opcodes = opcodes.map(|(opcode, count)| format!("{count} {opcode}"));
+    page.field("opcodes", text::list(opcodes, MAX_OPCODES));
+    loops::report(page, &profile.loops);
+    lines(page, analysis, line_of);
+}
+
+fn lines(
+    page: &mut TextPage,
+    analysis: &FunctionAnalysis,
+    line_of: &dyn Fn(&CodeSourceLine) -> Option<String>,
+) {
+    let mut heaviest: Vec<_> = analysis.profile.lines.iter().collect();
+    heaviest.sort_by_key(|(_, line)| std::cmp::Reverse(line.inclusive.instructions));
+    heaviest.truncate(MAX_ROWS);
+    heaviest.sort_by_key(|(place, _)| *place);
+    let Some(width) = heaviest
+        .iter()
+        .map(|(place, _)| file_and_line(place).width())
+        .max()
+    else {
+        return;
+    };
+    page.blank_line();
+    let heading = " instr  spill B  the heaviest lines, with what was inlined into them";
+    page.row(vec![TextRole::Faint.span(heading)]);
+    let room = page.width().saturating_sub(width + 19);
+    for (place, line) in heaviest {
+        let spills = text::or_dash(
+            analysis
+                .can_identify_spills
+                .then_some(line.inclusive.spill_bytes),
+        );
+        let role = TextRole::warning_if(line.inclusive.spill_bytes > 0, TextRole::Faint);
+        let source = line_of(place).unwrap_or_default().replace('\t', " ");
+        page.row(vec![
+            TextRole::Plain.span(format!("{:>6}", line.inclusive.instructions)),
+            role.span(format!("{spills:>9}  ")),
+            TextRole::Faint.span(format!("{:<width$}  ", file_and_line(place))),
+            TextRole::Plain.span(text::truncate(source.trim(), room)),
+        ]);
+    }
+}
+
+/// Adds the findings, for front ends that do not print diagnostics beside the report.
+pub(crate) fn findings(page: &mut TextPage, analysis: &FunctionAnalysis) {
+    for diagnostic in analysis.findings.iter().map(|found| &found.diagnostic) {
+        page.blank_line();
+        let code = TextRole::Warning.span(diagnostic.code.slug());
+        page.run_in(code, &diagnostic.message_with_location());
+        for note in &diagnostic.notes {
+            page.hanging(TextRole::Faint.span("  note: "), TextRole::Faint, note);
+        }
+        if let Some(help) = &diagnostic.help {
+            page.hanging(TextRole::Good.span("  help: "), TextRole::Plain, help);
+        }
+    }
+}

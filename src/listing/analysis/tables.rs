@@ -1,0 +1,93 @@
+//! Tables with one row for each function, or for each variant of a sweep.
+
+use crate::engine::analysis::{AssumedLaunch, FunctionAnalysis};
+use crate::engine::sweep::SweepVariant;
+use crate::listing::{TableBuilder, TextPage, TextRole};
+use crate::model::{MetricVisibility, name, text};
+
+fn with_metrics<'a, R: Sync>(
+    table: TableBuilder<'a, R>,
+    analysis: fn(&'a R) -> &'a FunctionAnalysis,
+    launch: AssumedLaunch,
+) -> TableBuilder<'a, R> {
+    table
+        .metrics(MetricVisibility::Narrowest, move |row, metric| {
+            (metric.of)(&analysis(row).function.resources)
+        })
+        .number("warps", move |row| {
+            let occupancy = analysis(row).occupancy(launch);
+            text::or_dash(occupancy.map(|it| format!("{}/{}", it.warps, it.max_warps)))
+        })
+        .number("instr", move |row| analysis(row).profile.mix.instructions)
+        .number("loop", move |row| {
+            let hottest = analysis(row).profile.hottest_loop();
+            text::or_dash(hottest.map(|loop_info| loop_info.mix.instructions))
+        })
+        .number("findings", move |row| analysis(row).findings.len())
+}
+
+pub(crate) fn table<'a>(
+    page: &mut TextPage,
+    analyses: impl Iterator<Item = &'a FunctionAnalysis>,
+    launch: AssumedLaunch,
+) {
+    let width = page.width().saturating_sub(64).max(30);
+    let analyses: Vec<_> = analyses.collect();
+    let table = TableBuilder::new(&analyses)
+        .text("function", |analysis| {
+            name::shorten(&name::demangle(&analysis.function.name), width)
+        })
+        .text("arch", |analysis| analysis.arch);
+    page.table(with_metrics(table, |analysis| analysis, launch));
+}
+
+/// Adds the tables of a sweep. `pinned` is the variant that the others are compared with.
+pub(crate) fn sweep(
+    page: &mut TextPage,
+    variants: &[SweepVariant],
+    launch: AssumedLaunch,
+    pinned: Option<usize>,
+) {
+    // A sweep may vary template arguments, so a single kernel gets one table even if its name changes.
+    let mut tables: Vec<(String, Vec<(usize, &FunctionAnalysis)>)> = Vec::new();
+    let mut outcomes = variants.iter().flat_map(|variant| &variant.outcome);
+    let is_one_table = outcomes.all(|built| built.analyses.len() == 1);
+    for (index, variant) in variants.iter().enumerate() {
+        let Ok(built) = &variant.outcome else {
+            continue;
+        };
+        for analysis in &built.analyses {
+            let title = name::demangle(&analysis.function.name);
+            let mut known = tables.iter_mut();
+            match known.find(|(other, _)| is_one_table || *other == title) {
+                Some((_, rows)) => rows.push((index, analysis)),
+                None => tables.push((title, vec![(index, analysis)])),
+            }
+        }
+    }
+    for (mut title, rows) in tables {
+        let mut names = rows.iter().map(|(_, analysis)| &analysis.function.name);
+        if names.any(|name| name::demangle(name) != title) {
+            title = name::family(&title);
+        }
+        page.heading(&name::shorten(&title, page.width()));
+
+        let table = TableBuilder::new(&rows).text(" #  variant", |&(index, _)| {
+            let mark = if pinned == Some(index) { '●' } else { ' ' };
+            format!("{:>2}{mark} {}", index + 1, variants[index].label())
+        });
+        page.table(with_metrics(table, |(_, analysis)| analysis, launch));
+        page.make_selectable(&rows.iter().map(|(index, _)| *index).collect::<Vec<_>>());
+    }
+    for (index, variant) in variants.iter().enumerate() {
+        if let Err(problem) = &variant.outcome {
+            let label = variant.label();
+            let lead = format!("{:>2}  {} fails:", index + 1, text::printable(&label));
+            page.run_in(TextRole::Error.span(lead), &problem.message_with_location());
+        }
+    }
+    page.blank_line();
+    let legend = "spill and shared are bytes; warps are per multiprocessor; \
+                  loop is the instruction count of the deepest loop.";
+    page.paragraph(TextRole::Faint, legend);
+}
