@@ -17,6 +17,8 @@ pub(crate) struct ModuleFacts<'a> {
     pub sources: &'a [CompiledSource],
     pub resolution: &'a SymbolResolution,
     pub arch: Arch,
+    /// This is true if one compile made machine code for other architectures besides `arch`.
+    pub has_several_archs: bool,
     pub is_lto: bool,
     /// The linker, if there was a link and it returned success.
     pub passing_linker: Option<&'a LinkerLibrary>,
@@ -36,6 +38,7 @@ impl<'a> ModuleFacts<'a> {
             sources,
             resolution,
             arch,
+            has_several_archs: false,
             is_lto: false,
             passing_linker: None,
             scans: modules.iter().map(|_| OnceCell::new()).collect(),
@@ -106,6 +109,41 @@ impl<'a> ModuleFacts<'a> {
                 source::find(text, wanted)?,
             ))
         })
+    }
+
+    /// Returns the line where a function has this text. If a source and its headers have it more than
+    /// once, the text cannot tell which was inlined, and the function's definition is returned.
+    pub(super) fn line_in_function(
+        &self,
+        module: &ResolvedModule,
+        function: &str,
+        wanted: &str,
+    ) -> Option<DiagnosticLocation> {
+        if self.input(module).file.kind == FileKind::Ptx {
+            let text = module.ptx_text();
+            let functions = ptx::symbols(text).functions;
+            let extent = &functions.iter().find(|it| it.name == function)?.extent;
+            if let Some(at) = ptx::find(text.get(extent.clone())?, wanted) {
+                return Some(DiagnosticLocation::at(
+                    self.path(module),
+                    text,
+                    extent.start + at,
+                ));
+            }
+        } else {
+            let mut places = Vec::new();
+            for (path, text) in self.source(module)?.texts() {
+                let first = source::find(text, wanted);
+                let second = first.and_then(|at| source::find(&text[at + wanted.len()..], wanted));
+                if let Some(at) = first {
+                    places.push((DiagnosticLocation::at(path, text, at), second.is_none()));
+                }
+            }
+            if let [(place, true)] = &places[..] {
+                return Some(place.clone());
+            }
+        }
+        self.line_of(module, function, MentionKind::Definition)
     }
 
     /// Returns `, and rebuild x.o`, or nothing for a source, which every link recompiles.

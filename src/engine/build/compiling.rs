@@ -11,7 +11,7 @@ use crate::explain::{self, ModuleFacts};
 use crate::inspect::{self, ReadError};
 use crate::link::resolve::SymbolResolution;
 use crate::link::{self, LinkedCode, OpenedInputs};
-use crate::model::{CodeKind, FileKind};
+use crate::model::{Arch, CodeKind, CodeSymbols, FileKind};
 use crate::project::{CompileCommand, CompileMode, GencodeTarget, RecordedTool};
 use crate::toolkit::linker::OutputKind;
 use crate::toolkit::{ToolContext, ToolError, ptxas};
@@ -143,7 +143,21 @@ fn explain_output(output: &mut BuildOutput, goal: CompileGoal, context: ToolCont
         }
     }
     let sources = std::slice::from_ref(&*compiled);
-    let facts = ModuleFacts::new(&inputs.modules, sources, &output.resolution, output.arch);
+    // The assembler's warnings name functions, which a fatbin has in its cubins.
+    let mut cubins = Vec::new();
+    if !goal.fatbin_targets.is_empty() && compiled.log.contains("ptxas") {
+        cubins = cubins_in(compiled.output.as_deref().unwrap_or_default());
+    }
+    let mut symbols = CodeSymbols::default();
+    for (_, cubin) in &mut cubins {
+        symbols.functions.append(&mut cubin.functions);
+    }
+    let of_fatbin = SymbolResolution::of_module(symbols, None);
+    let mut facts = match cubins.first() {
+        Some(&(arch, _)) => ModuleFacts::new(&inputs.modules, sources, &of_fatbin, arch),
+        None => ModuleFacts::new(&inputs.modules, sources, &output.resolution, output.arch),
+    };
+    facts.has_several_archs = cubins.len() > 1;
     let set = &output.request.set;
     let mut diagnostics = explain::diagnose_compile(&facts, set, &SystemLookup(context));
     if compiled.output.as_deref().and_then(has_kernel) == Some(false) {
@@ -157,6 +171,17 @@ fn explain_output(output: &mut BuildOutput, goal: CompileGoal, context: ToolCont
     if output.diagnostics.iter().any(|problem| problem.is_error()) {
         output.product = None;
     }
+}
+
+/// Returns the architecture and the symbols of each readable cubin in a fatbin.
+fn cubins_in(fatbin: &[u8]) -> Vec<(Arch, CodeSymbols)> {
+    let Ok(file) = inspect::open_bytes("".as_ref(), fatbin.to_vec().into()) else {
+        return Vec::new();
+    };
+    let cubins = file.all_entries().filter(|it| it.kind == CodeKind::Sass);
+    cubins
+        .filter_map(|it| Some((it.arch, it.symbols().ok()?)))
+        .collect()
 }
 
 /// Returns whether the code defines a kernel, or `None` if that is unknown, as for LTO-IR.

@@ -117,7 +117,7 @@ fn loss(
     let mut diagnostic =
         Diagnostic::warning(DiagnosticCode::PerformanceLoss, message).about(facts.path(module));
     diagnostic.symbols = functions.iter().map(ToString::to_string).collect();
-    diagnostic.location = facts.line_with(module, instruction_in(remark));
+    diagnostic.location = facts.line_in_function(module, functions[0], instruction_in(remark));
     let Some((callee, definer)) = foreign_callee(facts, module, functions[0]) else {
         let help = "remove what the assembler reports, such as a call or a branch between those instructions";
         return diagnostic.help(help);
@@ -139,6 +139,10 @@ fn loss(
 
 /// Returns one warning for each input and set of launch bounds.
 fn ignored_bounds(facts: &ModuleFacts, log: &str) -> Vec<Diagnostic> {
+    // The log does not say which architecture's limits were exceeded.
+    if facts.has_several_archs {
+        return Vec::new();
+    }
     let mut groups = BTreeMap::<_, (&ResolvedModule, Vec<&str>)>::new();
     for (_, [what, kernel]) in BOUNDS.captures_iter(log).map(|found| found.extract()) {
         if let Some(module) = facts.definer_of(kernel) {
