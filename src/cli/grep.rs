@@ -9,7 +9,7 @@ use super::json::verdict::VerdictJson;
 use super::json::{self, InEntryJson};
 use super::messages;
 use super::opened_files::OpenedFiles;
-use super::result::{CommandResult, CommandStatus};
+use super::result::{CommandResult, CommandStatus, EarlyExit};
 use super::signals::InterruptListener;
 use super::stdout::{self, BufferedStdout};
 use crate::engine::RequestedCode;
@@ -22,6 +22,12 @@ use crate::model::{
 };
 
 pub(super) fn run(arguments: &GrepArgs) -> CommandResult {
+    if arguments.ptx && arguments.pattern.wants_spills() {
+        return Err(EarlyExit::usage(
+            "PTX has no spills, because ptxas adds them",
+            "search the SASS, without --ptx",
+        ));
+    }
     let required = RequestedCode {
         architectures: &arguments.arch,
         ptx: arguments.ptx,

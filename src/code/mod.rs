@@ -9,6 +9,7 @@ mod flow;
 mod opcodes;
 mod profile;
 pub(crate) mod ptx;
+mod ptx_classes;
 mod registers;
 mod routine;
 pub(crate) mod sass;

@@ -1,4 +1,5 @@
-//! The class and a short description of each SASS opcode.
+//! The class and a short description of each SASS opcode. The table covers the lists in NVIDIA's
+//! CUDA Binary Utilities from Maxwell on, and the opcodes that compilers emit beyond them.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -23,16 +24,18 @@ pub(crate) enum OpcodeClass {
     Sync,
     Control,
     Other,
+    /// The opcode is not in the table, so it is probably newer than this program.
+    Unknown,
 }
 
 impl OpcodeClass {
-    /// Returns `Other` for an unknown opcode.
     pub fn of(mnemonic: &str) -> Self {
-        look_up(mnemonic).map_or(Self::Other, |(class, ..)| class)
+        look_up(mnemonic).map_or(Self::Unknown, |(class, ..)| class)
     }
 
     pub fn all() -> impl Iterator<Item = Self> {
-        OPCODES.iter().map(|(class, _)| *class)
+        let known = OPCODES.iter().map(|(class, _)| *class);
+        known.chain([Self::Unknown])
     }
 
     pub fn slug(self) -> &'static str {
@@ -55,8 +58,17 @@ impl OpcodeClass {
             Self::Sync => "sync",
             Self::Control => "control",
             Self::Other => "other",
+            Self::Unknown => "unknown",
         }
     }
+}
+
+/// Returns true if an opcode of another class works on doubles when a modifier says so.
+pub(super) fn has_double_form(mnemonic: &str) -> bool {
+    OpcodeClass::of(mnemonic) == OpcodeClass::Conversion
+        || matches!(mnemonic, "DMMA" | "MUFU" | "FRND" | "UFRND" | "LDGMC")
+        || mnemonic.contains("ATOM")
+        || mnemonic.contains("RED")
 }
 
 pub(crate) fn describe_opcode(mnemonic: &str) -> Option<String> {
@@ -99,6 +111,7 @@ static OPCODES: [(OpcodeClass, &[(&str, &str)]); 18] = [
         ("FMUL2", "multiplies two pairs of floats"),
         ("FFMA2", "multiplies and adds two pairs of floats"),
         ("FSWZADD", "adds floats across a quad of threads"),
+        ("FCMP", "picks a value by a float's sign"),
         ("RRO", "reduces the range before a special function"),
     ]),
     (OpcodeClass::Double, &[
@@ -118,6 +131,10 @@ static OPCODES: [(OpcodeClass, &[(&str, &str)]); 18] = [
         ("HSETP2", "compares halves into predicates"),
         ("FHADD", "adds a half to a float"),
         ("FHFMA", "multiplies halves and adds a float"),
+        ("FHADD2", "adds pairs of halves to floats"),
+        ("FHMUL2", "multiplies pairs of halves into floats"),
+        ("FHFMA2", "multiplies pairs of halves and adds floats"),
+        ("VHMNMX", "takes the smallest or the largest of three pairs of halves"),
     ]),
     (OpcodeClass::Special, &[
         ("MUFU", "approximates a reciprocal, root, logarithm, power of 2, sine or cosine"),
@@ -171,6 +188,19 @@ static OPCODES: [(OpcodeClass, &[(&str, &str)]); 18] = [
         ("IDP", "takes a dot product of small integers"),
         ("VABSDIFF", "takes the absolute difference of integers"),
         ("VABSDIFF4", "takes the absolute differences of four bytes"),
+        ("IDP4A", "takes a dot product of four bytes"),
+        ("IMADSP", "multiplies parts of integers and adds"),
+        ("VISET", "compares packed integers into a register"),
+        ("VADD", "adds parts of integers"),
+        ("VMAD", "multiplies parts of integers and adds"),
+        ("VMNMX", "takes the smaller or the larger of parts of integers"),
+        ("VSET", "compares parts of integers into a register"),
+        ("VSETP", "compares parts of integers into a predicate"),
+        ("VSHL", "shifts a part of an integer left"),
+        ("VSHR", "shifts a part of an integer right"),
+        ("UCLEA", "makes the address of a constant for the whole warp"),
+        ("SPARSIFY", "packs a vector into sparse form, with its metadata"),
+        ("DECOMPRESS", "unpacks a compressed vector"),
     ]),
     (OpcodeClass::Conversion, &[
         ("F2F", "converts between sizes of float"),
@@ -199,6 +229,13 @@ static OPCODES: [(OpcodeClass, &[(&str, &str)]); 18] = [
         ("PSETP", "combines predicates"),
         ("LEPC", "reads the program counter"),
         ("B2R", "reads a barrier's result"),
+        ("R2B", "restores a barrier's state"),
+        ("MOV64IUR", "copies a 64-bit constant or uniform value"),
+        ("UR2UP", "unpacks a uniform register into uniform predicates"),
+        ("PSET", "combines predicates into a register"),
+        ("CSET", "tests the condition code into a register"),
+        ("CSETP", "tests the condition code into a predicate"),
+        ("RPCMOV", "saves or restores the return address"),
     ]),
     (OpcodeClass::Global, &[
         ("LDG", "loads from global memory"),
@@ -212,6 +249,14 @@ static OPCODES: [(OpcodeClass, &[(&str, &str)]); 18] = [
         ("UTMAREDG", "adds a tile of shared memory into global memory"),
         ("UTMAPF", "prefetches a tile into the cache"),
         ("UBLKCP", "copies a block between global and shared memory"),
+        ("UBLKRED", "combines a block of shared memory into global or cluster memory"),
+        ("UBLKPF", "prefetches a block into the cache"),
+        ("UBLKL2CCTL", "controls a block of the L2 cache"),
+        ("UTMACCTL", "prefetches or invalidates a tensor map"),
+        ("UTMAL2CCTL", "controls a tile in the L2 cache"),
+        ("LDGMC", "loads from several GPUs and reduces the values"),
+        ("USTGR", "stores to global memory with release, once per warp"),
+        ("UREDGR", "changes global memory atomically with release, once per warp"),
         ("CCTL", "prefetches, flushes or invalidates cache lines"),
     ]),
     (OpcodeClass::Shared, &[
@@ -221,10 +266,14 @@ static OPCODES: [(OpcodeClass, &[(&str, &str)]); 18] = [
         ("LDSM", "loads matrices from shared memory"),
         ("STSM", "stores matrices to shared memory"),
         ("STAS", "stores to another block's shared memory"),
+        ("REDAS", "changes another block's shared memory atomically"),
+        ("REDS", "changes shared memory atomically, with no result"),
+        ("UMEMSETS", "fills a range of shared memory"),
     ]),
     (OpcodeClass::Local, &[
         ("LDL", "loads from the thread's local memory"),
         ("STL", "stores to the thread's local memory"),
+        ("CCTLL", "controls the cache lines of local memory"),
     ]),
     (OpcodeClass::Generic, &[
         ("LD", "loads through a pointer that may be global, shared or local"),
@@ -247,6 +296,12 @@ static OPCODES: [(OpcodeClass, &[(&str, &str)]); 18] = [
         ("SUST", "stores to a surface"),
         ("SURED", "changes a surface atomically"),
         ("SUATOM", "changes a surface atomically"),
+        ("TEXS", "samples a texture, in a short encoding"),
+        ("TLDS", "loads a texel, in a short encoding"),
+        ("TLD4S", "gathers four texels, in a short encoding"),
+        ("TMML", "queries a texture's level of detail"),
+        ("SUQUERY", "queries a surface's properties"),
+        ("CCTLT", "invalidates the texture cache"),
     ]),
     (OpcodeClass::Warp, &[
         ("SHFL", "reads a register of another thread of the warp"),
@@ -270,6 +325,11 @@ static OPCODES: [(OpcodeClass, &[(&str, &str)]); 18] = [
         ("UCGABAR_ARV", "signals the cluster's barrier"),
         ("UCGABAR_WAIT", "waits at the cluster's barrier"),
         ("UTCBAR", "signals when tensor work has ended"),
+        ("SYNCSU", "operates on an mbarrier, with a uniform result"),
+        ("ARRIVES", "signals an mbarrier when asynchronous copies have ended"),
+        ("WARPGROUPSET", "sets the counters of four warps"),
+        ("CGAERRBAR", "waits for errors of the cluster's earlier accesses"),
+        ("UTMACMDFLUSH", "commits a group of bulk copies"),
         ("NANOSLEEP", "sleeps"),
     ]),
     (OpcodeClass::Control, &[
@@ -295,6 +355,13 @@ static OPCODES: [(OpcodeClass, &[(&str, &str)]); 18] = [
         ("BRK", "leaves a loop"),
         ("YIELD", "lets other threads of the warp run"),
         ("ENDCOLLECTIVE", "ends a warp-collective operation"),
+        ("JMXU", "jumps through a uniform register"),
+        ("PCNT", "sets the target of a later CONT"),
+        ("CONT", "goes on to a loop's next pass"),
+        ("PRET", "sets the target of a later RET"),
+        ("PEXIT", "sets the target of a later EXIT"),
+        ("RTT", "returns from a trap"),
+        ("NANOTRAP", "traps after a delay"),
     ]),
     (OpcodeClass::Other, &[
         ("NOP", "does nothing"),
@@ -303,5 +370,18 @@ static OPCODES: [(OpcodeClass, &[(&str, &str)]); 18] = [
         ("USETMAXREG", "changes how many registers the warp has"),
         ("ACQBULK", "waits for the kernel before this one"),
         ("PREEXIT", "lets the next kernel start"),
+        ("LDT", "loads from tensor memory"),
+        ("STT", "stores to tensor memory"),
+        ("UTCCP", "copies shared memory to tensor memory"),
+        ("UTCSHIFT", "shifts rows in tensor memory"),
+        ("UTCATOMSWS", "allocates or frees tensor memory"),
+        ("UVIRTCOUNT", "accounts for a resource of the multiprocessor, such as tensor memory"),
+        ("UGETNEXTWORKID", "takes over a block or a cluster that has not started"),
+        ("ACQSHMINIT", "waits until shared memory is initialized"),
+        ("PMTRIG", "signals a performance counter"),
+        ("UTRACEEVENT", "records an event for a trace"),
+        ("GETLMEMBASE", "reads the base address of local memory"),
+        ("SETLMEMBASE", "sets the base address of local memory"),
+        ("SETCTAID", "sets the block's index"),
     ]),
 ];

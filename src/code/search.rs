@@ -2,7 +2,8 @@
 
 use std::str::FromStr;
 
-use super::{Instruction, OpcodeClass};
+use super::opcodes::has_double_form;
+use super::{Instruction, OpcodeClass, ptx_classes};
 use crate::model::text;
 
 /// A list of opcodes with modifiers, or of classes. An instruction must match any one of them.
@@ -51,11 +52,28 @@ fn parse_alternative(word: &str) -> Result<Alternative, String> {
     Ok(Alternative::Opcode(mnemonic, parts.collect()))
 }
 
+/// Work on doubles is in `Double` as well as in its own class, such as `Conversion` or `Tensor`.
+fn is_in_class(instruction: &Instruction, class: OpcodeClass) -> bool {
+    let mnemonic = instruction.mnemonic();
+    let wants_doubles = class == OpcodeClass::Double;
+    // Only SASS is written in capitals.
+    if !mnemonic.starts_with(|first: char| first.is_ascii_uppercase()) {
+        return ptx_classes::class_of(instruction) == Some(class)
+            || wants_doubles && ptx_classes::works_on_doubles(instruction);
+    }
+    if wants_doubles && has_double_form(mnemonic) {
+        let mut modifiers = instruction.modifiers();
+        return mnemonic == "DMMA" || modifiers.any(|it| matches!(it, "F64" | "RCP64H" | "RSQ64H"));
+    }
+    OpcodeClass::of(mnemonic) == class
+}
+
 impl OpcodeSearch {
     /// Returns true if some instruction with this mnemonic could match by its text.
     pub fn may_match(&self, mnemonic: &str) -> bool {
         self.0.iter().any(|alternative| match alternative {
             Alternative::Opcode(other, _) => other.eq_ignore_ascii_case(mnemonic),
+            Alternative::Class(OpcodeClass::Double) if has_double_form(mnemonic) => true,
             Alternative::Class(class) => OpcodeClass::of(mnemonic) == *class,
             Alternative::Spill => false,
         })
@@ -64,13 +82,17 @@ impl OpcodeSearch {
     pub fn matches(&self, instruction: &Instruction) -> bool {
         let has = |modifier: &String| {
             let mut modifiers = instruction.modifiers();
-            modifiers.any(|other| other.eq_ignore_ascii_case(modifier))
+            // PTX qualifies some modifiers, and `shared` stands for `shared::cta` too.
+            modifiers.any(|other| {
+                let plain = other.split_once("::").map_or(other, |(plain, _)| plain);
+                other.eq_ignore_ascii_case(modifier) || plain.eq_ignore_ascii_case(modifier)
+            })
         };
         self.0.iter().any(|alternative| match alternative {
             Alternative::Opcode(mnemonic, modifiers) => {
                 mnemonic.eq_ignore_ascii_case(instruction.mnemonic()) && modifiers.iter().all(has)
             }
-            Alternative::Class(class) => OpcodeClass::of(instruction.mnemonic()) == *class,
+            Alternative::Class(class) => is_in_class(instruction, *class),
             Alternative::Spill => instruction.is_spill,
         })
     }

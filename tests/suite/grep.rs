@@ -123,3 +123,45 @@ fn no_match_is_not_claimed_of_code_that_was_not_searched() {
         assert_eq!(codes(&result), ["not-checked"]);
     }
 }
+
+#[test]
+fn a_class_finds_the_same_work_in_sass_and_in_ptx() {
+    let project = Project::new();
+    project.write(
+        "k.cu",
+        r#"#include <cuda_fp16.h>
+#define KERNEL extern "C" __global__ void
+KERNEL adds(double *p) { p[0] += p[1]; }
+KERNEL rounds(double *p) { p[0] = floor(p[1]); }
+KERNEL narrows(double *p, float *q) { *q = *p; }
+KERNEL accumulates(double *p) { atomicAdd(p, 1.0); }
+KERNEL multiplies(double *p) { asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%0}, {%1}, {%0,%1};" : "+d"(p[0]), "+d"(p[1])); }
+KERNEL copies(double *p) { p[0] = p[1]; }
+KERNEL floats(float *p) { atomicAdd(p, floorf(p[1])); }
+KERNEL halves(__half2 *p) { p[0] = __hmax2(__hmax2(p[1], p[2]), p[3]); }
+KERNEL reads(unsigned from, unsigned *p) { asm("ld.shared::cta.u32 %0, [%1];" : "=r"(*p) : "r"(from)); }
+KERNEL bulk_add(float *to, unsigned from) { asm volatile("cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [%0], [%1], 256;" ::"l"(to), "r"(from)); }
+KERNEL bulk_fetch(float *from) { asm volatile("cp.async.bulk.prefetch.L2.global [%0], 256;" ::"l"(from)); }
+KERNEL remote_add(unsigned to) { asm volatile("red.async.relaxed.cluster.shared::cluster.mbarrier::complete_tx::bytes.add.u32 [%0], 1, [%0];" ::"r"(to)); }"#,
+    );
+    project.nvidia("nvcc", "-fatbin -arch=sm_90 k.cu");
+    let names = |arguments: &str| {
+        let found = counted(&project.json(&format!("grep {arguments} k.fatbin"), 0));
+        Vec::from_iter(found.into_keys().map(|(_, name)| name)).join(" ")
+    };
+    for (pattern, kernels) in [
+        ("@double", "accumulates adds multiplies narrows rounds"),
+        ("@tensor", "multiplies"),
+        ("@half --match halves", "halves"),
+        ("@shared", "reads remote_add"),
+        ("@global --match bulk", "bulk_add bulk_fetch"),
+    ] {
+        assert_eq!(names(pattern), kernels);
+        assert_eq!(names(&format!("{pattern} --ptx")), kernels);
+    }
+    assert_eq!(names("ld.shared --ptx"), "reads");
+    project.json("grep ld.shared::cluster --ptx k.fatbin", 1);
+    project.json("grep @unknown k.fatbin", 1);
+    let refusal = project.run("grep @spill --ptx k.fatbin").assert_status(2);
+    assert_has(&refusal.stderr, &["PTX has no spills"]);
+}
