@@ -15,9 +15,9 @@ pub(super) struct LaunchArgs {
     /// Threads per block, for the occupancy [default: the launch bounds, else 256]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1024))]
     block: Option<u32>,
-    /// Dynamic shared memory per block, for the occupancy
-    #[arg(long, value_name = "BYTES", default_value_t = 0)]
-    shared: u32,
+    /// Dynamic shared memory per block, for the occupancy [default: unknown]
+    #[arg(long, value_name = "BYTES")]
+    shared: Option<u32>,
 }
 
 impl From<&LaunchArgs> for AssumedLaunch {

@@ -54,10 +54,22 @@ pub(crate) struct Instruction {
     pub source_lines: Arc<[CodeSourceLine]>,
     /// This is true for code from a toolkit header, whose source lines may be missing.
     pub is_from_toolkit: bool,
-    /// This is true if ptxas marked the instruction as a spill store or a spill load.
+    /// This is true if ptxas marked the instruction in the cubin as a spill store or a spill load.
     pub is_spill: bool,
+    pub scoreboards: ScoreboardUse,
     /// This is true if the width of one of its registers is only an upper bound.
     pub has_unknown_width: bool,
+}
+
+/// The scoreboards in an instruction's scheduling bits, which are read from sm_70 on.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct ScoreboardUse {
+    /// The instruction holds this one until its result is written.
+    pub until_written: Option<u8>,
+    /// The instruction holds this one until its operands are read.
+    pub until_read: Option<u8>,
+    /// The mask of those that must be free before the instruction issues.
+    pub awaited: u8,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -192,6 +204,11 @@ impl Routine {
         self.loops.get(self.block_at(instruction)?.innermost_loop?)
     }
 
+    /// Returns the instruction through which control enters a loop.
+    pub fn loop_header(&self, cycle: &CodeLoop) -> usize {
+        self.blocks[cycle.header].instructions.start
+    }
+
     /// Returns the last instruction that branches back to a loop's header.
     pub fn back_edge(&self, cycle: &CodeLoop) -> usize {
         let mut blocks = cycle.blocks.iter().map(|&block| &self.blocks[block]);
@@ -231,6 +248,11 @@ impl Instruction {
 
     pub fn is_call(&self) -> bool {
         matches!(self.mnemonic(), "CALL" | "CAL" | "JCAL")
+    }
+
+    /// Returns true for a matrix product on the tensor cores.
+    pub fn is_mma(&self) -> bool {
+        self.mnemonic().ends_with("MMA")
     }
 
     /// Returns the bytes that a load or a store moves per thread.

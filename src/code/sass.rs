@@ -7,10 +7,11 @@ use std::sync::{Arc, LazyLock};
 use regex::{Regex, bytes};
 
 use super::{
-    CodeLabel, CodeLanguage, CodeSourceLine, Instruction, OperandTerm, Routine, TermMeaning, flow,
-    registers,
+    CodeLabel, CodeLanguage, CodeSourceLine, Instruction, OperandTerm, Routine, ScoreboardUse,
+    TermMeaning, flow, registers,
 };
 
+/// Some releases of nvdisasm print this after a spill. It is dropped, so that all give the same text.
 const SPILL_ANNOTATION: &str = "(*\"SpillRefill\"*)";
 /// nvdisasm names this section as the file of a PTX line.
 const EMBEDDED_PTX: &str = "nv_debug_ptx_txt";
@@ -63,6 +64,34 @@ pub(crate) fn parse(disassembly: &str) -> Vec<Routine> {
     routines
 }
 
+/// Marks the instructions at these offsets as spills.
+pub(crate) fn mark_spills(routine: &mut Routine, offsets: &[u32]) {
+    let instructions = &mut routine.instructions;
+    for offset in offsets {
+        if let Ok(at) = instructions.binary_search_by_key(offset, |it| it.offset) {
+            instructions[at].is_spill = true;
+        }
+    }
+}
+
+/// Reads the scoreboards, which nvdisasm does not print, from machine code for sm_70 or later.
+pub(crate) fn read_scoreboards(routine: &mut Routine, machine_code: &[u8]) {
+    const NONE: u8 = 7;
+    for instruction in &mut routine.instructions {
+        let rest = machine_code.get(instruction.offset as usize..);
+        let Some(&bytes) = rest.and_then(<[u8]>::first_chunk) else {
+            continue;
+        };
+        let word = u128::from_le_bytes(bytes);
+        let scoreboard_at = |bit: u32| Some((word >> bit) as u8 & 7).filter(|&it| it != NONE);
+        instruction.scoreboards = ScoreboardUse {
+            until_written: scoreboard_at(110),
+            until_read: scoreboard_at(113),
+            awaited: (word >> 116) as u8 & 0x3F,
+        };
+    }
+}
+
 /// Parses the instructions of a listing that has no sections, without their terms.
 pub(crate) fn bare_instructions(disassembly: &str) -> impl Iterator<Item = Instruction> {
     disassembly.lines().map(str::trim).filter_map(instruction)
@@ -75,14 +104,13 @@ fn instruction(line: &str) -> Option<Instruction> {
     // Before sm_70, braces enclose two instructions that issue together.
     let rest = rest.trim_start_matches([' ', '{']);
     let rest = rest.trim_end_matches([' ', '}', ';']);
-    let plain = rest.strip_suffix(SPILL_ANNOTATION);
+    let rest = rest.trim_end_matches(SPILL_ANNOTATION);
     let mut text = String::with_capacity(rest.len());
-    for word in plain.unwrap_or(rest).split_ascii_whitespace() {
+    for word in rest.split_ascii_whitespace() {
         text.extend([if text.is_empty() { "" } else { " " }, word]);
     }
     (!text.is_empty()).then(|| Instruction {
         offset,
-        is_spill: plain.is_some(),
         ..Instruction::split(text)
     })
 }

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::jit_check;
 use crate::inspect::coverage::{
-    CoverageScope, GpuCoverage, JitOutcomes, KernelCounts, KernelCoverage, MAX_PORTABLE_CLUSTER,
-    NoCodeReason, RunMode,
+    CoverageScope, GpuCoverage, JitOutcomes, KernelCounts, KernelCoverage, NoCodeReason, RunMode,
 };
 use crate::inspect::index::FunctionIndex;
 use crate::inspect::{CodeFile, FileMember};
+use crate::model::occupancy::MAX_PORTABLE_CLUSTER;
 use crate::model::{
     Arch, Cancelled, CheckVerdict, Diagnostic, DiagnosticCode, FileKind, Severity, StubKind, name,
     text,

@@ -5,7 +5,7 @@ use super::highlight::SyntaxGrammar;
 use super::machine::{self, ListedRoutine, SassRows};
 use super::rows::ListingStyle;
 use super::{Listing, TextRole};
-use crate::code::{CodeSourceLine, InstructionMix, Routine};
+use crate::code::{self, CodeSourceLine, InstructionMix, LoopWork, Routine, WaitFinder};
 use crate::format::tile_ir;
 use crate::model::text;
 use crate::source;
@@ -72,9 +72,16 @@ fn annotate(listing: &mut Listing, listed: &ListedRoutine) {
             listing.calls.insert(row, callee.to_owned());
         }
     }
-    for (number, loop_info) in (1..).zip(&listed.routine.loops) {
-        let summary = loop_summary(&InstructionMix::of_loop(&listed.routine, loop_info));
-        let remark = TextRole::Type.span(format!("loop {number}: {summary}"));
+    let routine = &listed.routine;
+    for (index, loop_info) in routine.loops.iter().enumerate() {
+        let number = index + 1;
+        let remark = if code::is_spin_wait(routine, loop_info) {
+            TextRole::Faint.span(format!("loop {number}: spin-wait"))
+        } else {
+            let mix = InstructionMix::of_loop(routine, loop_info);
+            let summary = loop_summary(&mix, &LoopWork::of(routine, index));
+            TextRole::Type.span(format!("loop {number}: {summary}"))
+        };
         if let Some(row) = listed.row_of_loop(loop_info) {
             listing.remarks.insert(row, remark);
         }
@@ -88,6 +95,7 @@ pub(crate) fn interleaved(
 ) -> String {
     let mut lines = Vec::new();
     for routine in routines {
+        let waits = WaitFinder::new(routine);
         let mut last = None;
         for (at, instruction) in routine.instructions.iter().enumerate() {
             for label in routine.labels_at(at) {
@@ -103,6 +111,9 @@ pub(crate) fn interleaved(
             let mut line = machine::line(instruction);
             if instruction.is_spill {
                 line += "  // spill";
+            }
+            if let Some(wait) = machine::describe_wait(routine, &waits, at) {
+                line += &format!("  // {wait}");
             }
             lines.push(line);
         }

@@ -6,7 +6,9 @@ use std::ops::Range;
 
 use super::arrows::BranchArrows;
 use super::{TextRole, TextSpan};
-use crate::code::{self, CodeLoop, DataFlow, Instruction, RegisterAccess, Routine, TermMeaning};
+use crate::code::{
+    self, CodeLoop, DataFlow, Instruction, RegisterAccess, Routine, TermMeaning, WaitFinder,
+};
 use crate::model::name;
 
 pub(crate) struct SassRows {
@@ -19,6 +21,7 @@ pub(super) struct ListedRoutine {
     pub routine: Routine,
     pub rows: Vec<usize>,
     live: Option<Vec<u16>>,
+    waits: WaitFinder,
 }
 
 /// Where one value of a register is written and read.
@@ -34,10 +37,29 @@ pub(super) fn line(instruction: &Instruction) -> String {
     format!("  /*{:04x}*/{guard:>7} {rest} ;", instruction.offset)
 }
 
+/// Formats what an instruction waits for, like `waits for LDG at 01a0 and 3 more`.
+pub(super) fn describe_wait(routine: &Routine, waits: &WaitFinder, at: usize) -> Option<String> {
+    let awaited = waits.awaited_by(routine, at)?;
+    let producer = &routine.instructions[awaited.producer];
+    let mut note = format!(
+        "waits for {} at {:04x}",
+        producer.mnemonic(),
+        producer.offset
+    );
+    if awaited.others > 0 {
+        note += &format!(" and {} more", awaited.others);
+    }
+    if awaited.only_reads {
+        note += " to read operands";
+    }
+    Some(note)
+}
+
 impl ListedRoutine {
     pub fn new(routine: Routine, rows: Vec<usize>) -> Self {
         let live = DataFlow::new(&routine).live_counts();
         Self {
+            waits: WaitFinder::new(&routine),
             routine,
             rows,
             live,
@@ -50,7 +72,7 @@ impl ListedRoutine {
     }
 
     pub fn row_of_loop(&self, loop_info: &CodeLoop) -> Option<usize> {
-        self.target_row(self.routine.blocks[loop_info.header].instructions.start)
+        self.target_row(self.routine.loop_header(loop_info))
     }
 
     fn branches(&self) -> impl Iterator<Item = (usize, usize)> {
@@ -112,7 +134,16 @@ impl SassRows {
     /// Describes a row's opcode, like `FFMA: multiplies and adds floats`.
     pub fn meaning(&self, row: usize) -> Option<String> {
         let mnemonic = self.instruction(row)?.2.mnemonic();
-        Some(format!("{mnemonic}: {}", code::describe_opcode(mnemonic)?))
+        Some(match code::describe_opcode(mnemonic) {
+            Some(description) => format!("{mnemonic}: {description}"),
+            None => format!("{mnemonic}: an opcode that fatscope does not know"),
+        })
+    }
+
+    /// Describes what a row's instruction waits for.
+    pub fn wait_at(&self, row: usize) -> Option<String> {
+        let (listed, at, _) = self.instruction(row)?;
+        describe_wait(&listed.routine, &listed.waits, at)
     }
 
     /// Returns the row that a branch or a call leads to, if it is in this listing.
@@ -125,10 +156,15 @@ impl SassRows {
         }
     }
 
+    /// Returns the first row of each loop that is no spin-wait or issue loop.
     pub fn loop_rows(&self) -> Vec<usize> {
         let mut rows = Vec::new();
         for listed in &self.routines {
             let loops = listed.routine.loops.iter();
+            let loops = loops.filter(|it| {
+                !code::is_spin_wait(&listed.routine, it)
+                    && !code::is_issue_loop(&listed.routine, it)
+            });
             rows.extend(loops.filter_map(|loop_info| listed.row_of_loop(loop_info)));
         }
         rows

@@ -13,21 +13,63 @@ const REGISTER_ALLOCATION_UNIT: u32 = 256;
 /// From sm_80 on, the system reserves this many bytes of shared memory for each block.
 pub(crate) const RESERVED_SHARED: u32 = 1024;
 
+pub(crate) const MAX_CLUSTER: u32 = 16;
+/// A larger cluster launches only if the host has allowed it for that kernel.
+pub(crate) const MAX_PORTABLE_CLUSTER: u32 = 8;
+
+/// Where an assumed block size comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BlockSizeOrigin {
+    Option,
+    RequiredSize,
+    LaunchBounds,
+    Default,
+}
+
+impl BlockSizeOrigin {
+    pub fn slug(self) -> &'static str {
+        match self {
+            Self::Option => "option",
+            Self::RequiredSize => "required",
+            Self::LaunchBounds => "launch-bounds",
+            Self::Default => "default",
+        }
+    }
+}
+
 /// The resources that one thread block needs.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct BlockRequirements {
     pub threads: u32,
+    pub threads_origin: BlockSizeOrigin,
     /// The limit that the kernel's launch bounds set.
     pub max_threads: Option<u32>,
+    /// The only size that can launch, if the kernel has `.reqntid`.
+    pub required_threads: Option<u32>,
     pub registers: u32,
+    /// This is true if the warps trade registers with `setmaxnreg`, whose amounts rely on the count.
+    pub moves_registers: bool,
     /// The bytes of static and dynamic shared memory, excluding what the system reserves.
     pub shared: u32,
+    /// This is true if the kernel may need dynamic shared memory that `shared` does not include.
+    pub has_unknown_shared: bool,
     pub barriers: u32,
+    /// The blocks in a cluster, or 0 if the kernel does not fix that.
+    pub cluster: u32,
+}
+
+impl BlockRequirements {
+    /// Returns true if it is known what another block size or fewer registers would gain.
+    pub fn is_adjustable(&self) -> bool {
+        !self.has_unknown_shared && !self.moves_registers
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct KernelOccupancy {
-    pub block: u32,
+    pub demand: BlockRequirements,
+    /// The bytes of shared memory that a multiprocessor is assumed to have, which is its maximum.
+    pub carve_out: u32,
     /// The number of resident blocks, which is 0 if the kernel cannot be launched like this.
     pub blocks: u32,
     pub warps: u32,
@@ -55,6 +97,7 @@ impl Multiprocessor {
             87 => (48, 16, 164),
             89 | 120 | 121 => (48, 24, 100),
             90 | 100 | 103 => (64, 32, 228),
+            107 => (32, 16, 228),
             101 | 110 => (48, 24, 228),
             _ => return None,
         };
@@ -120,18 +163,28 @@ impl KernelOccupancy {
         let sm = Multiprocessor::of(arch)?;
         let warps = demand.threads.div_ceil(WARP_SIZE).max(1);
         let by_bounds = demand.max_threads.unwrap_or(MAX_BLOCK_SIZE);
-        let is_allowed = demand.threads <= by_bounds.min(MAX_BLOCK_SIZE);
+        let is_allowed = demand.threads <= by_bounds.min(MAX_BLOCK_SIZE)
+            && demand
+                .required_threads
+                .is_none_or(|it| it == demand.threads);
+        let by_cluster = if demand.cluster > MAX_CLUSTER {
+            0
+        } else {
+            u32::MAX
+        };
         let limits = [
             ("registers", warps_by_registers(demand.registers) / warps),
             ("shared", sm.blocks_by_shared(demand.shared)),
             ("threads", if is_allowed { sm.warps / warps } else { 0 }),
             ("blocks", sm.blocks),
             ("barriers", sm.blocks_by_barriers(demand.barriers)),
+            ("cluster", by_cluster),
         ];
         let blocks = limits.iter().map(|limit| limit.1).min()?;
         let limiting = limits.iter().filter(|limit| limit.1 == blocks);
         let mut occupancy = Self {
-            block: demand.threads,
+            demand,
+            carve_out: sm.shared,
             blocks,
             warps: blocks * warps,
             max_warps: sm.warps,
@@ -139,7 +192,11 @@ impl KernelOccupancy {
             registers_to_gain: None,
             shared_to_gain: None,
         };
-        if limits[2..].iter().all(|limit| limit.1 > blocks) {
+        let is_register_count_fixed = demand.moves_registers && limits[0].1 == blocks;
+        if limits[2..].iter().all(|limit| limit.1 > blocks)
+            && !demand.has_unknown_shared
+            && !is_register_count_fixed
+        {
             let is_enough = |&registers: &u32| warps_by_registers(registers) / warps > blocks;
             let registers = (1..=demand.registers.min(256)).rfind(is_enough)?;
             let room = sm.shared / (blocks + 1) / sm.shared_allocation_unit()
@@ -150,5 +207,10 @@ impl KernelOccupancy {
             occupancy.shared_to_gain = Some(excess).filter(|&less| less > 0);
         }
         Some(occupancy)
+    }
+
+    /// Returns true if dynamic shared memory or the placing of clusters can lower the figure.
+    pub fn is_upper_bound(&self) -> bool {
+        self.blocks > 0 && (self.demand.has_unknown_shared || self.demand.cluster > 1)
     }
 }

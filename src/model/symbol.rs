@@ -107,6 +107,9 @@ pub(crate) struct FunctionSymbol {
     pub barriers: u32,
     /// The offsets of the instructions that ptxas has marked as spill stores or spill loads.
     pub spill_marks: Vec<u32>,
+    /// This is false if the cubin shows that the kernel uses no dynamic shared memory.
+    #[serde(default)]
+    pub has_room_for_dynamic_shared: bool,
     pub stub: Option<StubKind>,
     pub required: RequiredShape,
 }

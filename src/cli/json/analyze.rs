@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{FunctionJson, InEntryJson};
-use crate::code::{CodeSourceLine, InstructionMix};
+use crate::code::{CodeSourceLine, DynamicSharedUse, InstructionMix, LoopWork};
 use crate::engine::analysis::{AssumedLaunch, FunctionAnalysis};
 use crate::engine::sweep::SweepVariant;
+use crate::model::occupancy::KernelOccupancy;
 
 #[derive(Serialize)]
 pub(in crate::cli) struct AnalyzeJson<'a> {
@@ -28,6 +29,8 @@ pub(in crate::cli) struct AnalysisJson<'a> {
     function: FunctionJson<'a>,
     #[serde(flatten)]
     mix: InstructionCounts<'a>,
+    unknown_opcodes: Vec<&'a str>,
+    uses_dynamic_shared: Option<bool>,
     local_accesses: Option<usize>,
     peak_live: Option<Peak<'a>>,
     loops: Vec<Loop<'a>>,
@@ -65,8 +68,30 @@ struct Loop<'a> {
     mix: InstructionCounts<'a>,
     spill_bytes: Option<u32>,
     slow_path: bool,
+    main: bool,
+    spin_wait: bool,
+    issue_loop: bool,
+    #[serde(flatten)]
+    work: LoopWorkJson,
     #[serde(flatten)]
     at: SourcePosition<'a>,
+}
+
+#[derive(Serialize)]
+struct LoopWorkJson {
+    mmas: usize,
+    mma_waits: usize,
+    memory: Vec<LoopAccessJson>,
+    barriers: usize,
+    mbarrier_waits: usize,
+    spin_waits: usize,
+}
+
+#[derive(Serialize)]
+struct LoopAccessJson {
+    kind: &'static str,
+    bits: Option<u32>,
+    count: usize,
 }
 
 #[derive(Serialize)]
@@ -88,6 +113,53 @@ struct Occupancy {
     limited_by: Vec<&'static str>,
     registers_to_gain: Option<u32>,
     shared_to_gain: Option<u32>,
+    block_from: &'static str,
+    carve_out: u32,
+    cluster: Option<u32>,
+    unknown_dynamic_shared: bool,
+    setmaxnreg: bool,
+    upper_bound: bool,
+}
+
+impl From<KernelOccupancy> for Occupancy {
+    fn from(occupancy: KernelOccupancy) -> Self {
+        let demand = occupancy.demand;
+        Self {
+            block: demand.threads,
+            blocks: occupancy.blocks,
+            warps: occupancy.warps,
+            max_warps: occupancy.max_warps,
+            registers_to_gain: occupancy.registers_to_gain,
+            shared_to_gain: occupancy.shared_to_gain,
+            block_from: demand.threads_origin.slug(),
+            carve_out: occupancy.carve_out,
+            cluster: Some(demand.cluster).filter(|&blocks| blocks > 0),
+            unknown_dynamic_shared: demand.has_unknown_shared,
+            setmaxnreg: demand.moves_registers,
+            upper_bound: occupancy.is_upper_bound(),
+            limited_by: occupancy.limited_by,
+        }
+    }
+}
+
+impl From<&LoopWork> for LoopWorkJson {
+    fn from(work: &LoopWork) -> Self {
+        let mut memory = Vec::new();
+        for (operation, widths) in &work.memory {
+            let (kind, _) = operation.names();
+            for (&bits, &count) in widths {
+                memory.push(LoopAccessJson { kind, bits, count });
+            }
+        }
+        Self {
+            mmas: work.mmas,
+            mma_waits: work.mma_waits,
+            memory,
+            barriers: work.barriers,
+            mbarrier_waits: work.mbarrier_waits,
+            spin_waits: work.spin_waits,
+        }
+    }
 }
 
 impl<'a> AnalyzeJson<'a> {
@@ -138,14 +210,22 @@ impl<'a> AnalysisJson<'a> {
     pub fn new(analysis: &'a FunctionAnalysis, launch: AssumedLaunch) -> Self {
         let profile = &analysis.profile;
         let if_known = |bytes| analysis.can_identify_spills.then_some(bytes);
-        let loops = profile.loops.iter().map(|code_loop| Loop {
-            depth: code_loop.depth,
-            offset: code_loop.offset,
-            mix: (&code_loop.mix).into(),
-            spill_bytes: if_known(code_loop.mix.spill_stores + code_loop.mix.spill_loads),
-            slow_path: code_loop.is_cold,
-            at: code_loop.source_line.as_ref().into(),
-        });
+        let loops = profile
+            .loops
+            .iter()
+            .enumerate()
+            .map(|(index, code_loop)| Loop {
+                depth: code_loop.depth,
+                offset: code_loop.offset,
+                mix: (&code_loop.mix).into(),
+                spill_bytes: if_known(code_loop.mix.spill_stores + code_loop.mix.spill_loads),
+                slow_path: code_loop.is_cold,
+                main: profile.main_loop_index == Some(index),
+                spin_wait: code_loop.is_spin_wait,
+                issue_loop: code_loop.is_issue_loop,
+                work: (&code_loop.work).into(),
+                at: code_loop.source_line.as_ref().into(),
+            });
         let lines = profile.lines.iter().map(|(place, line)| Line {
             at: Some(place).into(),
             instructions: line.exclusive.instructions,
@@ -156,6 +236,13 @@ impl<'a> AnalysisJson<'a> {
         Self {
             function: FunctionJson::linked(&analysis.function, analysis.arch),
             mix: (&profile.mix).into(),
+            unknown_opcodes: profile.mix.unknown_opcodes(),
+            uses_dynamic_shared: match analysis.dynamic_shared {
+                _ if !analysis.function.kernel => None,
+                DynamicSharedUse::Unused => Some(false),
+                DynamicSharedUse::Possible => None,
+                DynamicSharedUse::Used => Some(true),
+            },
             local_accesses: analysis
                 .can_identify_spills
                 .then(|| profile.mix.other_local_accesses()),
@@ -166,18 +253,10 @@ impl<'a> AnalysisJson<'a> {
             }),
             loops: loops.collect(),
             hottest_loop: profile
-                .hottest_loop()
+                .main_loop()
                 .map(|code_loop| code_loop.mix.instructions),
             lines: lines.collect(),
-            occupancy: analysis.occupancy(launch).map(|occupancy| Occupancy {
-                block: occupancy.block,
-                blocks: occupancy.blocks,
-                warps: occupancy.warps,
-                max_warps: occupancy.max_warps,
-                limited_by: occupancy.limited_by,
-                registers_to_gain: occupancy.registers_to_gain,
-                shared_to_gain: occupancy.shared_to_gain,
-            }),
+            occupancy: analysis.occupancy(launch).map(Occupancy::from),
         }
     }
 }

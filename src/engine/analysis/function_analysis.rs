@@ -1,10 +1,14 @@
 //! Analyzes the functions of one cubin.
 
 use super::SourceTexts;
-use crate::code::{DataFlow, OpcodeClass, RoutineProfile, findings};
+use crate::code::{
+    self, DataFlow, DynamicSharedUse, OpcodeClass, RoutineProfile, StaticSharedLayout, findings,
+};
 use crate::engine::DeviceCode;
 use crate::explain::findings::{ExplainedFinding, FindingExplainer};
-use crate::model::occupancy::{BlockRequirements, KernelOccupancy, RESERVED_SHARED};
+use crate::model::occupancy::{
+    BlockRequirements, BlockSizeOrigin, KernelOccupancy, RESERVED_SHARED,
+};
 use crate::model::{Arch, Diagnostic, FunctionSymbol};
 use crate::toolkit::ToolContext;
 
@@ -15,8 +19,8 @@ const DEFAULT_BLOCK_SIZE: u32 = 256;
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct AssumedLaunch {
     pub block: Option<u32>,
-    /// Dynamic shared memory, in bytes.
-    pub shared: u32,
+    /// Dynamic shared memory, in bytes. `None` means that it is unknown.
+    pub shared: Option<u32>,
 }
 
 pub(crate) struct FunctionAnalysis {
@@ -30,27 +34,56 @@ pub(crate) struct FunctionAnalysis {
     pub is_debug: bool,
     /// Whether the resource usage is fixed, so that a link can no longer change it.
     has_fixed_resources: bool,
-    is_relocatable: bool,
+    pub dynamic_shared: DynamicSharedUse,
+    static_shared: StaticSharedLayout,
 }
 
 impl FunctionAnalysis {
     pub fn occupancy(&self, launch: AssumedLaunch) -> Option<KernelOccupancy> {
         let resources = &self.function.resources;
-        let mut shared = resources.shared?;
-        // From sm_90 on, a linked kernel's shared memory size includes the reserved part.
-        if self.arch.sm >= 90 && !self.is_relocatable {
-            shared = shared.checked_sub(RESERVED_SHARED).unwrap_or(shared);
-        }
-        let block = launch.block.or(resources.max_threads);
+        let required = self.function.required;
+        // A required size is also recorded as the maximum.
+        let required_threads = resources.max_threads.filter(|_| required.block[0] > 0);
+        let (threads, threads_origin) =
+            match (launch.block, required_threads, resources.max_threads) {
+                (Some(threads), ..) => (threads, BlockSizeOrigin::Option),
+                (_, Some(threads), _) => (threads, BlockSizeOrigin::RequiredSize),
+                (.., Some(threads)) => (threads, BlockSizeOrigin::LaunchBounds),
+                _ => (DEFAULT_BLOCK_SIZE, BlockSizeOrigin::Default),
+            };
         let demand = BlockRequirements {
-            threads: block.unwrap_or(DEFAULT_BLOCK_SIZE),
+            threads,
+            threads_origin,
             max_threads: resources.max_threads,
+            required_threads,
             registers: resources.registers?,
-            shared: shared.saturating_add(launch.shared),
+            moves_registers: self.profile.mix.count("USETMAXREG") > 0,
+            shared: self
+                .static_shared
+                .arrays
+                .saturating_add(launch.shared.unwrap_or(0)),
+            has_unknown_shared: launch.shared.is_none()
+                && self.dynamic_shared != DynamicSharedUse::Unused,
             barriers: self.function.barriers,
+            cluster: required.cluster,
         };
         KernelOccupancy::of(demand, self.arch)
             .filter(|_| self.function.kernel && self.has_fixed_resources)
+    }
+}
+
+fn static_shared(
+    function: &FunctionSymbol,
+    arch: Arch,
+    is_relocatable: bool,
+) -> StaticSharedLayout {
+    let size = function.resources.shared.unwrap_or(0);
+    // From sm_90 on, a linked kernel's shared memory size includes the reserved part.
+    let has_reserved = arch.sm >= 90 && !is_relocatable && size >= RESERVED_SHARED;
+    let reserved = if has_reserved { RESERVED_SHARED } else { 0 };
+    StaticSharedLayout {
+        reserved,
+        arrays: size - reserved,
     }
 }
 
@@ -87,15 +120,20 @@ pub(crate) fn analyze_functions(
         let uses_shared = classes
             .iter()
             .any(|(class, _)| *class == OpcodeClass::Shared);
+        let static_shared = static_shared(function, arch, is_relocatable);
+        let dynamic_shared = match function.has_room_for_dynamic_shared {
+            true => code::dynamic_shared_use(routine, static_shared),
+            false => DynamicSharedUse::Unused,
+        };
         FunctionAnalysis {
             function: function.clone(),
             arch,
             findings: subject.explain(found),
-            can_identify_spills: function.resources.spills.is_some()
-                && function.spill_marks.len() == profile.mix.spills,
+            can_identify_spills: function.resources.spills.is_some(),
             is_debug,
             has_fixed_resources: !is_relocatable || (function.callees.is_empty() && !uses_shared),
-            is_relocatable,
+            dynamic_shared,
+            static_shared,
             profile,
         }
     });

@@ -1,5 +1,6 @@
 //! Disassembles a cubin's functions into routines, once each however many views and threads ask.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
@@ -14,6 +15,8 @@ use crate::toolkit::{ToolContext, nvdisasm};
 const BATCH_SIZE: usize = 1 << 20;
 /// One generation of the memory cache holds the routines of this many bytes of machine code.
 const GENERATION_SIZE: usize = 1 << 20;
+/// Older code has its scheduling bits in separate words, which are not read.
+const MIN_SCOREBOARD_SM: u32 = 70;
 
 /// One cached function. The thread that disassembles it holds the lock until it is done.
 type CacheSlot = Arc<Mutex<Option<Routine>>>;
@@ -194,7 +197,38 @@ impl DeviceCode<'_> {
             let routines = routines.iter_mut();
             restore_first_lines(routines.filter(|routine| names.contains(&routine.name)));
         }
+        self.add_cubin_facts(&mut routines, functions)?;
         Ok(routines)
+    }
+
+    /// Adds what the cubin records and nvdisasm's text lacks: the spills and the scoreboards.
+    fn add_cubin_facts(
+        &self,
+        routines: &mut [Routine],
+        functions: &[FunctionSymbol],
+    ) -> Result<(), DisassemblyError> {
+        // nvdisasm prints the whole cubin if one of the functions has no symbol.
+        let mut printed = match routines.len() == functions.len() {
+            true => functions.to_vec(),
+            false => self.functions()?,
+        };
+        // Static functions can share a name, and are then matched in cubin order.
+        printed.sort_by_key(|function| Reverse(function.extent.start));
+        let mut by_name: HashMap<&str, Vec<&FunctionSymbol>> = HashMap::new();
+        for function in &printed {
+            by_name.entry(&function.name).or_default().push(function);
+        }
+        let has_scoreboards = self.arch()?.sm >= MIN_SCOREBOARD_SM;
+        for routine in routines {
+            let Some(function) = by_name.get_mut(&*routine.name).and_then(Vec::pop) else {
+                continue;
+            };
+            code::sass::mark_spills(routine, &function.spill_marks);
+            if has_scoreboards && let Some(bytes) = self.bytes()?.get(function.extent.clone()) {
+                code::sass::read_scoreboards(routine, bytes);
+            }
+        }
+        Ok(())
     }
 }
 

@@ -21,6 +21,8 @@ const STT_CUDA_OBJECT: u8 = 13;
 pub(super) const OTHER_MANAGED: u8 = 0x04;
 pub(super) const OTHER_KERNEL: u8 = 0x10;
 const OTHER_SPACE: u8 = 0xE0;
+/// Dynamic shared memory starts at a multiple of this, so its section is aligned at least as much.
+const DYNAMIC_SHARED_ALIGNMENT: u64 = 16;
 const UNKNOWN_STACK: u32 = u32::MAX;
 
 /// Symbols with these prefixes belong to the linker and the driver, not to the user.
@@ -185,6 +187,7 @@ impl FunctionTable {
             }
         }
         stack::mark_unbounded(cubin, table.inner_callee_offsets(), &mut functions.list);
+        functions.mark_room_for_dynamic_shared(cubin, table);
         let sm = cubin.arch().sm;
         for (_, info) in cubin.sections_starting(b".nv.info.") {
             let code = info.header.sh_info as usize;
@@ -195,6 +198,25 @@ impl FunctionTable {
             }
         }
         Ok(functions)
+    }
+
+    /// Corrects what the alignment of each kernel's shared memory says, by how the cubin was made.
+    fn mark_room_for_dynamic_shared(&mut self, cubin: &Cubin, table: &ElfSymbols) {
+        // A device link aligns only the kernels that use dynamic shared memory, and adds this section.
+        if cubin.section(b".nv_debug.shared").is_some() {
+            return;
+        }
+        let has_room = if cubin.is_relocatable() {
+            let mut undefined = table.symbols.iter().filter(|symbol| symbol.st_shndx == 0);
+            undefined.any(|it| is_variable(&it) && space(&it, &[]) == MemorySpace::Shared)
+        } else {
+            // If one kernel of a module uses it, ptxas gives all of them an aligned section.
+            let mut kernels = self.list.iter().filter(|function| function.kernel);
+            kernels.all(|kernel| kernel.has_room_for_dynamic_shared)
+        };
+        for function in &mut self.list {
+            function.has_room_for_dynamic_shared = function.kernel && has_room;
+        }
     }
 
     /// Without `-rdc`, a callee lies inside its kernel's section, as a local `$kernel$callee`.
@@ -259,6 +281,8 @@ impl FunctionTable {
         let size = Some(saturate(section.header.sh_size));
         if section.name.starts_with(b".nv.shared.") {
             function.resources.shared = size;
+            function.has_room_for_dynamic_shared =
+                section.header.sh_addralign >= DYNAMIC_SHARED_ALIGNMENT;
         } else if section.name.starts_with(b".nv.constant0.") {
             function.resources.constant = size;
         } else if section.name.starts_with(b".nv.info.") {

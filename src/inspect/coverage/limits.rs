@@ -1,6 +1,6 @@
 //! The limits that no launch of a kernel can exceed. They were measured on an H200.
 
-use crate::model::occupancy::{self, MAX_BLOCK_SIZE, RESERVED_SHARED};
+use crate::model::occupancy::{self, MAX_BLOCK_SIZE, MAX_CLUSTER, RESERVED_SHARED};
 use crate::model::{Arch, RequiredShape, ResourceUsage, text};
 
 /// A thread has 512 KiB of local memory, of which the driver keeps a little.
@@ -8,9 +8,6 @@ pub(crate) const MAX_STACK: u32 = 523_712;
 /// The driver's linker allows no more than this on any GPU, although its compiler does.
 const MAX_LINKED_SHARED: u32 = 48 << 10;
 const MAX_BLOCK_DEPTH: u32 = 64;
-const MAX_CLUSTER: u32 = 16;
-/// A larger cluster launches only if the host has allowed it for that kernel.
-pub(crate) const MAX_PORTABLE_CLUSTER: u32 = 8;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("it needs {} {unit}, and the limit is {}", text::number(*.needed as usize), text::number(*.limit as usize))]

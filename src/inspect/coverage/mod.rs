@@ -16,7 +16,7 @@ pub(crate) use fatbin::loaded_entry;
 pub(crate) use host::HostSymbolTables;
 pub(crate) use jit::{JitOutcome, JitOutcomes};
 pub(crate) use kernel::{KernelCoverage, NoCodeReason, RunMode, describe_driver};
-pub(crate) use limits::{MAX_PORTABLE_CLUSTER, MAX_STACK};
+pub(crate) use limits::MAX_STACK;
 
 use super::index::FunctionIndex;
 use super::{CodeFile, Fatbin};

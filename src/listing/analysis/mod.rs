@@ -2,6 +2,7 @@
 
 mod loops;
 mod occupancy;
+mod places;
 mod tables;
 
 use unicode_width::UnicodeWidthStr;
@@ -10,6 +11,7 @@ use super::{TextPage, TextRole};
 use crate::code::CodeSourceLine;
 use crate::engine::analysis::{AssumedLaunch, FunctionAnalysis};
 use crate::model::{name, text};
+use places::{file_and_line, place_or_offset};
 
 pub(super) use loops::loop_summary;
 pub(crate) use tables::{sweep, table};
@@ -18,16 +20,6 @@ const MAX_OPCODES: usize = 12;
 const MAX_ROWS: usize = 12;
 pub(crate) const STATIC_COUNTS: &str =
     "Counts are static: they show what is in the code, not how often or how long it runs.";
-
-fn file_and_line(place: &CodeSourceLine) -> String {
-    let file = place.file.rsplit(['/', '\\']).next().unwrap_or_default();
-    format!("{file}:{}", place.line)
-}
-
-/// Formats a source location, or the instruction's offset if there is none.
-fn place_or_offset(place: Option<&CodeSourceLine>, offset: u32) -> String {
-    place.map_or(format!("{offset:#x}"), file_and_line)
-}
 
 pub(crate) fn report(
     page: &mut TextPage,
@@ -77,7 +69,15 @@ pub(crate) fn report(
     let opcodes = profile.mix.by_opcode().into_iter();
     let opcodes = opcodes.map(|(opcode, count)| format!("{count} {opcode}"));
     page.field("opcodes", text::list(opcodes, MAX_OPCODES));
-    loops::report(page, &profile.loops);
+    let unknown = profile.mix.unknown_opcodes();
+    if !unknown.is_empty() {
+        let message = format!(
+            "{}, which fatscope has no class for",
+            text::list(unknown, MAX_OPCODES)
+        );
+        page.field_as(TextRole::Warning, "unknown", &message);
+    }
+    loops::report(page, profile);
     lines(page, analysis, line_of);
 }
 
@@ -86,13 +86,10 @@ fn lines(
     analysis: &FunctionAnalysis,
     line_of: &dyn Fn(&CodeSourceLine) -> Option<String>,
 ) {
-    let mut heaviest: Vec<_> = analysis.profile.lines.iter().collect();
-    heaviest.sort_by_key(|(_, line)| std::cmp::Reverse(line.inclusive.instructions));
-    heaviest.truncate(MAX_ROWS);
-    heaviest.sort_by_key(|(place, _)| *place);
+    let heaviest = analysis.profile.heaviest_lines(MAX_ROWS);
     let Some(width) = heaviest
         .iter()
-        .map(|(place, _)| file_and_line(place).width())
+        .map(|line| file_and_line(line.place).width())
         .max()
     else {
         return;
@@ -101,19 +98,25 @@ fn lines(
     let heading = " instr  spill B  the heaviest lines, with what was inlined into them";
     page.row(vec![TextRole::Faint.span(heading)]);
     let room = page.width().saturating_sub(width + 19);
-    for (place, line) in heaviest {
+    for line in heaviest {
+        let place = line.place;
         let spills = text::or_dash(
             analysis
                 .can_identify_spills
-                .then_some(line.inclusive.spill_bytes),
+                .then_some(line.cost.spill_bytes),
         );
-        let role = TextRole::warning_if(line.inclusive.spill_bytes > 0, TextRole::Faint);
+        let role = TextRole::warning_if(line.cost.spill_bytes > 0, TextRole::Faint);
         let source = line_of(place).unwrap_or_default().replace('\t', " ");
+        let innermost = line
+            .innermost
+            .map(|it| format!("  → {}", file_and_line(it)));
+        let innermost = text::truncate(&innermost.unwrap_or_default(), room / 2);
         page.row(vec![
-            TextRole::Plain.span(format!("{:>6}", line.inclusive.instructions)),
+            TextRole::Plain.span(format!("{:>6}", line.cost.instructions)),
             role.span(format!("{spills:>9}  ")),
             TextRole::Faint.span(format!("{:<width$}  ", file_and_line(place))),
-            TextRole::Plain.span(text::truncate(source.trim(), room)),
+            TextRole::Plain.span(text::truncate(source.trim(), room - innermost.width())),
+            TextRole::Faint.span(innermost),
         ]);
     }
 }

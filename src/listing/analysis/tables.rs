@@ -16,12 +16,15 @@ fn with_metrics<'a, R: Sync>(
         })
         .number("warps", move |row| {
             let occupancy = analysis(row).occupancy(launch);
-            text::or_dash(occupancy.map(|it| format!("{}/{}", it.warps, it.max_warps)))
+            text::or_dash(occupancy.map(|it| {
+                let bound = if it.is_upper_bound() { "≤" } else { "" };
+                format!("{bound}{}/{}", it.warps, it.max_warps)
+            }))
         })
         .number("instr", move |row| analysis(row).profile.mix.instructions)
         .number("loop", move |row| {
-            let hottest = analysis(row).profile.hottest_loop();
-            text::or_dash(hottest.map(|loop_info| loop_info.mix.instructions))
+            let main = analysis(row).profile.main_loop();
+            text::or_dash(main.map(|loop_info| loop_info.mix.instructions))
         })
         .number("findings", move |row| analysis(row).findings.len())
 }
@@ -88,6 +91,6 @@ pub(crate) fn sweep(
     }
     page.blank_line();
     let legend = "spill and shared are bytes; warps are per multiprocessor; \
-                  loop is the instruction count of the deepest loop.";
+                  loop is the instruction count of the main loop.";
     page.paragraph(TextRole::Faint, legend);
 }

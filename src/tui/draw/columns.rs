@@ -23,11 +23,11 @@ pub(super) fn draw(
     targets: &mut Vec<(Rect, ClickTarget)>,
 ) {
     let areas = if area.width >= THREE_COLUMN_WIDTH {
-        let layout = Layout::horizontal([Fill(6), Fill(4), Fill(6)]);
+        let layout = Layout::horizontal([Fill(5), Fill(4), Fill(7)]);
         layout.spacing(1).areas(area)
     } else {
         let [source, code] = Layout::vertical([Fill(2), Fill(3)]).areas(area);
-        let layout = Layout::horizontal([Fill(2), Fill(3)]);
+        let layout = Layout::horizontal([Fill(1), Fill(2)]);
         let [ptx, sass] = layout.spacing(1).areas(code);
         [source, ptx, sass]
     };
@@ -70,9 +70,7 @@ pub(super) fn draw(
             let text = theme::line([listing.gutter(row), spans].concat());
             frame.render_widget(&text, place);
             if column == SASS {
-                let finding = reading.finding_at(row);
-                let remark = finding.as_ref().or(listing.remark_at(row));
-                parts::remarks(frame, place, text.width(), remark.into_iter());
+                parts::notes(frame, place, text.width(), &reading.notes_at(row));
             }
             let is_cursor = column == columns.leader && row == columns.scrolls[column].cursor;
             let is_related = columns.highlight.rows[column].binary_search(&row).is_ok();

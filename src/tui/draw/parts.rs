@@ -139,17 +139,21 @@ pub(in crate::tui) fn hint(key: &str, label: &str) -> [Span<'static>; 2] {
 /// whichever has the focus.
 pub(super) const TWO_COLUMN_WIDTH: u16 = 100;
 
-/// Draws remarks to the right of a row's text, or over its end if necessary. Returns true if there were any.
-pub(super) fn remarks<'a>(
-    frame: &mut Frame,
-    row: Rect,
-    text_width: usize,
-    remarks: impl Iterator<Item = &'a listing::TextSpan>,
-) -> bool {
-    let spans = remarks.map(|remark| span(format!(" {}", remark.text), theme::style(remark.role)));
-    let line: Line = spans.collect();
+pub(super) const NOTE_GAP: usize = 2;
+/// A note that is cut shorter than this says nothing, unless it is the mark of a finding.
+const MIN_NOTE_WIDTH: usize = 6;
+
+/// Draws notes in the room that a row has left after `text_width` columns, and cuts what does not fit.
+pub(super) fn notes(frame: &mut Frame, row: Rect, text_width: usize, notes: &[listing::TextSpan]) {
     let width = usize::from(row.width);
-    let from = (text_width + 1).min(width.saturating_sub(line.width()).max(width / 4));
-    frame.render_widget(&line, columns(row, from, width));
-    !line.spans.is_empty()
+    let mut from = text_width;
+    for note in notes {
+        let room = width.saturating_sub(from + NOTE_GAP);
+        if room < MIN_NOTE_WIDTH.min(note.text.width()) && note.role != TextRole::Error {
+            return;
+        }
+        let shown = span(text::truncate(&note.text, room), theme::style(note.role));
+        frame.render_widget(&shown, columns(row, from + NOTE_GAP, room));
+        from += NOTE_GAP + shown.width();
+    }
 }

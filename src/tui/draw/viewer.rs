@@ -4,7 +4,7 @@ use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
-use ratatui::widgets::Paragraph;
+use ratatui::widgets::{Clear, Paragraph};
 use unicode_width::UnicodeWidthStr;
 
 use super::parts::{self, span};
@@ -272,11 +272,17 @@ impl ListingView<'_> {
             let place = parts::columns(area, start, end - start);
             frame.buffer_mut().set_style(place, theme::MATCH);
         }
-        let finding = self.reading.finding_at(index);
-        let remarks = self.listing.remark_at(index).into_iter().chain(&finding);
-        let text_width = plain.width().saturating_sub(left);
-        if !parts::remarks(frame, area, text_width, remarks) && text_width > width && width > 0 {
+        let notes = self.reading.notes_at(index);
+        let mut text_width = plain.width().saturating_sub(left);
+        if text_width > width && width > 0 {
             frame.render_widget(span("…", theme::FAINT), parts::columns(area, width - 1, 1));
         }
+        // A call in PTX can be as long as its mangled name, whose end gives way to the note.
+        if let Some(note) = notes.first().filter(|_| self.listing.sass_rows.is_none()) {
+            let needed = note.text.width() + parts::NOTE_GAP;
+            text_width = text_width.min(width.saturating_sub(needed).max(width / 4));
+            frame.render_widget(Clear, parts::columns(area, text_width, width));
+        }
+        parts::notes(frame, area, text_width, &notes);
     }
 }

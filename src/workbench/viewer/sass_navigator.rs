@@ -53,7 +53,18 @@ impl SassNavigator {
         }
     }
 
-    pub fn finding_at(&self, row: usize) -> Option<TextSpan> {
+    /// Returns the notes for the end of a row, the most important first, as the last may not fit.
+    pub fn notes_at(&self, row: usize) -> Vec<TextSpan> {
+        let mut notes = Vec::new();
+        notes.extend(self.finding_at(row));
+        let remark = self.listing.as_ref().and_then(|it| it.remark_at(row));
+        notes.extend(remark.cloned());
+        let wait = self.code().and_then(|code| code.wait_at(row));
+        notes.extend(wait.map(|wait| TextRole::Faint.span(wait)));
+        notes
+    }
+
+    fn finding_at(&self, row: usize) -> Option<TextSpan> {
         let (function, offset) = self.code()?.address(row)?;
         let code = self.analysis.as_ref()?.finding_at(function, offset)?;
         Some(TextRole::Error.span(format!("◂ {}", code.slug())))
