@@ -63,6 +63,22 @@ fn the_sass_of_a_binary_leads_to_its_loops_spills_registers_and_findings() {
 }
 
 #[test]
+fn an_instruction_shows_the_load_that_it_waits_for_after_its_operands() {
+    let project = spills();
+    project.nvidia("nvcc", "-cubin -arch=sm_90 pipelines.cu");
+    for (width, note) in [(140, " ;  waits for LDG at 0"), (60, " ;  waits")] {
+        let mut terminal = Terminal::start(&project, "pipelines.cubin", (width, 40));
+        terminal
+            .wait_for("functions")
+            .press("/two_loads\r")
+            .wait_for("1 of ");
+        let screen = terminal.press("\r").wait_for("FMUL").snapshot();
+        let row = screen.lines().find(|row| row.contains("FMUL R")).unwrap();
+        assert_has(row, &[&format!(", 3{note}")]);
+    }
+}
+
+#[test]
 fn a_finding_leads_to_its_line_and_goes_with_the_edit() {
     let project = spills();
     let mut terminal = Terminal::start(&project, "spills.cu --arch 90", SIZE);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::support::{Project, Run, assert_has, codes, items, nvidia_tool, text};
+use crate::support::{Project, Run, assert_has, codes, items, nvidia_tool, package, text};
 
 const ARCHITECTURES: [u32; 7] = [75, 80, 86, 89, 90, 100, 120];
 
@@ -14,7 +14,7 @@ fn samples(project: Project) -> Project {
     project
 }
 
-fn function<'a>(result: &'a Value, name: &str) -> &'a Value {
+pub fn function<'a>(result: &'a Value, name: &str) -> &'a Value {
     items(result, "functions")
         .iter()
         .find(|own| own["name"] == name)
@@ -96,7 +96,7 @@ fn spills_equal_those_of_ptxas_and_opcodes_and_live_registers_those_of_nvdisasm(
 }
 
 /// With the threads and the kibibytes of one multiprocessor, from the CUDA Programming Guide.
-const DEVICES: [(u32, u32, u32); 11] = [
+const DEVICES: [(u32, u32, u32); 12] = [
     (75, 1024, 64),
     (80, 2048, 164),
     (86, 1536, 100),
@@ -105,6 +105,7 @@ const DEVICES: [(u32, u32, u32); 11] = [
     (90, 2048, 228),
     (100, 2048, 228),
     (103, 2048, 228),
+    (107, 1024, 228),
     (110, 1536, 228),
     (120, 1536, 100),
     (121, 1536, 100),
@@ -273,6 +274,126 @@ fn spills_that_an_older_compiler_does_not_mark_are_absent_and_no_array() {
         tile["loops"][0]["spill_bytes"].is_null() && codes(&result).is_empty(),
         "{result}"
     );
+}
+
+#[test]
+fn an_nvdisasm_that_does_not_remark_on_spills_gives_the_same_analysis() {
+    let newest = samples(Project::new());
+    newest.nvidia("nvcc", "-cubin -arch=sm_90 -lineinfo spills.cu");
+    let older = package("nvidia-cuda-nvdisasm==13.2.51").join("nvidia/cu13");
+    let listing =
+        Run::of(&mut newest.command_of(older.join("bin/nvdisasm"), "spills.cubin")).stdout;
+    assert!(listing.contains("STL") && !listing.contains("SpillRefill"));
+
+    for command in [
+        "analyze spills.cubin --json",
+        "show spills.cubin -f tile --source",
+    ] {
+        let expected = newest.run(command).assert_status(0).stdout;
+        assert_has(
+            &expected,
+            &[if command.ends_with("json") {
+                "spill-in-loop"
+            } else {
+                "// spill"
+            }],
+        );
+        let run = newest.run(&format!("{command} --toolkit '{}'", older.display()));
+        assert_eq!(run.assert_status(0).stdout, expected);
+    }
+}
+
+#[test]
+fn an_unknown_opcode_is_named_as_such() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let project = samples(Project::new());
+    project.nvidia("nvcc", "-cubin -arch=sm_90 spills.cu");
+    let known = project.json("analyze spills.cubin -f tile", 0);
+    assert_eq!(known["functions"][0]["unknown_opcodes"], json!([]));
+
+    let real = nvidia_tool("nvdisasm");
+    let script = format!("#!/bin/sh\n'{}' \"$@\" | sed s/FFMA/FNEW/", real.display());
+    let future = project
+        .write("future/bin/nvdisasm", script)
+        .path("future/bin/nvdisasm");
+    std::fs::set_permissions(future, PermissionsExt::from_mode(0o755)).unwrap();
+    let command = "analyze spills.cubin -f tile --toolkit future";
+    let tile = &project.json(command, 0)["functions"][0];
+    assert_eq!(tile["unknown_opcodes"], json!(["FNEW"]));
+    assert_eq!(
+        tile["classes"]["unknown"],
+        known["functions"][0]["opcodes"]["FFMA"]
+    );
+    assert_has(
+        &project.run(command).stdout,
+        &["FNEW, which fatscope has no class for"],
+    );
+}
+
+#[test]
+fn a_performance_warning_of_ptxas_reaches_every_command_at_a_line_of_the_kernel() {
+    let project = Project::new();
+    let product = |name: &str| {
+        format!(
+            r#"__device__ inline void {name}(float *d, unsigned long long a) {{ asm volatile("wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {{%0,%1,%2,%3}}, %4, %4, 1, 1, 1, 0, 0;" : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3]) : "l"(a)); }}"#
+        )
+    };
+    project.write(
+        "k.cu",
+        r#"#include "shapes.cuh"
+__global__ void product(float4 *out, unsigned long long a, int n) {
+  float d[4] = {};
+  for (int i = 0; i < n; i++) {
+    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+    used(d, a + i); used(d, a + 2);
+    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+#ifdef TOO_EARLY
+    asm volatile("mul.f32 %0, %0, 0f3F000000;" : "+f"(d[0]));
+#endif
+    asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+  }
+  out[threadIdx.x] = make_float4(d[0], d[1], d[2], d[3]);
+}"#,
+    );
+    let warned_at = |command: &str, flags: &str| {
+        let nvcc = nvidia_tool("nvcc");
+        let nvcc = format!(
+            "'{}' -gencode arch=compute_90a,code=sm_90a -c k.cu",
+            nvcc.display()
+        );
+        let run = project.run(&format!("{command} --json -- {nvcc} {flags}"));
+        let result = run.assert_status(0).json();
+        let mut all = items(&result, "diagnostics").iter();
+        let place = &all.find(|it| it["code"] == "performance-loss")?["location"];
+        let file = text(place, "file").rsplit('/').next()?;
+        Some(format!("{file}:{}", place["line"]))
+    };
+    project.write("shapes.cuh", product("used"));
+    assert_eq!(warned_at("analyze", ""), None);
+    for command in ["analyze", "compile -o k.cubin", "link"] {
+        assert_eq!(warned_at(command, "-DTOO_EARLY").unwrap(), "shapes.cuh:1");
+    }
+    // The text does not say which of two the kernel uses.
+    project.write("shapes.cuh", product("unused") + "\n" + &product("used"));
+    assert_eq!(warned_at("link", "-DTOO_EARLY").unwrap(), "k.cu:2");
+}
+
+#[test]
+fn a_call_to_another_file_is_not_put_down_to_the_optimizer() {
+    let project = Project::new();
+    project.write(
+        "k.cu",
+        "__device__ float elsewhere(float);\n__global__ void k(float *p) { *p = elsewhere(*p); }",
+    );
+    let nvcc = nvidia_tool("nvcc");
+    let command = format!(
+        "link --json -- '{}' -arch=sm_90 -rdc=true -c k.cu",
+        nvcc.display()
+    );
+    let result = project.run(&command).assert_status(0).json();
+    assert_has(text(&result, "ptx"), &["call.uni", "elsewhere"]);
+    assert_eq!(result["kept_calls"], json!([]));
 }
 
 #[test]

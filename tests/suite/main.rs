@@ -37,9 +37,11 @@ mod link;
 mod loader;
 #[cfg(target_os = "linux")]
 mod loader_model;
+mod loops;
 mod loose;
 mod manual;
 mod names;
+mod occupancy;
 mod options;
 mod outputs;
 mod overwriting;
