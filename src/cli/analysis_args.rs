@@ -9,12 +9,13 @@ use crate::code::OpcodeSearch;
 use crate::engine::analysis::AssumedLaunch;
 use crate::engine::sweep::SweepAxis;
 use crate::model::Arch;
+use crate::model::launch::threads_of;
 
 #[derive(Args)]
 pub(super) struct LaunchArgs {
-    /// Threads per block, for the occupancy [default: the launch bounds, else 256]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1024))]
-    block: Option<u32>,
+    /// The shape of a block [default: from the kernel's bounds, its launch in the source, or the thread indices that it uses]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_block)]
+    block: Option<[u32; 3]>,
     /// Dynamic shared memory per block, for the occupancy [default: unknown]
     #[arg(long, value_name = "BYTES")]
     shared: Option<u32>,
@@ -34,6 +35,9 @@ pub(super) struct AnalyzeArgs {
     /// Only code for this architecture; sm_90 includes sm_90a [default: all, or one for a source]
     #[arg(long)]
     pub arch: Vec<Arch>,
+    /// Also show the findings that concern little of their kernel's work, and do not stop at ten
+    #[arg(long)]
+    pub all_findings: bool,
     #[command(flatten)]
     pub launch: LaunchArgs,
     #[command(flatten)]
@@ -95,6 +99,18 @@ pub(super) struct SnapshotArgs {
     pub arch: Option<Arch>,
     #[command(flatten)]
     pub common: CommonFileArgs,
+}
+
+fn parse_block(text: &str) -> Result<[u32; 3], &'static str> {
+    const SYNTAX: &str = "expected one to three sizes, such as 256 or 32,8";
+    let mut shape = [1; 3];
+    for (axis, size) in text.split(',').enumerate() {
+        *shape.get_mut(axis).ok_or(SYNTAX)? = size.trim().parse().map_err(|_| SYNTAX)?;
+    }
+    let threads = threads_of(shape);
+    threads
+        .map(|_| shape)
+        .ok_or("a block has 1 to 1024 threads, and at most 64 along z")
 }
 
 fn parse_rows(text: &str) -> Result<[usize; 2], &'static str> {

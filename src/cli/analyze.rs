@@ -24,8 +24,8 @@ use crate::platform::parallel;
 
 /// With more functions than this, each gets a table row instead of a full report.
 const MAX_REPORTS: usize = 8;
-/// The maximum number of findings in the text output. The JSON has all of them.
-const MAX_FINDINGS: usize = 40;
+/// The text output has this many findings. The JSON has all but the minor ones.
+const MAX_FINDINGS: usize = 10;
 
 pub(super) fn run(arguments: &AnalyzeArgs) -> CommandResult {
     let required = RequestedCode {
@@ -44,26 +44,33 @@ pub(super) fn run(arguments: &AnalyzeArgs) -> CommandResult {
     let (positions, names) = locate(&mut opened, arguments)?;
     let entries: Vec<_> = positions.into_iter().map(|p| opened.entry(p)).collect();
     let sources = SourceTexts::default();
-    let (analyses, mut problems) = analyze_entries(&entries, names.as_ref(), &sources, &toolkit)?;
-    problems.extend(limitation_note(&analyses));
-    let mut findings = findings(&analyses);
-
     let launch = AssumedLaunch::from(&arguments.launch);
+    let (mut analyses, mut problems) =
+        analyze_entries(&entries, names.as_ref(), launch, &sources, &toolkit)?;
+    if arguments.all_findings {
+        for (_, function) in &mut analyses {
+            function.include_minor_findings();
+        }
+    }
+    let mut findings = findings(&analyses);
+    let mut hidden = 0;
+    if !arguments.all_findings && !arguments.common.json {
+        hidden = findings.len().saturating_sub(MAX_FINDINGS);
+        findings.truncate(MAX_FINDINGS);
+    }
+    let minor = analysis::count_minor_findings(analyses.iter().map(|(_, function)| function));
+    problems.extend(hidden_findings_note(hidden, minor));
+    problems.extend(limitation_note(&analyses));
+
     if arguments.common.json {
         let rows = analyses
             .iter()
-            .map(|(entry, function)| InEntryJson::new(AnalysisJson::new(function, launch), *entry));
+            .map(|(entry, function)| InEntryJson::new(AnalysisJson::new(function), *entry));
         let diagnostics = [&opened.diagnostics[..], &findings, &problems].concat();
         json::print(&diagnostics, AnalyzeJson::new(rows.collect()))?;
         findings.clear();
     } else if !analyses.is_empty() {
-        BufferedStdout::page(page(&analyses, launch, &sources))?;
-    }
-    if let hidden @ 1.. = findings.len().saturating_sub(MAX_FINDINGS) {
-        findings.truncate(MAX_FINDINGS);
-        let message = format!("{} are not shown", text::count(hidden, "more finding"));
-        let note = Diagnostic::new(Severity::Note, DiagnosticCode::NotAnalyzed, message);
-        findings.push(note.help("narrow it down with --function or --arch, or add --json"));
+        BufferedStdout::page(page(&analyses, &sources))?;
     }
     opened.diagnostics.extend(findings);
     opened.diagnostics.extend(problems);
@@ -108,6 +115,7 @@ type Analyses<'a> = Vec<(EntryRef<'a>, FunctionAnalysis)>;
 fn analyze_entries<'a>(
     entries: &[EntryRef<'a>],
     names: Option<&HashSet<Arc<str>>>,
+    launch: AssumedLaunch,
     sources: &SourceTexts,
     toolkit: &Toolkit,
 ) -> Result<(Analyses<'a>, Vec<Diagnostic>), EarlyExit> {
@@ -122,8 +130,14 @@ fn analyze_entries<'a>(
             context.limits.cancel.check()?;
             let number = text::number(done.fetch_add(1, Ordering::Relaxed) + 1);
             context.stage(format!("analyzing entry {number} of {total}"));
-            analysis::analyze_functions(&DeviceCode::of_entry(entry), &is_wanted, sources, context)
-                .map_err(|problem| problem.about(&entry.file.path))
+            analysis::analyze_functions(
+                &DeviceCode::of_entry(entry),
+                &is_wanted,
+                launch,
+                sources,
+                context,
+            )
+            .map_err(|problem| problem.about(&entry.file.path))
         })
     })?;
     let mut analyses = Vec::new();
@@ -153,10 +167,25 @@ fn findings(analyses: &Analyses) -> Vec<Diagnostic> {
     all
 }
 
+fn hidden_findings_note(hidden: usize, minor: usize) -> Option<Diagnostic> {
+    let counts = [(hidden, "more finding"), (minor, "minor finding")].into_iter();
+    let counts = counts.filter(|&(count, _)| count > 0);
+    let counts = text::list(counts.map(|(count, noun)| text::count(count, noun)), 2);
+    let verb = if hidden + minor == 1 { "is" } else { "are" };
+    let message = format!("{counts} {verb} not shown");
+    let note = Diagnostic::new(Severity::Note, DiagnosticCode::NotAnalyzed, message);
+    (hidden + minor > 0).then(|| note.help("add --all-findings"))
+}
+
 fn limitation_note(analyses: &Analyses) -> Option<Diagnostic> {
     let note = |code, message| Diagnostic::new(Severity::Note, code, message);
     if analyses.iter().any(|(_, function)| function.is_debug) {
         let message = "code that was built with -G is not optimized, so it gets no findings";
+        return Some(note(DiagnosticCode::NotAnalyzed, message));
+    }
+    let mut entries = analyses.chunk_by(|one, next| std::ptr::eq(one.0.member, next.0.member));
+    if entries.any(|functions| functions[0].0.member.is_closed_nvidia_library()) {
+        let message = "NVIDIA's own libraries get no findings, since their code cannot be changed";
         return Some(note(DiagnosticCode::NotAnalyzed, message));
     }
     let mut findings = analyses.iter().flat_map(|(_, function)| &function.findings);
@@ -168,17 +197,17 @@ fn limitation_note(analyses: &Analyses) -> Option<Diagnostic> {
     Some(note(DiagnosticCode::NoSourceLines, message).help(help))
 }
 
-fn page(analyses: &Analyses, launch: AssumedLaunch, sources: &SourceTexts) -> TextPage {
+fn page(analyses: &Analyses, sources: &SourceTexts) -> TextPage {
     let mut page = TextPage::new(stdout::name_width(0));
     let all = analyses.iter().map(|(_, function)| function);
     if analyses.len() > MAX_REPORTS {
-        listing::analysis::table(&mut page, all, launch);
+        listing::analysis::table(&mut page, all);
         page.blank_line();
         let hint = "--function NAME shows one function's loops, lines and occupancy.";
         page.paragraph(TextRole::Faint, hint);
     } else {
         for function in all {
-            listing::analysis::report(&mut page, function, launch, &|place| sources.line(place));
+            listing::analysis::report(&mut page, function, &|place| sources.line(place));
         }
         page.blank_line();
     }

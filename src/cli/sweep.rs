@@ -32,7 +32,8 @@ pub(super) fn run(arguments: &SweepArgs) -> CommandResult {
     let toolkit = tools.find_toolkit(&resolved.toolkit, &InterruptListener::listen()?)?;
     let function = arguments.function.as_deref();
     let variants = messages::with_stages(&toolkit, |context| {
-        sweep::sweep(base, &arguments.vary, function, context)
+        let launch = AssumedLaunch::from(&arguments.launch);
+        sweep::sweep(base, &arguments.vary, function, launch, context)
     })??;
     let built = variants.iter().flat_map(|variant| &variant.outcome);
     let code: Vec<_> = built.map(|b| DeviceCode::of_cubin(&b.cubin)).collect();
@@ -59,15 +60,12 @@ pub(super) fn run(arguments: &SweepArgs) -> CommandResult {
             Diagnostic::new(Severity::Note, DiagnosticCode::OptionNotApplied, message).help(help),
         );
     }
-    let launch = AssumedLaunch::from(&arguments.launch);
     if arguments.common.json {
-        let rows = variants
-            .iter()
-            .map(|variant| VariantJson::new(variant, launch));
+        let rows = variants.iter().map(VariantJson::new);
         json::print_field(&diagnostics, "variants", json::StreamedArray(rows))?;
     } else {
         let mut page = TextPage::new(stdout::name_width(0));
-        listing::analysis::sweep(&mut page, &variants, launch, None);
+        listing::analysis::sweep(&mut page, &variants, None);
         if let Some([old, new]) = arguments.diff {
             let pair = [row(&variants, old)?, row(&variants, new)?];
             let (comparison, shown) =

@@ -152,6 +152,14 @@ impl<'a> DataFlow<'a> {
         all.filter(|&it| call.overwritten.has(it)).collect()
     }
 
+    /// Returns the general registers that a call passes to a function inside this routine.
+    pub fn passed(&self, at: usize) -> Vec<Register> {
+        let live = self.calls.get(&at).map(|call| self.arguments(call));
+        let all = (0..255).map(general);
+        all.filter(|&it| live.is_some_and(|live| live.has(it)))
+            .collect()
+    }
+
     /// Returns whether the instruction may write the register, and whether it always does.
     fn writes(&self, at: usize, register: Register) -> (bool, bool) {
         let instruction = &self.routine.instructions[at];
@@ -181,6 +189,11 @@ impl<'a> DataFlow<'a> {
         is_complete.then_some(found)
     }
 
+    /// Returns the writers that can be found, whether or not there may be others.
+    pub fn nearby_writers(&self, at: usize, register: Register) -> Vec<usize> {
+        self.writers_within(at, register, MAX_VISITS).0
+    }
+
     fn writers_within(
         &self,
         at: usize,
@@ -190,9 +203,11 @@ impl<'a> DataFlow<'a> {
         let blocks = &self.routine.blocks;
         let mut found = Vec::new();
         let mut is_complete = true;
-        let mut pending = vec![(self.routine.block_index(at), at)];
+        let instructions = &self.routine.instructions;
+        // A write under a guard that is known to hold on the way to `at` ends the search too.
+        let mut pending = vec![(self.routine.block_index(at), at, instructions[at].guard())];
         let mut seen = HashSet::new();
-        'blocks: while let Some((block, end)) = pending.pop() {
+        'blocks: while let Some((block, end, mut guard)) = pending.pop() {
             for earlier in (blocks[block].instructions.start..end).rev() {
                 let Some(left) = budget.checked_sub(1) else {
                     return (found, false);
@@ -202,14 +217,26 @@ impl<'a> DataFlow<'a> {
                 if writes && !found.contains(&earlier) {
                     found.push(earlier);
                 }
-                if ends {
+                if ends || writes && !guard.is_empty() && instructions[earlier].guard() == guard {
                     continue 'blocks;
+                }
+                if !guard.is_empty() && changes_guard(&instructions[earlier], guard) {
+                    guard = "";
                 }
             }
             is_complete &= !self.predecessors[block].is_empty();
-            let predecessors = self.predecessors[block].iter();
-            let unseen = predecessors.filter(|&&before| seen.insert(before));
-            pending.extend(unseen.map(|&before| (before, blocks[before].instructions.end)));
+            for &before in &self.predecessors[block] {
+                let end = blocks[before].instructions.end;
+                let is_taken = before + 1 != block && instructions[end - 1].is_guarded();
+                let guard = if is_taken {
+                    instructions[end - 1].guard()
+                } else {
+                    guard
+                };
+                if seen.insert((before, guard)) {
+                    pending.push((before, end, guard));
+                }
+            }
         }
         (found, is_complete)
     }
@@ -273,6 +300,18 @@ impl<'a> DataFlow<'a> {
             .collect();
         [writers, readers]
     }
+}
+
+/// Returns true if an instruction may write the predicate of a guard like `@!P0`.
+fn changes_guard(instruction: &Instruction, guard: &str) -> bool {
+    let name = guard.trim_start_matches(['@', '!']);
+    let mut terms = instruction.terms.iter();
+    instruction.is_call()
+        || instruction.operand(0).ends_with("PR")
+        || terms.any(|term| {
+            let is_written = term.registers(RegisterAccess::Write).next().is_some();
+            is_written && instruction.text[term.range.clone()] == *name
+        })
 }
 
 /// Returns the registers that are always written. A guarded write may leave the old value.

@@ -7,6 +7,7 @@ pub(crate) mod diff;
 mod dynamic_shared;
 pub(crate) mod findings;
 mod flow;
+pub(crate) mod lanes;
 mod loop_work;
 mod opcodes;
 mod profile;
@@ -26,8 +27,8 @@ pub(crate) use loop_work::{LoopWeight, LoopWork, is_issue_loop, main_loop};
 pub(crate) use opcodes::{OpcodeClass, describe_opcode};
 pub(crate) use profile::{InstructionMix, LineCost, LoopProfile, RoutineProfile};
 pub(crate) use routine::{
-    BasicBlock, CodeLabel, CodeLanguage, CodeLoop, CodeSourceLine, Instruction, OperandTerm,
-    Register, RegisterAccess, RegisterClass, Routine, ScoreboardUse, TermMeaning,
+    BasicBlock, CodeLabel, CodeLanguage, CodeLoop, CodeSourceLine, Instruction, InstructionOwner,
+    OperandTerm, Register, RegisterAccess, RegisterClass, Routine, ScoreboardUse, TermMeaning,
 };
 pub(crate) use search::OpcodeSearch;
 pub(crate) use spin_wait::is_spin_wait;

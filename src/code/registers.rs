@@ -77,7 +77,7 @@ fn is_predicate(operand: &str) -> bool {
 }
 
 /// Returns how many leading operands the instruction writes.
-fn results(instruction: &Instruction) -> usize {
+pub(super) fn results(instruction: &Instruction) -> usize {
     let predicates_from = |first: usize| {
         (first..first + 2)
             .take_while(|&position| is_predicate(instruction.operand(position)))

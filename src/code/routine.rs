@@ -52,8 +52,7 @@ pub(crate) struct Instruction {
     pub terms: Vec<OperandTerm>,
     /// The instruction's source line, followed by the call sites that it was inlined through.
     pub source_lines: Arc<[CodeSourceLine]>,
-    /// This is true for code from a toolkit header, whose source lines may be missing.
-    pub is_from_toolkit: bool,
+    pub owner: InstructionOwner,
     /// This is true if ptxas marked the instruction in the cubin as a spill store or a spill load.
     pub is_spill: bool,
     pub scoreboards: ScoreboardUse,
@@ -70,6 +69,17 @@ pub(crate) struct ScoreboardUse {
     pub until_read: Option<u8>,
     /// The mask of those that must be free before the instruction issues.
     pub awaited: u8,
+}
+
+/// Whose source an instruction comes from. The toolkit's lines are left out of its chain.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum InstructionOwner {
+    #[default]
+    User,
+    /// A small function of the toolkit, such as `atomicAdd`, that does what its caller asks.
+    Intrinsic,
+    /// CUB, Thrust, libcu++ or cooperative groups.
+    ToolkitLibrary,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -207,6 +217,31 @@ impl Routine {
     /// Returns the instruction through which control enters a loop.
     pub fn loop_header(&self, cycle: &CodeLoop) -> usize {
         self.blocks[cycle.header].instructions.start
+    }
+
+    /// Returns the index of the loop directly around each loop.
+    pub fn outer_loops(&self) -> Vec<Option<usize>> {
+        let mut open = Vec::new();
+        let mut outer = Vec::new();
+        for (index, cycle) in self.loops.iter().enumerate() {
+            open.truncate(cycle.depth - 1);
+            outer.push(open.last().copied());
+            open.push(index);
+        }
+        outer
+    }
+
+    /// Returns the name of the function that an instruction calls, unless the call is indirect.
+    pub fn callee(&self, at: usize) -> Option<&str> {
+        let instruction = &self.instructions[at];
+        let named = instruction.terms_of(0).next()?;
+        match named.meaning {
+            TermMeaning::Target(target) => self
+                .starts_function(target)
+                .then(|| self.enclosing_function(target).0),
+            TermMeaning::Symbol => Some(&instruction.text[named.range.clone()]),
+            TermMeaning::Register { .. } => None,
+        }
     }
 
     /// Returns the last instruction that branches back to a loop's header.

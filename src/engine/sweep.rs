@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::analysis::{self, FunctionAnalysis, SourceTexts};
+use super::analysis::{self, AssumedLaunch, FunctionAnalysis, SourceTexts};
 use super::compare::CodeComparison;
 pub(crate) use super::sweep_axis::SweepAxis;
 use super::sweep_axis::{AxisValue, BuildChange};
@@ -42,6 +42,7 @@ pub(crate) fn sweep(
     base: &BuildRequest,
     axes: &[SweepAxis],
     function: Option<&str>,
+    launch: AssumedLaunch,
     context: ToolContext,
 ) -> Result<Vec<SweepVariant>, Diagnostic> {
     let mut all: Vec<Vec<AxisValue>> = vec![Vec::new()];
@@ -67,7 +68,7 @@ pub(crate) fn sweep(
     let quiet = ToolContext::quiet(context.toolchain, context.limits);
     let variants = parallel::map(&all, |settings| SweepVariant {
         settings: settings.clone(),
-        outcome: build(base, settings, function, quiet),
+        outcome: build(base, settings, function, launch, quiet),
     });
     context.limits.cancel.check()?;
     Ok(variants)
@@ -77,6 +78,7 @@ fn build(
     base: &BuildRequest,
     settings: &[AxisValue],
     function: Option<&str>,
+    launch: AssumedLaunch,
     context: ToolContext,
 ) -> Result<BuiltVariant, Diagnostic> {
     let mut request = base.clone();
@@ -143,7 +145,7 @@ fn build(
     };
     let code = DeviceCode::of_cubin(&cubin);
     let analyses =
-        analysis::analyze_functions(&code, &is_wanted, &SourceTexts::default(), context)?;
+        analysis::analyze_functions(&code, &is_wanted, launch, &SourceTexts::default(), context)?;
     let mut warnings = output.diagnostics;
     warnings.retain(|one| {
         one.severity == Severity::Warning || one.code == DiagnosticCode::OptionNotApplied

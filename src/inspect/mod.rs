@@ -11,6 +11,7 @@ pub(crate) mod extract;
 pub(crate) mod find;
 mod folder;
 pub(crate) mod index;
+mod library_name;
 mod open;
 mod parallel_scan;
 pub(crate) mod size;

@@ -7,7 +7,7 @@ pub(crate) mod capture_origin;
 pub(crate) mod capture_roles;
 mod diagnostic;
 mod kind;
-mod launch;
+pub(crate) mod launch;
 mod metric;
 pub(crate) mod name;
 pub(crate) mod occupancy;

@@ -17,31 +17,10 @@ pub(crate) const MAX_CLUSTER: u32 = 16;
 /// A larger cluster launches only if the host has allowed it for that kernel.
 pub(crate) const MAX_PORTABLE_CLUSTER: u32 = 8;
 
-/// Where an assumed block size comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum BlockSizeOrigin {
-    Option,
-    RequiredSize,
-    LaunchBounds,
-    Default,
-}
-
-impl BlockSizeOrigin {
-    pub fn slug(self) -> &'static str {
-        match self {
-            Self::Option => "option",
-            Self::RequiredSize => "required",
-            Self::LaunchBounds => "launch-bounds",
-            Self::Default => "default",
-        }
-    }
-}
-
 /// The resources that one thread block needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct BlockRequirements {
     pub threads: u32,
-    pub threads_origin: BlockSizeOrigin,
     /// The limit that the kernel's launch bounds set.
     pub max_threads: Option<u32>,
     /// The only size that can launch, if the kernel has `.reqntid`.

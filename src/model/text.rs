@@ -159,6 +159,20 @@ pub(crate) fn count(value: usize, noun: &str) -> String {
     format!("{} {noun}", number(value))
 }
 
+/// Formats a mean, with one decimal unless it is whole.
+pub(crate) fn decimal(value: f64) -> String {
+    let text = format!("{value:.1}");
+    text.trim_end_matches(".0").to_owned()
+}
+
+/// Formats a mean with its noun, like `1 sector` or `4.5 sectors`.
+pub(crate) fn decimal_count(value: f64, noun: &str) -> String {
+    match decimal(value) {
+        number if number == "1" => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
+    }
+}
+
 pub(crate) fn duration(time: Duration) -> String {
     match time.as_millis() {
         millis @ ..1000 => format!("{millis} ms"),

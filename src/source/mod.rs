@@ -1,12 +1,14 @@
 //! The only scanner of C++ source text. It is not a parser: its results may word and locate a
 //! diagnostic, or make something that is checked afterwards, but they never decide a verdict.
 
+mod launches;
 mod lexer;
 mod macros;
 mod mentions;
 mod outline;
 mod scan;
 
+pub(crate) use launches::launched_blocks;
 pub(crate) use lexer::{blank, block_comments, find, is_macro_name, split_list, words};
 pub(crate) use macros::MacroTable;
 pub(crate) use mentions::{

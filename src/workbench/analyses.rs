@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::background::{BackgroundValue, JobRunner, ObjectId, debounce};
 use super::gpu_tab::GpuTabCheck;
 use super::tables::{OpcodeCounts, OpcodeMatches, OpcodeQuery};
-use crate::engine::analysis::{CodeAnalysis, distinct_findings};
+use crate::engine::analysis::{AssumedLaunch, CodeAnalysis, distinct_findings};
 use crate::engine::grep::{self, GrepQuery};
 use crate::engine::sweep::{self, SweepAxis, SweepVariant};
 use crate::engine::{BuildOutput, SMALL_CUBIN};
@@ -126,7 +126,13 @@ impl BackgroundAnalyses {
         self.sweep.request(key, runner, move |context| {
             debounce(DEBOUNCE, context)?;
             let request = output.request_as_read();
-            sweep::sweep(&request, &axes, function.as_deref(), context)
+            sweep::sweep(
+                &request,
+                &axes,
+                function.as_deref(),
+                AssumedLaunch::default(),
+                context,
+            )
         });
     }
 

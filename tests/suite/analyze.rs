@@ -190,45 +190,6 @@ fn occupancy_equals_that_of_the_toolkits_calculator() {
 }
 
 #[test]
-fn each_finding_is_found_and_its_advice_removes_it() {
-    let project = samples(Project::new());
-    let source = String::from_utf8(project.read("slow.cu")).unwrap();
-    for arch in ARCHITECTURES {
-        let result = project.json(&format!("analyze slow.cu --arch {arch}"), 0);
-        assert_eq!(
-            items(&result, "diagnostics").len(),
-            items(&result, "functions").len(),
-            "sm_{arch}"
-        );
-        for finding in items(&result, "diagnostics") {
-            let kernel = finding["symbols"][0].as_str().unwrap();
-            assert!(
-                kernel.starts_with(&text(finding, "code").replace('-', "_")),
-                "{finding}"
-            );
-            let above = source
-                .lines()
-                .take(finding["location"]["line"].as_u64().unwrap() as usize);
-            assert_has(
-                above
-                    .filter(|line| line.starts_with("KERNEL"))
-                    .last()
-                    .unwrap(),
-                &[kernel],
-            );
-        }
-        for sound in ["slow.cu -D MENDED", "sound.cu"] {
-            let result = project.json(&format!("analyze {sound} --arch {arch}"), 0);
-            let mut said = items(&result, "diagnostics").iter();
-            assert!(
-                said.all(|own| own["code"] == "compiled-with-nvcc"),
-                "{sound} {result}"
-            );
-        }
-    }
-}
-
-#[test]
 fn findings_need_no_source_and_fail_no_link() {
     let project = samples(Project::new());
     project.nvidia("nvcc", "-cubin -arch=sm_90 spills.cu");

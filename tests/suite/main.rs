@@ -3,6 +3,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod accesses;
 mod analysis_screen;
 mod analyze;
 mod browse;
@@ -24,6 +25,7 @@ mod diff;
 mod edit_loop;
 mod faults;
 mod finder;
+mod findings;
 mod grep;
 mod guard;
 mod guard_mutations;

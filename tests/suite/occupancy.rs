@@ -116,7 +116,7 @@ fn only_the_required_block_size_has_a_figure() {
     assert_has(&analyzed(&with_bound(".maxntid 128"), "").1, &["64: 100"]);
     let project = with_bound(".reqntid 32, 4");
     let (required, report) = analyzed(&project, "");
-    assert!(required["block"] == 128 && required["block_from"] == "required");
+    assert!(required["block"] == 128);
     assert!(!report.contains("64: "), "{report}");
     let (other, report) = analyzed(&project, "--block 64");
     assert_eq!(other["blocks"], 0);

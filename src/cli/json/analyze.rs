@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use serde_json::Number;
 
 use super::{FunctionJson, InEntryJson};
 use crate::code::{CodeSourceLine, DynamicSharedUse, InstructionMix, LoopWork};
-use crate::engine::analysis::{AssumedLaunch, FunctionAnalysis};
+use crate::engine::analysis::{AnalyzedAccess, FunctionAnalysis};
 use crate::engine::sweep::SweepVariant;
 use crate::model::occupancy::KernelOccupancy;
 
@@ -37,6 +38,29 @@ pub(in crate::cli) struct AnalysisJson<'a> {
     hottest_loop: Option<usize>,
     lines: Vec<Line<'a>>,
     occupancy: Option<Occupancy>,
+    block: Option<BlockJson<'a>>,
+    accesses: Vec<AccessJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct BlockJson<'a> {
+    shapes: &'a [[u32; 3]],
+    from: &'static str,
+}
+
+#[derive(Serialize)]
+struct AccessJson<'a> {
+    offset: u32,
+    #[serde(flatten)]
+    at: SourcePosition<'a>,
+    space: &'static str,
+    store: bool,
+    bytes: u32,
+    per_request: Option<Number>,
+    ideal: Option<Number>,
+    least: Option<Number>,
+    most: Option<Number>,
+    assumes_large_stride: bool,
 }
 
 #[derive(Serialize)]
@@ -113,12 +137,38 @@ struct Occupancy {
     limited_by: Vec<&'static str>,
     registers_to_gain: Option<u32>,
     shared_to_gain: Option<u32>,
-    block_from: &'static str,
     carve_out: u32,
     cluster: Option<u32>,
     unknown_dynamic_shared: bool,
     setmaxnreg: bool,
     upper_bound: bool,
+}
+
+impl<'a> From<&'a AnalyzedAccess> for AccessJson<'a> {
+    fn from(access: &'a AnalyzedAccess) -> Self {
+        let cost = access.cost;
+        let certain = cost.filter(|cost| cost.are_lanes_certain);
+        Self {
+            offset: access.offset,
+            at: access.source_lines.first().into(),
+            space: access.kind.space.slug(),
+            store: access.kind.is_store(),
+            bytes: access.kind.bytes,
+            per_request: cost.and_then(|cost| mean(cost.exact()?.per_request())),
+            ideal: cost.and_then(|cost| mean(cost.least.ideal_per_request())),
+            least: certain.and_then(|cost| mean(cost.least.per_request())),
+            most: cost.and_then(|cost| mean(cost.most.per_request())),
+            assumes_large_stride: cost.is_some_and(|cost| cost.has_unknown_stride),
+        }
+    }
+}
+
+/// Returns a mean as an integer if it is whole, and otherwise with two decimals.
+fn mean(value: f64) -> Option<Number> {
+    match value.fract() == 0.0 {
+        true => Some(Number::from(value as u64)),
+        false => Number::from_f64((value * 100.0).round() / 100.0),
+    }
 }
 
 impl From<KernelOccupancy> for Occupancy {
@@ -131,7 +181,6 @@ impl From<KernelOccupancy> for Occupancy {
             max_warps: occupancy.max_warps,
             registers_to_gain: occupancy.registers_to_gain,
             shared_to_gain: occupancy.shared_to_gain,
-            block_from: demand.threads_origin.slug(),
             carve_out: occupancy.carve_out,
             cluster: Some(demand.cluster).filter(|&blocks| blocks > 0),
             unknown_dynamic_shared: demand.has_unknown_shared,
@@ -172,16 +221,14 @@ impl<'a> AnalyzeJson<'a> {
 }
 
 impl<'a> VariantJson<'a> {
-    pub fn new(variant: &'a SweepVariant, launch: AssumedLaunch) -> Self {
+    pub fn new(variant: &'a SweepVariant) -> Self {
         let settings = variant.settings.iter();
         let error = variant.outcome.as_ref().err();
         let analyses = variant.outcome.iter().flat_map(|built| &built.analyses);
         Self {
             settings: settings.map(|value| (&*value.name, &*value.text)).collect(),
             error: error.map(|problem| problem.message_with_location()),
-            functions: analyses
-                .map(|analysis| AnalysisJson::new(analysis, launch))
-                .collect(),
+            functions: analyses.map(AnalysisJson::new).collect(),
         }
     }
 }
@@ -207,7 +254,7 @@ impl<'a> From<Option<&'a CodeSourceLine>> for SourcePosition<'a> {
 }
 
 impl<'a> AnalysisJson<'a> {
-    pub fn new(analysis: &'a FunctionAnalysis, launch: AssumedLaunch) -> Self {
+    pub fn new(analysis: &'a FunctionAnalysis) -> Self {
         let profile = &analysis.profile;
         let if_known = |bytes| analysis.can_identify_spills.then_some(bytes);
         let loops = profile
@@ -256,7 +303,12 @@ impl<'a> AnalysisJson<'a> {
                 .main_loop()
                 .map(|code_loop| code_loop.mix.instructions),
             lines: lines.collect(),
-            occupancy: analysis.occupancy(launch).map(Occupancy::from),
+            occupancy: analysis.occupancy().map(Occupancy::from),
+            block: analysis.function.kernel.then(|| BlockJson {
+                shapes: &analysis.shapes.shapes,
+                from: analysis.shapes.origin.slug(),
+            }),
+            accesses: analysis.accesses.iter().map(AccessJson::from).collect(),
         }
     }
 }

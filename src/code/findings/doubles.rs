@@ -5,13 +5,15 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::{CodeFinding, SlowPattern};
-use crate::code::{DataFlow, Instruction, OpcodeClass, Register, RegisterAccess, RegisterClass};
+use super::{CodeFinding, RoutineFacts, SlowPattern};
+use crate::code::{Instruction, OpcodeClass, Register, RegisterAccess, RegisterClass};
 
 /// No single expression takes more instructions than this.
 const MAX_EXPRESSION_SIZE: usize = 400;
 /// More operations per result than this indicate a library function.
 const MAX_USER_OPERATIONS: usize = 8;
+
+const POWER_WEIGHT: f64 = 512.0;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
@@ -25,15 +27,17 @@ enum Role {
     Constant,
 }
 
-pub(super) fn find(values: &DataFlow, is_cold: &[bool]) -> Vec<CodeFinding> {
+pub(super) fn find(facts: &RoutineFacts) -> Vec<CodeFinding> {
+    let labels = &facts.routine.labels;
+    let has_trigonometry = labels.iter().any(|it| it.name.contains("trig_reduction"));
     let mut seen = HashSet::new();
     let mut findings = Vec::new();
-    for (at, instruction) in values.routine.body().iter().enumerate() {
+    for (at, instruction) in facts.instructions() {
         let widens_float = instruction.opcode_text().starts_with("F2F.F64.F32");
-        if widens_float && !is_cold[at] && !seen.contains(&at) {
+        if widens_float && !seen.contains(&at) {
             let mut expression = DoubleExpression {
-                values,
-                is_cold,
+                facts,
+                has_trigonometry,
                 members: BTreeSet::from([at]),
             };
             if expression.grow(at).is_some() {
@@ -47,14 +51,15 @@ pub(super) fn find(values: &DataFlow, is_cold: &[bool]) -> Vec<CodeFinding> {
 
 /// The instructions of one double-precision computation.
 struct DoubleExpression<'a> {
-    values: &'a DataFlow<'a>,
-    is_cold: &'a [bool],
+    facts: &'a RoutineFacts<'a>,
+    /// `sin` and `cos` load their coefficients from a table.
+    has_trigonometry: bool,
     members: BTreeSet<usize>,
 }
 
 impl DoubleExpression<'_> {
     fn instruction(&self, at: usize) -> &Instruction {
-        &self.values.routine.instructions[at]
+        &self.facts.values.routine.instructions[at]
     }
 
     /// Returns `None` for an instruction through which a double enters or escapes.
@@ -62,7 +67,7 @@ impl DoubleExpression<'_> {
         let instruction = self.instruction(at);
         let reads = || instruction.registers(RegisterAccess::Read).next().is_some();
         let opcode = instruction.opcode_text();
-        let is_cold = |target| self.is_cold.get(target) == Some(&true);
+        let is_cold = |target| self.facts.is_cold.get(target) == Some(&true);
         match OpcodeClass::of(instruction.mnemonic()) {
             OpcodeClass::Conversion
                 if opcode.starts_with("F2F.F64") || opcode.starts_with("I2F") =>
@@ -71,6 +76,7 @@ impl DoubleExpression<'_> {
             }
             OpcodeClass::Conversion => Some(Role::Sink),
             _ if instruction.text.contains("c[0x0]") => None,
+            _ if self.has_trigonometry && is_table_load(instruction) => Some(Role::Constant),
             OpcodeClass::Double => Some(Role::Arithmetic),
             OpcodeClass::Constant
             | OpcodeClass::Move
@@ -98,14 +104,14 @@ impl DoubleExpression<'_> {
     fn inputs(&self, at: usize) -> Option<Vec<usize>> {
         let read = self.instruction(at).registers(RegisterAccess::Read);
         let read = read.filter(Register::holds_data);
-        let writers = read.map(|register| self.values.writers(at, register));
+        let writers = read.map(|register| self.facts.values.writers(at, register));
         Some(writers.collect::<Option<Vec<_>>>()?.concat())
     }
 
     fn outputs(&self, at: usize) -> Option<Vec<usize>> {
-        let written = self.values.results(at).into_iter();
+        let written = self.facts.values.results(at).into_iter();
         let written = written.filter(|register| register.class == RegisterClass::General);
-        let readers = written.map(|register| self.values.readers(at, register));
+        let readers = written.map(|register| self.facts.values.readers(at, register));
         Some(readers.collect::<Option<Vec<_>>>()?.concat())
     }
 
@@ -120,7 +126,7 @@ impl DoubleExpression<'_> {
                 let is_carried = |&input: &usize| {
                     input >= at
                         && self.role(input) != Some(Role::Constant)
-                        && self.values.routine.loop_at(at).is_some()
+                        && self.facts.values.routine.loop_at(at).is_some()
                 };
                 if neighbours.iter().any(is_carried) {
                     return None;
@@ -176,9 +182,24 @@ impl DoubleExpression<'_> {
         at.swap(0, first);
         at.extend(with_role(Role::Source).chain(with_role(Role::Sink)));
         let pattern = SlowPattern::Double { is_plain };
+        // A slow path is not counted, although the power function is one in whole.
+        let calls = with_role(Role::Transfer).filter(|&at| self.instruction(at).is_call());
+        let powers = calls.filter(|&at| {
+            self.facts
+                .routine
+                .callee(at)
+                .is_some_and(|it| it.contains("pow"))
+        });
+        let work =
+            self.facts.work.of(at.iter().copied()) + POWER_WEIGHT * self.facts.work.of(powers);
         (!input_kinds.contains(&(false, false))).then_some(CodeFinding {
             pattern,
             instructions: at,
+            work,
         })
     }
+}
+
+fn is_table_load(instruction: &Instruction) -> bool {
+    instruction.mnemonic() == "LDG" && instruction.has("CONSTANT") && instruction.bytes_moved() >= 8
 }

@@ -1,36 +1,36 @@
-//! Finds adjacent loads from global memory that one wider load could replace.
+//! Finds loads from global memory that wider ones could replace.
 //!
-//! A wide load must be aligned, so the address must be a pointer parameter plus an index that is
-//! known to be a multiple of the load's size. The neighbours in a stencil do not qualify.
+//! Four loads of neighbouring floats are as fast as one of a `float4`, as long as all four are in
+//! flight together. Time is lost if stores keep them apart, or if a thread has only a few bytes in
+//! flight at all.
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{CodeFinding, SlowPattern};
-use crate::code::{DataFlow, Instruction, Register, RegisterAccess, RegisterClass};
+use super::{CodeFinding, RoutineFacts, SlowPattern};
+use crate::code::lanes::{AccessAction, AccessSpace, AddressSample, MemoryAccess};
+use crate::code::{Instruction, Register, RegisterAccess, RegisterClass, sass};
 
-const MAX_LOAD_SIZE: u32 = 16;
-/// An address is traced back through at most this many instructions.
-const MAX_TRACE_DEPTH: usize = 6;
+/// Elements of up to this size are narrow.
+const MAX_NARROW_SIZE: u32 = 2;
+/// With more narrow loads than this, a thread has enough of them in flight.
+const MAX_NARROW_LOADS: usize = 3;
 
-/// Maps the offset of each load through one pointer to its instruction index.
+/// The loads through one pointer: the index of the instruction at each offset.
 type Loads = BTreeMap<i64, usize>;
 
-pub(super) fn find(values: &DataFlow, is_cold: &[bool]) -> Vec<CodeFinding> {
-    let routine = values.routine;
+/// Finds neighbouring loads at an aligned address.
+pub(super) fn pieces(facts: &RoutineFacts) -> Vec<CodeFinding> {
+    let routine = facts.routine;
     let mut groups = Vec::new();
     for block in &routine.blocks {
         let mut open: HashMap<(Register, &str, u32), Loads> = HashMap::new();
-        for at in block.instructions.clone().filter(|&at| !is_cold[at]) {
+        for at in block.instructions.clone() {
             let instruction = &routine.instructions[at];
             if let Some((base, offset)) = address(instruction) {
                 let key = (base, instruction.guard(), instruction.bytes_moved());
                 open.entry(key).or_default().insert(offset, at);
             }
-            // A store may change what a later load reads.
-            let is_barrier = matches!(
-                instruction.mnemonic(),
-                "STG" | "ST" | "ATOMG" | "RED" | "REDG" | "BAR" | "MEMBAR"
-            );
+            let is_barrier = matches!(instruction.mnemonic(), "BAR" | "MEMBAR");
             let is_invalidated = |&(base, guard, _): &(Register, &str, u32), _: &mut Loads| {
                 let is_guard = |register: Register| {
                     register.class == RegisterClass::Predicate
@@ -46,7 +46,7 @@ pub(super) fn find(values: &DataFlow, is_cold: &[bool]) -> Vec<CodeFinding> {
     groups.retain(|(_, loads)| loads.len() > 1);
     let mut findings: Vec<_> = groups
         .into_iter()
-        .filter_map(|((base, _, each), loads)| widest(values, base, each, &loads))
+        .filter_map(|((_, _, each), loads)| widest(facts, each, &loads))
         .collect();
     findings.sort_by_key(|finding| finding.instructions[0]);
     findings
@@ -61,34 +61,32 @@ fn address(instruction: &Instruction) -> Option<(Register, i64)> {
     let operand = instruction.operand(1);
     let inside = operand.rsplit('[').next()?.strip_suffix(']')?;
     let offset = inside.split_once('+').map(|(_, offset)| offset);
-    let offset = offset.map_or(Some(0), number)?;
+    let offset = offset.map_or(Some(0), sass::number)?;
     let base = instruction.registers_in(1).last()?;
     (base.class == RegisterClass::General).then_some((base, offset))
 }
 
-fn number(text: &str) -> Option<i64> {
-    let digits = text.trim_start_matches('-').strip_prefix("0x")?;
-    let sign = if text.starts_with('-') { -1 } else { 1 };
-    Some(sign * i64::from(u32::from_str_radix(digits, 16).ok()?))
-}
-
-fn widest(values: &DataFlow, base: Register, each: u32, loads: &Loads) -> Option<CodeFinding> {
-    let zeros = pointer_zeros(values, *loads.values().min()?, base, MAX_TRACE_DEPTH)?;
-    // Without an index, all threads read the same few values, such as a seed: that is not a stream.
-    if zeros >= u32::BITS {
-        return None;
-    }
-    let alignment = 1 << zeros.min(MAX_LOAD_SIZE.ilog2());
-    for whole in [16, 8, 4] {
-        if whole <= each || whole > alignment {
-            continue;
-        }
+fn widest(facts: &RoutineFacts, each: u32, loads: &Loads) -> Option<CodeFinding> {
+    for whole in [16, 8, 4].into_iter().filter(|&whole| whole > each) {
         for &start in loads.keys().filter(|&start| start % i64::from(whole) == 0) {
             let offsets = (start..start + i64::from(whole)).step_by(each as usize);
-            if let Some(at) = offsets.map(|offset| loads.get(&offset).copied()).collect() {
-                let pattern = SlowPattern::NarrowLoads { each, whole };
+            let Some(at) = offsets
+                .map(|it| loads.get(&it).copied())
+                .collect::<Option<Vec<_>>>()
+            else {
+                continue;
+            };
+            let between = &facts.routine.instructions[*at.iter().min()?..*at.iter().max()?];
+            let is_split_by_stores = between.iter().any(|it| it.mnemonic() == "STG")
+                && !facts.routine.instructions[at[0]].has("CONSTANT");
+            if (is_split_by_stores || each <= MAX_NARROW_SIZE) && is_aligned(facts, at[0], whole) {
                 return Some(CodeFinding {
-                    pattern,
+                    pattern: SlowPattern::NarrowLoads {
+                        each,
+                        whole,
+                        is_split_by_stores,
+                    },
+                    work: facts.work.of(at[1..].iter().copied()) / 2.0,
                     instructions: at,
                 });
             }
@@ -97,109 +95,57 @@ fn widest(values: &DataFlow, base: Register, each: u32, loads: &Loads) -> Option
     None
 }
 
-/// Returns the instruction that defines this register, if there is exactly one.
-fn writer<'a>(
-    values: &DataFlow<'a>,
-    at: usize,
-    register: Register,
-) -> Option<(usize, &'a Instruction)> {
-    let &[only] = &values.writers(at, register)?[..] else {
-        return None;
-    };
-    Some((only, &values.routine.instructions[only]))
+/// Returns true if each lane has an aligned address of its own, whatever the parameters are. The
+/// neighbours in a stencil do not qualify, nor do a few values that all threads read.
+fn is_aligned(facts: &RoutineFacts, at: usize, size: u32) -> bool {
+    facts.lanes.accesses_at(at).iter().any(|access| {
+        let mut addresses = facts
+            .lanes
+            .samples(access)
+            .iter()
+            .flat_map(AddressSample::addresses);
+        access
+            .cost
+            .is_some_and(|cost| !cost.has_unknown_stride && cost.least.per_request() > 1.0)
+            && addresses.all(|address| address % size == 0)
+    })
 }
 
-/// Counts the low zero bits of the offset added to a pointer parameter. Other pointers give `None`.
-fn pointer_zeros(values: &DataFlow, at: usize, register: Register, depth: usize) -> Option<u32> {
-    let (at, instruction) = writer(values, at, register)?;
-    let operands = value_operands(instruction);
-    let depth = depth.checked_sub(1)?;
-    let index = |position: usize| {
-        let operand = operands.get(position);
-        operand.map_or(0, |&operand| index_zeros(values, at, operand, depth))
+/// Finds a kernel that only streams elements of one or two bytes, one for each thread.
+pub(super) fn narrow_elements(facts: &RoutineFacts) -> Vec<CodeFinding> {
+    let global = facts
+        .accesses()
+        .filter(|it| it.kind.space == AccessSpace::Global);
+    let is_narrow_stream = |access: &&MemoryAccess| {
+        let count = access.cost.and_then(|cost| cost.exact());
+        access.kind.bytes <= MAX_NARROW_SIZE
+            && count.is_some_and(|it| it.per_request() == f64::from(access.kind.bytes))
+            && facts
+                .lanes
+                .samples(access)
+                .iter()
+                .any(|it| it.addresses().max() > it.addresses().min())
     };
-    let pointer = |position: usize| {
-        let operand = *operands.get(position)?;
-        if instruction.operand(operand).starts_with("c[0x0][0x") {
-            return Some(u32::BITS);
-        }
-        pointer_zeros(values, at, instruction.registers_in(operand).next()?, depth)
-    };
-    match instruction.mnemonic() {
-        "LDC" | "ULDC" | "LDCU" | "MOV" | "UMOV" => pointer(1),
-        "IMAD" if instruction.has("MOV") || instruction.has("U32") && !instruction.has("WIDE") => {
-            pointer(3).filter(|_| index(1) >= u32::BITS)
-        }
-        "IMAD" if instruction.has("WIDE") => Some(pointer(3)?.min(index(1) + index(2))),
-        "LEA" if operands.len() == 4 && !instruction.has("HI") => {
-            Some(pointer(2)?.min(index(1) + shift(instruction, operands[3])))
-        }
-        "IADD3" | "IADD" => {
-            let sum = pointer(1)
-                .map(|zeros| zeros.min(index(2)))
-                .or_else(|| Some(pointer(2)?.min(index(1))));
-            sum.filter(|_| operands.len() == 3 || index(3) >= u32::BITS)
-        }
-        _ => None,
+    let narrow = global.clone().filter(is_narrow_stream);
+    let loads = narrow
+        .clone()
+        .filter(|it| it.kind.action == AccessAction::Load);
+    let mut by_block: HashMap<usize, usize> = HashMap::new();
+    for load in loads.clone() {
+        *by_block
+            .entry(facts.routine.block_index(load.instruction))
+            .or_default() += 1;
     }
-}
-
-/// Returns the indices of the operands that are not predicates.
-fn value_operands(instruction: &Instruction) -> Vec<usize> {
-    let is_value = |&index: &usize| {
-        let name = instruction.operand(index).trim_start_matches(['!', 'U']);
-        !name.starts_with('P')
-    };
-    (0..instruction.operands.len()).filter(is_value).collect()
-}
-
-fn shift(instruction: &Instruction, operand: usize) -> u32 {
-    number(instruction.operand(operand)).map_or(0, |bits| bits.clamp(0, 32) as u32)
-}
-
-/// Counts the low bits of an operand that are known to be zero.
-fn index_zeros(values: &DataFlow, at: usize, operand: usize, depth: usize) -> u32 {
-    let user = &values.routine.instructions[at];
-    if user.operand(operand).ends_with("RZ") {
-        return u32::BITS;
-    }
-    if let Some(value) = number(user.operand(operand)) {
-        return value.trailing_zeros().min(u32::BITS);
-    }
-    let register = user.registers_in(operand).next();
-    let register = register.filter(|_| depth > 0 && !user.operand(operand).contains('['));
-    let Some((at, instruction)) = register.and_then(|register| writer(values, at, register)) else {
-        return 0;
-    };
-    let operands = value_operands(instruction);
-    let zeros = |position: usize| match operands.get(position) {
-        Some(&operand) => index_zeros(values, at, operand, depth - 1),
-        None => u32::BITS,
-    };
-    let shifted = |by: usize| {
-        let amount = operands.get(by);
-        zeros(1) + amount.map_or(0, |&operand| shift(instruction, operand))
-    };
-    let zeros = match instruction.mnemonic().trim_start_matches('U') {
-        _ if instruction.has("HI") || instruction.has("X") => 0,
-        "MOV" => zeros(1),
-        "IMAD" => (zeros(1) + zeros(2)).min(zeros(3)),
-        "SHF" if instruction.has("L") => shifted(2),
-        "LEA" => shifted(3).min(zeros(2)),
-        "IADD3" | "IADD" | "VIADD" => zeros(1).min(zeros(2)).min(zeros(3)),
-        // This idiom loads a small constant, whose low half is the last operand.
-        "HFMA2"
-            if instruction.text.contains("-RZ, RZ, 0,")
-                || instruction.text.contains("-RZ, -RZ, 0,") =>
-        {
-            let half = instruction.operand(4).parse::<f64>().unwrap_or(1.0);
-            if half.abs() < 6e-5 {
-                ((half * 16_777_216.0).round() as u32).trailing_zeros()
-            } else {
-                0
-            }
-        }
-        _ => 0,
-    };
-    zeros.min(u32::BITS)
+    let work = facts.work.of(narrow.clone().map(|it| it.instruction));
+    let is_whole_kernel = 2.0 * work >= facts.total_work();
+    let has_few_in_flight = by_block.values().all(|&count| count <= MAX_NARROW_LOADS);
+    let first = loads
+        .clone()
+        .next()
+        .filter(|_| is_whole_kernel && has_few_in_flight);
+    Vec::from_iter(first.map(|first| CodeFinding {
+        pattern: SlowPattern::NarrowElements(first.kind.bytes),
+        instructions: loads.map(|it| it.instruction).collect(),
+        work: work / 2.0,
+    }))
 }

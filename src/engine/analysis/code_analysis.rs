@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::function_analysis::{FunctionAnalysis, analyze_functions, is_user_function};
+use super::launch::AssumedLaunch;
 use super::source_lines::code_with_source_lines;
 use super::sources::SourceTexts;
 use crate::code::CodeSourceLine;
@@ -49,7 +50,13 @@ impl CodeAnalysis {
         let sources = SourceTexts::default();
         let code = DeviceCode::of_entry(entry).used_for(CodeUsage::Browsing);
         let is_wanted = |candidate: &FunctionSymbol| candidate.name == function;
-        let analyses = analyze_functions(&code, &is_wanted, &sources, context)?;
+        let analyses = analyze_functions(
+            &code,
+            &is_wanted,
+            AssumedLaunch::default(),
+            &sources,
+            context,
+        )?;
         Ok(Self::new(analyses, &sources))
     }
 
@@ -73,7 +80,13 @@ impl CodeAnalysis {
         let code = DeviceCode::of_result(result);
         let mut analyses = Vec::new();
         if !needs_lines {
-            analyses = analyze_functions(&code, &is_wanted, &sources, context)?;
+            analyses = analyze_functions(
+                &code,
+                &is_wanted,
+                AssumedLaunch::default(),
+                &sources,
+                context,
+            )?;
         }
         if needs_lines
             || analyses
@@ -85,7 +98,13 @@ impl CodeAnalysis {
             });
             if needs_lines || with_lines.is_some() {
                 let code = DeviceCode::of_result(with_lines.as_ref().unwrap_or(result));
-                analyses = analyze_functions(&code, &is_wanted, &sources, context)?;
+                analyses = analyze_functions(
+                    &code,
+                    &is_wanted,
+                    AssumedLaunch::default(),
+                    &sources,
+                    context,
+                )?;
             }
         }
         Ok(Self::new(analyses, &sources))

@@ -1,11 +1,34 @@
 //! Removes duplicates from the findings of many functions.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::FunctionAnalysis;
 use crate::model::{Diagnostic, DiagnosticCode, name, text};
 
-/// Returns each finding once, warnings first, with the index of the first analysis that has it.
+/// Counts the minor findings, each once.
+pub(crate) fn count_minor_findings<'a>(
+    analyses: impl Iterator<Item = &'a FunctionAnalysis>,
+) -> usize {
+    let mut keys = HashSet::new();
+    for analysis in analyses {
+        let minor = analysis.minor_findings.iter();
+        keys.extend(minor.map(|found| key_of(&found.diagnostic, &analysis.function.name)));
+    }
+    keys.len()
+}
+
+/// Returns a finding's code, its line, and its function if it is not shared with others.
+fn key_of(finding: &Diagnostic, symbol: &str) -> (DiagnosticCode, Option<String>, Option<String>) {
+    let line = finding.location.as_ref().map(ToString::to_string);
+    let is_per_function = line.is_none() || finding.code == DiagnosticCode::SpillInLoop;
+    (
+        finding.code,
+        line,
+        is_per_function.then(|| name::demangle(symbol)),
+    )
+}
+
+/// Returns each finding once, warnings and then the heaviest first, with the index of the first analysis that has it.
 ///
 /// One edit fixes a line for every architecture, template instance and caller, so these share one
 /// finding. Spills, which depend on the whole function, and findings with no line are per function.
@@ -13,17 +36,20 @@ pub(crate) fn distinct_findings<'a>(
     analyses: impl IntoIterator<Item = &'a FunctionAnalysis>,
 ) -> Vec<(usize, Diagnostic)> {
     let mut distinct: Vec<(usize, Diagnostic)> = Vec::new();
+    let mut shares = Vec::new();
     let mut seen = HashMap::new();
     for (index, analysis) in analyses.into_iter().enumerate() {
         let symbol = &analysis.function.name;
-        for finding in analysis.findings.iter().map(|found| &found.diagnostic) {
-            let line = finding.location.as_ref().map(ToString::to_string);
-            let is_per_function = line.is_none() || finding.code == DiagnosticCode::SpillInLoop;
-            let function = is_per_function.then(|| name::demangle(symbol));
-            let key = (finding.code, line, function);
+        for found in &analysis.findings {
+            let finding = &found.diagnostic;
+            let key = key_of(finding, symbol);
+            let is_per_function = key.2.is_some();
             let first = *seen.entry(key).or_insert(distinct.len());
             match distinct.get_mut(first) {
-                None => distinct.push((index, finding.clone())),
+                None => {
+                    distinct.push((index, finding.clone()));
+                    shares.push(found.share);
+                }
                 Some((_, earlier)) if is_per_function || earlier.symbols.contains(symbol) => {}
                 Some((_, earlier)) => earlier.symbols.push(symbol.clone()),
             }
@@ -37,6 +63,9 @@ pub(crate) fn distinct_findings<'a>(
             finding.notes.push(note);
         }
     }
-    distinct.sort_by_key(|(_, finding)| finding.severity);
-    distinct
+    let mut ranked: Vec<_> = distinct.into_iter().zip(shares).collect();
+    ranked.sort_by(|((_, one), its_share), ((_, other), other_share)| {
+        (one.severity.cmp(&other.severity)).then(other_share.total_cmp(its_share))
+    });
+    ranked.into_iter().map(|(finding, _)| finding).collect()
 }

@@ -1,89 +1,78 @@
 //! Analyzes the functions of one cubin.
 
+use std::sync::Arc;
+
 use super::SourceTexts;
-use crate::code::{
-    self, DataFlow, DynamicSharedUse, OpcodeClass, RoutineProfile, StaticSharedLayout, findings,
-};
+use super::launch::{AssumedLaunch, KernelResources};
+use crate::code::findings::{self, RoutineFacts};
+use crate::code::lanes::{AccessCost, AccessKind, LaneAnalysis};
+use crate::code::{CodeSourceLine, DataFlow, DynamicSharedUse, Routine, RoutineProfile};
 use crate::engine::DeviceCode;
-use crate::explain::findings::{ExplainedFinding, FindingExplainer};
-use crate::model::occupancy::{
-    BlockRequirements, BlockSizeOrigin, KernelOccupancy, RESERVED_SHARED,
-};
+use crate::explain::findings::{ExplainedFinding, FindingExplainer, FindingSources};
+use crate::model::launch::BlockShapes;
+use crate::model::occupancy::{BlockRequirements, KernelOccupancy};
 use crate::model::{Arch, Diagnostic, FunctionSymbol};
 use crate::toolkit::ToolContext;
-
-/// The block size assumed for a kernel without launch bounds.
-const DEFAULT_BLOCK_SIZE: u32 = 256;
-
-/// The launch configuration assumed when computing occupancy.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct AssumedLaunch {
-    pub block: Option<u32>,
-    /// Dynamic shared memory, in bytes. `None` means that it is unknown.
-    pub shared: Option<u32>,
-}
 
 pub(crate) struct FunctionAnalysis {
     pub function: FunctionSymbol,
     pub arch: Arch,
     pub profile: RoutineProfile,
+    pub launch: AssumedLaunch,
+    pub shapes: BlockShapes,
+    /// Every global and shared access, in the order of the code.
+    pub accesses: Vec<AnalyzedAccess>,
+    /// The findings that are worth acting on, the heaviest first.
     pub findings: Vec<ExplainedFinding>,
+    /// The findings that concern only a small share of the function's work.
+    pub minor_findings: Vec<ExplainedFinding>,
     /// Whether spills can be distinguished from other accesses to local memory.
     pub can_identify_spills: bool,
     /// Whether the code is unoptimized, in which case it gets no findings.
     pub is_debug: bool,
-    /// Whether the resource usage is fixed, so that a link can no longer change it.
-    has_fixed_resources: bool,
     pub dynamic_shared: DynamicSharedUse,
-    static_shared: StaticSharedLayout,
+    /// This is `None` for a device function, or if a link can still change the resources.
+    block: Option<BlockRequirements>,
+}
+
+pub(crate) struct AnalyzedAccess {
+    pub offset: u32,
+    pub kind: AccessKind,
+    pub cost: Option<AccessCost>,
+    /// The innermost line of the user's own files, followed by the lines that call it.
+    pub source_lines: Arc<[CodeSourceLine]>,
+}
+
+/// What all functions of one cubin have in common.
+struct CubinAnalyzer<'a> {
+    arch: Arch,
+    is_debug: bool,
+    is_relocatable: bool,
+    /// This is true for one of NVIDIA's closed libraries, whose code its users cannot change.
+    is_closed: bool,
+    launch: AssumedLaunch,
+    sources: &'a SourceTexts<'a>,
 }
 
 impl FunctionAnalysis {
-    pub fn occupancy(&self, launch: AssumedLaunch) -> Option<KernelOccupancy> {
-        let resources = &self.function.resources;
-        let required = self.function.required;
-        // A required size is also recorded as the maximum.
-        let required_threads = resources.max_threads.filter(|_| required.block[0] > 0);
-        let (threads, threads_origin) =
-            match (launch.block, required_threads, resources.max_threads) {
-                (Some(threads), ..) => (threads, BlockSizeOrigin::Option),
-                (_, Some(threads), _) => (threads, BlockSizeOrigin::RequiredSize),
-                (.., Some(threads)) => (threads, BlockSizeOrigin::LaunchBounds),
-                _ => (DEFAULT_BLOCK_SIZE, BlockSizeOrigin::Default),
-            };
-        let demand = BlockRequirements {
-            threads,
-            threads_origin,
-            max_threads: resources.max_threads,
-            required_threads,
-            registers: resources.registers?,
-            moves_registers: self.profile.mix.count("USETMAXREG") > 0,
-            shared: self
-                .static_shared
-                .arrays
-                .saturating_add(launch.shared.unwrap_or(0)),
-            has_unknown_shared: launch.shared.is_none()
-                && self.dynamic_shared != DynamicSharedUse::Unused,
-            barriers: self.function.barriers,
-            cluster: required.cluster,
-        };
-        KernelOccupancy::of(demand, self.arch)
-            .filter(|_| self.function.kernel && self.has_fixed_resources)
+    pub fn occupancy(&self) -> Option<KernelOccupancy> {
+        KernelOccupancy::of(self.block?, self.arch)
     }
-}
 
-fn static_shared(
-    function: &FunctionSymbol,
-    arch: Arch,
-    is_relocatable: bool,
-) -> StaticSharedLayout {
-    let size = function.resources.shared.unwrap_or(0);
-    // From sm_90 on, a linked kernel's shared memory size includes the reserved part.
-    let has_reserved = arch.sm >= 90 && !is_relocatable && size >= RESERVED_SHARED;
-    let reserved = if has_reserved { RESERVED_SHARED } else { 0 };
-    StaticSharedLayout {
-        reserved,
-        arrays: size - reserved,
+    /// Returns the occupancy for blocks of another size.
+    pub fn occupancy_with(&self, threads: u32) -> Option<KernelOccupancy> {
+        KernelOccupancy::of(
+            BlockRequirements {
+                threads,
+                ..self.block?
+            },
+            self.arch,
+        )
+    }
+
+    /// Shows the minor findings with the others.
+    pub fn include_minor_findings(&mut self) {
+        self.findings.append(&mut self.minor_findings);
     }
 }
 
@@ -91,53 +80,84 @@ fn static_shared(
 pub(crate) fn analyze_functions(
     code: &DeviceCode,
     is_wanted: &(dyn Fn(&FunctionSymbol) -> bool + Sync),
+    launch: AssumedLaunch,
     sources: &SourceTexts,
     context: ToolContext,
 ) -> Result<Vec<FunctionAnalysis>, Diagnostic> {
-    let arch = code.arch()?;
     let (mut functions, is_debug, is_relocatable) = code.read_cubin(|cubin| {
         let functions = cubin.symbols()?.functions;
         Ok((functions, cubin.is_debug(), cubin.is_relocatable()))
     })?;
+    let analyzer = CubinAnalyzer {
+        arch: code.arch()?,
+        is_debug,
+        is_relocatable,
+        is_closed: code.is_in_nvidia_library(),
+        launch,
+        sources,
+    };
     functions.retain(|function| function.symbol_index.is_some() && is_wanted(function));
     let analyses = code.map_routines(&functions, context, |function, mut routine| {
         sources.trim_toolkit_lines(&mut routine);
-        let routine = &routine;
-        let values = DataFlow::new(routine);
-        let is_cold = findings::cold_instructions(routine);
-        let profile = RoutineProfile::new(routine, values.live_counts().as_deref(), &is_cold);
-        let found = if is_debug {
-            Vec::new()
-        } else {
-            findings::find(&values, &is_cold)
-        };
-        let subject = FindingExplainer {
-            function,
-            routine,
-            line_of: &|place| sources.line(place),
-        };
-        let classes = profile.mix.by_class();
-        let uses_shared = classes
-            .iter()
-            .any(|(class, _)| *class == OpcodeClass::Shared);
-        let static_shared = static_shared(function, arch, is_relocatable);
-        let dynamic_shared = match function.has_room_for_dynamic_shared {
-            true => code::dynamic_shared_use(routine, static_shared),
-            false => DynamicSharedUse::Unused,
-        };
-        FunctionAnalysis {
-            function: function.clone(),
-            arch,
-            findings: subject.explain(found),
-            can_identify_spills: function.resources.spills.is_some(),
-            is_debug,
-            has_fixed_resources: !is_relocatable || (function.callees.is_empty() && !uses_shared),
-            dynamic_shared,
-            static_shared,
-            profile,
-        }
+        analyzer.analyze(function, &routine)
     });
     Ok(analyses?)
+}
+
+impl CubinAnalyzer<'_> {
+    fn analyze(&self, function: &FunctionSymbol, routine: &Routine) -> FunctionAnalysis {
+        let values = DataFlow::new(routine);
+        let is_cold = findings::cold_instructions(routine);
+        let shapes = self.launch.block_shapes(function, routine, self.sources);
+        let lanes = LaneAnalysis::new(&values, self.arch.sm, &shapes.shapes);
+        let resources = KernelResources::new(function, routine, self.arch, self.is_relocatable);
+        let block = resources.block(shapes.threads(), self.launch);
+        let mut found = Vec::new();
+        if !self.is_debug && !self.is_closed {
+            let known_block = block.filter(|_| shapes.is_size_known());
+            let facts =
+                RoutineFacts::new(function, self.arch, known_block, &values, &lanes, &is_cold);
+            let explainer = FindingExplainer {
+                facts: &facts,
+                shapes: &shapes,
+                sources: self.sources,
+            };
+            found = explainer.explain(findings::find(&facts));
+        }
+        let (minor_findings, findings) = found.into_iter().partition(ExplainedFinding::is_minor);
+        FunctionAnalysis {
+            function: function.clone(),
+            arch: self.arch,
+            profile: RoutineProfile::new(routine, values.live_counts().as_deref(), &is_cold),
+            launch: self.launch,
+            shapes,
+            accesses: self.accesses(routine, &lanes),
+            findings,
+            minor_findings,
+            can_identify_spills: function.resources.spills.is_some(),
+            is_debug: self.is_debug,
+            dynamic_shared: resources.dynamic_shared,
+            block,
+        }
+    }
+
+    fn accesses(&self, routine: &Routine, lanes: &LaneAnalysis) -> Vec<AnalyzedAccess> {
+        let mut accesses = Vec::with_capacity(lanes.accesses.len());
+        for access in &lanes.accesses {
+            let instruction = &routine.instructions[access.instruction];
+            let chain = &instruction.source_lines;
+            accesses.push(AnalyzedAccess {
+                offset: instruction.offset,
+                kind: access.kind,
+                cost: access.cost,
+                source_lines: match self.sources.innermost_own(chain) {
+                    0 => Arc::clone(chain),
+                    own => chain[own..].into(),
+                },
+            });
+        }
+        accesses
+    }
 }
 
 /// Returns false for the math library's slow paths and for functions that fatscope generated.

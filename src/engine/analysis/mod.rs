@@ -3,13 +3,15 @@
 mod code_analysis;
 mod findings;
 mod function_analysis;
+mod launch;
 mod source_lines;
 mod sources;
 
 pub(crate) use code_analysis::CodeAnalysis;
-pub(crate) use findings::distinct_findings;
+pub(crate) use findings::{count_minor_findings, distinct_findings};
 pub(crate) use function_analysis::{
-    AssumedLaunch, FunctionAnalysis, analyze_functions, is_user_function,
+    AnalyzedAccess, FunctionAnalysis, analyze_functions, is_user_function,
 };
+pub(crate) use launch::AssumedLaunch;
 pub(crate) use source_lines::routine_with_ptx;
 pub(crate) use sources::SourceTexts;

@@ -6,10 +6,12 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
 use regex::Regex;
 
-use crate::code::{CodeSourceLine, Routine};
+use crate::code::{CodeSourceLine, InstructionOwner, Routine};
 use crate::engine::BuildOutput;
+use crate::explain::findings::FindingSources;
+use crate::model::name;
 use crate::project::{self, includes};
-use crate::store;
+use crate::{source, store};
 
 /// Matches the paths of toolkit and system headers, including those from another machine.
 static INSTALLED: LazyLock<Regex> = LazyLock::new(|| {
@@ -18,11 +20,26 @@ static INSTALLED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("{folders}|{built_in}")).expect("the pattern is valid")
 });
 
+/// Matches the paths of the toolkit's template libraries.
+static TOOLKIT_LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"/(cub|thrust|cooperative_groups)[/.]|/include/(cccl/)?cuda/")
+        .expect("the pattern is valid")
+});
+
+/// Matches a path up to the folder that holds someone else's library.
+static THIRD_PARTY: LazyLock<Regex> = LazyLock::new(|| {
+    let vendored = r"(third[-_]?party|3rd[-_]?party|external|extern|vendor|_deps|deps)/[^/]+";
+    let installed = r"(site|dist)-packages/[^/]+|cutlass|cute|kittens|ThunderKittens/include";
+    Regex::new(&format!(r"^.*?(^|/)({vendored}|{installed})/")).expect("the pattern is valid")
+});
+
 struct SourceFile {
     /// The path, relative to the current folder if it is below that.
     name: Arc<str>,
     is_installed: bool,
+    is_toolkit_library: bool,
     lines: OnceLock<Vec<String>>,
+    launches: OnceLock<HashMap<String, Option<Vec<[u32; 3]>>>>,
 }
 
 #[derive(Default)]
@@ -55,7 +72,9 @@ impl<'a> SourceTexts<'a> {
             Arc::new(SourceFile {
                 name: name.to_string_lossy().into(),
                 is_installed,
-                lines: Default::default(),
+                is_toolkit_library: is_installed && TOOLKIT_LIBRARY.is_match(file),
+                lines: OnceLock::new(),
+                launches: OnceLock::new(),
             })
         });
         Arc::clone(source)
@@ -67,11 +86,20 @@ impl<'a> SourceTexts<'a> {
         // Consecutive instructions often share one chain, which is then trimmed only once.
         let mut original: Arc<[CodeSourceLine]> = Arc::default();
         let mut trimmed: Arc<[CodeSourceLine]> = Arc::default();
+        let mut owner = InstructionOwner::User;
         for instruction in &mut routine.instructions {
             if !Arc::ptr_eq(&original, &instruction.source_lines) {
                 original = Arc::clone(&instruction.source_lines);
                 let mut places = original.iter();
                 let first = places.position(|place| !self.source(&place.file).is_installed);
+                let mut inside = original[..first.unwrap_or(original.len())].iter();
+                owner = match first {
+                    _ if inside.len() == 0 => InstructionOwner::User,
+                    Some(_) if !inside.any(|it| self.source(&it.file).is_toolkit_library) => {
+                        InstructionOwner::Intrinsic
+                    }
+                    _ => InstructionOwner::ToolkitLibrary,
+                };
                 let places = original[first.unwrap_or(0)..]
                     .iter()
                     .map(|place| CodeSourceLine {
@@ -81,7 +109,7 @@ impl<'a> SourceTexts<'a> {
                 trimmed = places.collect();
             }
             instruction.source_lines = Arc::clone(&trimmed);
-            instruction.is_from_toolkit = trimmed.len() < original.len();
+            instruction.owner = owner;
         }
     }
 
@@ -92,6 +120,16 @@ impl<'a> SourceTexts<'a> {
         }
     }
 
+    /// Returns the blocks with which a kernel's own file launches it, if they are all constants.
+    pub fn launched_blocks(&self, kernel: &Routine) -> Option<Vec<[u32; 3]>> {
+        let file = &kernel.instructions.first()?.source_lines.last()?.file;
+        let source = self.source(file);
+        let launches = source.launches.get_or_init(|| {
+            source::launched_blocks(&self.text(Path::new(&**file)).unwrap_or_default())
+        });
+        launches.get(&name::identifier(&kernel.name))?.clone()
+    }
+
     pub fn line(&self, place: &CodeSourceLine) -> Option<String> {
         let source = self.source(&place.file);
         let lines = source.lines.get_or_init(|| {
@@ -99,5 +137,26 @@ impl<'a> SourceTexts<'a> {
             text.lines().map(str::to_owned).collect()
         });
         lines.get(place.line.checked_sub(1)?).cloned()
+    }
+}
+
+impl FindingSources for SourceTexts<'_> {
+    fn line(&self, place: &CodeSourceLine) -> Option<String> {
+        SourceTexts::line(self, place)
+    }
+
+    /// A library's files are the user's own if the kernel itself is in that library.
+    fn innermost_own(&self, chain: &[CodeSourceLine]) -> usize {
+        let library_of =
+            |place: &CodeSourceLine| Some(THIRD_PARTY.find(&place.file)?.as_str().to_owned());
+        let Some(kernel) = chain.last().filter(|_| chain.len() > 1) else {
+            return 0;
+        };
+        let own_library = library_of(kernel);
+        let is_own = |place: &CodeSourceLine| {
+            let library = library_of(place);
+            (library.is_none() || library == own_library) && !self.source(&place.file).is_installed
+        };
+        chain.iter().position(is_own).unwrap_or(0)
     }
 }

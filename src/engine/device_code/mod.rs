@@ -91,6 +91,11 @@ impl<'a> DeviceCode<'a> {
         }
     }
 
+    /// Returns true for the code of one of NVIDIA's closed libraries.
+    pub fn is_in_nvidia_library(&self) -> bool {
+        matches!(self.origin, CodeOrigin::Entry(entry) if entry.member.is_closed_nvidia_library())
+    }
+
     pub fn used_for(self, usage: CodeUsage) -> Self {
         Self { usage, ..self }
     }

@@ -4,9 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::kernel::{KernelCoverage, NoCodeReason, RunMode};
-use crate::format::host::HostElf;
 use crate::inspect::FileMember;
-use crate::model::FileKind;
 
 const LIBRARIES: [&str; 14] = [
     "libcublas",
@@ -25,19 +23,10 @@ const LIBRARIES: [&str; 14] = [
     "libtorch_cuda",
 ];
 
-/// Recognizes a library by its soname, to which auditwheel adds a hash after a hyphen.
 pub(super) fn picks_kernels_by_gpu(member: &FileMember) -> bool {
-    if member.kind != Some(FileKind::SharedLibrary) {
-        return false;
-    }
-    let dynamic = HostElf::parse(&member.region).and_then(|elf| elf.dynamic_section());
-    let soname = dynamic.unwrap_or_default().soname.unwrap_or_default();
-    let stem = soname.split(".so").next().unwrap_or_default();
-    let stem = match stem.split_once('-') {
-        Some((name, hash)) if hash.bytes().all(|byte| byte.is_ascii_hexdigit()) => name,
-        _ => stem,
-    };
-    LIBRARIES.contains(&stem)
+    member
+        .library_name()
+        .is_some_and(|name| LIBRARIES.contains(&&*name))
 }
 
 /// Marks the kernels for other GPUs as unused. Returns false, and marks none, if the library does

@@ -1,5 +1,6 @@
 //! Reports one function's profile, occupancy and findings, or many functions as a table.
 
+mod accesses;
 mod loops;
 mod occupancy;
 mod places;
@@ -9,7 +10,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{TextPage, TextRole};
 use crate::code::CodeSourceLine;
-use crate::engine::analysis::{AssumedLaunch, FunctionAnalysis};
+use crate::engine::analysis::FunctionAnalysis;
 use crate::model::{name, text};
 use places::{file_and_line, place_or_offset};
 
@@ -24,7 +25,6 @@ pub(crate) const STATIC_COUNTS: &str =
 pub(crate) fn report(
     page: &mut TextPage,
     analysis: &FunctionAnalysis,
-    launch: AssumedLaunch,
     line_of: &dyn Fn(&CodeSourceLine) -> Option<String>,
 ) {
     let profile = &analysis.profile;
@@ -59,7 +59,7 @@ pub(crate) fn report(
         };
         page.field("local memory", format!("{count} loads and stores {what}"));
     }
-    occupancy::report(page, analysis, launch);
+    occupancy::report(page, analysis);
     let classes = profile.mix.by_class().into_iter();
     let classes: Vec<_> = classes
         .map(|(class, count)| format!("{count} {}", class.slug()))
@@ -78,6 +78,7 @@ pub(crate) fn report(
         page.field_as(TextRole::Warning, "unknown", &message);
     }
     loops::report(page, profile);
+    accesses::report(page, analysis, line_of);
     lines(page, analysis, line_of);
 }
 
@@ -133,5 +134,20 @@ pub(crate) fn findings(page: &mut TextPage, analysis: &FunctionAnalysis) {
         if let Some(help) = &diagnostic.help {
             page.hanging(TextRole::Good.span("  help: "), TextRole::Plain, help);
         }
+    }
+    if !analysis.minor_findings.is_empty() {
+        page.blank_line();
+        let minor = analysis.minor_findings.iter().map(|found| {
+            let code = found.diagnostic.code.slug();
+            match &found.diagnostic.location {
+                Some(location) => format!("{code} at {location}"),
+                None => code.to_owned(),
+            }
+        });
+        let message = format!(
+            "Minor, beside the rest of the work: {}.",
+            text::list(minor, MAX_ROWS)
+        );
+        page.paragraph(TextRole::Faint, &message);
     }
 }

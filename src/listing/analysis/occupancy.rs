@@ -1,13 +1,14 @@
 //! Reports a kernel's occupancy, with what it assumes.
 
 use crate::code::DynamicSharedUse;
-use crate::engine::analysis::{AssumedLaunch, FunctionAnalysis};
+use crate::engine::analysis::FunctionAnalysis;
 use crate::listing::{TextPage, TextRole};
-use crate::model::occupancy::{self, BlockSizeOrigin, KernelOccupancy, MAX_PORTABLE_CLUSTER};
+use crate::model::launch::ShapeOrigin;
+use crate::model::occupancy::{self, KernelOccupancy, MAX_PORTABLE_CLUSTER};
 use crate::model::text;
 
-pub(super) fn report(page: &mut TextPage, analysis: &FunctionAnalysis, launch: AssumedLaunch) {
-    let Some(occupancy) = analysis.occupancy(launch) else {
+pub(super) fn report(page: &mut TextPage, analysis: &FunctionAnalysis) {
+    let Some(occupancy) = analysis.occupancy() else {
         if analysis.function.kernel {
             let reason = match occupancy::capacity(analysis.arch) {
                 Some(_) => "a device link can still change this kernel's resources".to_owned(),
@@ -33,13 +34,13 @@ pub(super) fn report(page: &mut TextPage, analysis: &FunctionAnalysis, launch: A
         let advice = format!("{savings} less would gain a block");
         page.field_as(TextRole::Good, "", &advice);
     }
-    page.field("assuming", assumptions(&occupancy, launch));
+    page.field("assuming", assumptions(&occupancy, analysis));
     for caveat in caveats(&occupancy, analysis) {
         page.field_as(TextRole::Faint, "", &caveat);
     }
     let demand = &occupancy.demand;
     if demand.is_adjustable() && demand.required_threads.is_none() {
-        by_block_size(page, analysis, launch);
+        by_block_size(page, analysis);
     }
 }
 
@@ -74,15 +75,13 @@ fn figure(occupancy: &KernelOccupancy) -> String {
     )
 }
 
-fn assumptions(occupancy: &KernelOccupancy, launch: AssumedLaunch) -> String {
-    let origin = match occupancy.demand.threads_origin {
-        BlockSizeOrigin::Option => "from --block",
-        BlockSizeOrigin::RequiredSize => "which the kernel requires",
-        BlockSizeOrigin::LaunchBounds => "from the launch bounds",
-        BlockSizeOrigin::Default => "a guess that --block replaces",
+fn assumptions(occupancy: &KernelOccupancy, analysis: &FunctionAnalysis) -> String {
+    let origin = match analysis.shapes.origin {
+        ShapeOrigin::ThreadIndices => "a guess that --block replaces",
+        origin => origin.describe(),
     };
     let mut parts = vec![format!("{} threads, {origin}", occupancy.demand.threads)];
-    if let Some(bytes) = launch.shared {
+    if let Some(bytes) = analysis.launch.shared {
         parts.push(format!("{bytes} B of dynamic shared memory"));
     }
     parts.push(format!(
@@ -126,11 +125,10 @@ fn percent(occupancy: &KernelOccupancy) -> String {
     text::percent(occupancy.warps.into(), occupancy.max_warps.into())
 }
 
-fn by_block_size(page: &mut TextPage, analysis: &FunctionAnalysis, mut launch: AssumedLaunch) {
+fn by_block_size(page: &mut TextPage, analysis: &FunctionAnalysis) {
     let mut shares = Vec::new();
     for block in [64, 128, 256, 512, 1024] {
-        launch.block = Some(block);
-        if let Some(occupancy) = analysis.occupancy(launch).filter(|it| it.blocks > 0) {
+        if let Some(occupancy) = analysis.occupancy_with(block).filter(|it| it.blocks > 0) {
             shares.push(format!("{block}: {}", percent(&occupancy)));
         }
     }

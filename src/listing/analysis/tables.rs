@@ -1,6 +1,6 @@
 //! Tables with one row for each function, or for each variant of a sweep.
 
-use crate::engine::analysis::{AssumedLaunch, FunctionAnalysis};
+use crate::engine::analysis::FunctionAnalysis;
 use crate::engine::sweep::SweepVariant;
 use crate::listing::{TableBuilder, TextPage, TextRole};
 use crate::model::{MetricVisibility, name, text};
@@ -8,14 +8,13 @@ use crate::model::{MetricVisibility, name, text};
 fn with_metrics<'a, R: Sync>(
     table: TableBuilder<'a, R>,
     analysis: fn(&'a R) -> &'a FunctionAnalysis,
-    launch: AssumedLaunch,
 ) -> TableBuilder<'a, R> {
     table
         .metrics(MetricVisibility::Narrowest, move |row, metric| {
             (metric.of)(&analysis(row).function.resources)
         })
         .number("warps", move |row| {
-            let occupancy = analysis(row).occupancy(launch);
+            let occupancy = analysis(row).occupancy();
             text::or_dash(occupancy.map(|it| {
                 let bound = if it.is_upper_bound() { "≤" } else { "" };
                 format!("{bound}{}/{}", it.warps, it.max_warps)
@@ -29,11 +28,7 @@ fn with_metrics<'a, R: Sync>(
         .number("findings", move |row| analysis(row).findings.len())
 }
 
-pub(crate) fn table<'a>(
-    page: &mut TextPage,
-    analyses: impl Iterator<Item = &'a FunctionAnalysis>,
-    launch: AssumedLaunch,
-) {
+pub(crate) fn table<'a>(page: &mut TextPage, analyses: impl Iterator<Item = &'a FunctionAnalysis>) {
     let width = page.width().saturating_sub(64).max(30);
     let analyses: Vec<_> = analyses.collect();
     let table = TableBuilder::new(&analyses)
@@ -41,16 +36,11 @@ pub(crate) fn table<'a>(
             name::shorten(&name::demangle(&analysis.function.name), width)
         })
         .text("arch", |analysis| analysis.arch);
-    page.table(with_metrics(table, |analysis| analysis, launch));
+    page.table(with_metrics(table, |analysis| analysis));
 }
 
 /// Adds the tables of a sweep. `pinned` is the variant that the others are compared with.
-pub(crate) fn sweep(
-    page: &mut TextPage,
-    variants: &[SweepVariant],
-    launch: AssumedLaunch,
-    pinned: Option<usize>,
-) {
+pub(crate) fn sweep(page: &mut TextPage, variants: &[SweepVariant], pinned: Option<usize>) {
     // A sweep may vary template arguments, so a single kernel gets one table even if its name changes.
     let mut tables: Vec<(String, Vec<(usize, &FunctionAnalysis)>)> = Vec::new();
     let mut outcomes = variants.iter().flat_map(|variant| &variant.outcome);
@@ -79,7 +69,7 @@ pub(crate) fn sweep(
             let mark = if pinned == Some(index) { '●' } else { ' ' };
             format!("{:>2}{mark} {}", index + 1, variants[index].label())
         });
-        page.table(with_metrics(table, |(_, analysis)| analysis, launch));
+        page.table(with_metrics(table, |(_, analysis)| analysis));
         page.make_selectable(&rows.iter().map(|(index, _)| *index).collect::<Vec<_>>());
     }
     for (index, variant) in variants.iter().enumerate() {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::context::{ViewContext, outcome};
-use crate::engine::analysis::{AssumedLaunch, CodeAnalysis};
+use crate::engine::analysis::CodeAnalysis;
 use crate::engine::sweep;
 use crate::listing::{self, TextRole};
 use crate::model::Diagnostic;
@@ -37,9 +37,7 @@ fn function_page(analysis: &Arc<CodeAnalysis>, function: &str, width: usize) -> 
     let name = function.to_owned();
     let request = DocumentRequest::page(analysis, width, move |page, analysis, _| {
         if let Some(analyzed) = analysis.function(&name) {
-            listing::analysis::report(page, analyzed, AssumedLaunch::default(), &|at| {
-                analysis.line(at)
-            });
+            listing::analysis::report(page, analyzed, &|at| analysis.line(at));
             listing::analysis::findings(page, analyzed);
         }
         page.blank_line();
@@ -62,7 +60,7 @@ pub(super) fn sweep(context: &ViewContext, view: &mut TabView) {
         // Two columns are left for the cursor.
         let width = width.saturating_sub(2);
         let mut request = DocumentRequest::page(variants, width, move |page, variants, _| {
-            listing::analysis::sweep(page, variants, AssumedLaunch::default(), Some(pinned));
+            listing::analysis::sweep(page, variants, Some(pinned));
             Ok(())
         });
         request.inputs.setting = pinned;

@@ -1,0 +1,102 @@
+//! Words the findings about the addresses of a warp's lanes.
+
+use super::FindingExplainer;
+use crate::code::findings::{BankCure, LaneSpread};
+use crate::code::lanes::{AccessCost, AccessKind, AccessSpace, WAVEFRONT_SIZE};
+use crate::model::text;
+
+/// The message, the evidence and the help of a finding.
+pub(super) struct FindingText {
+    pub message: String,
+    pub notes: Vec<String>,
+    pub help: String,
+}
+
+fn verb(kind: AccessKind) -> &'static str {
+    if kind.is_store() { "writes" } else { "reads" }
+}
+
+impl FindingExplainer<'_> {
+    fn cost_note(&self, kind: AccessKind, cost: AccessCost) -> String {
+        format!(
+            "each request takes {}, where {} would do, for {}",
+            cost.describe(kind.space),
+            text::decimal(cost.least.ideal_per_request()),
+            self.shapes
+        )
+    }
+
+    pub(super) fn uncoalesced(
+        &self,
+        name: &str,
+        kind: AccessKind,
+        cost: AccessCost,
+        spread: LaneSpread,
+    ) -> FindingText {
+        let along_rows = "let neighbouring threads take neighbouring elements: make `threadIdx.x` the index that runs along a row, or transpose through a shared tile";
+        let (distance, help) = match spread {
+            LaneSpread::Sparse(stride) => (
+                format!("neighbouring lanes are {stride} bytes apart, and most of the bytes between are not used"),
+                "keep what is used together: one array for each field of a struct, or for each channel",
+            ),
+            LaneSpread::Rows(Some(stride)) => {
+                let stride = text::number(stride as usize);
+                (format!("neighbouring lanes are {stride} bytes apart"), along_rows)
+            }
+            LaneSpread::Rows(None) => (
+                "neighbouring lanes are a row apart; its length is a parameter, which is taken to be large".to_owned(),
+                along_rows,
+            ),
+        };
+        FindingText {
+            message: format!("{name} {} global memory without coalescing", verb(kind)),
+            notes: vec![self.cost_note(kind, cost), distance],
+            help: help.to_owned(),
+        }
+    }
+
+    pub(super) fn bank_conflict(
+        &self,
+        name: &str,
+        kind: AccessKind,
+        cost: AccessCost,
+        cure: BankCure,
+    ) -> FindingText {
+        let BankCure { row, unit, .. } = cure;
+        let change = match cure.padding {
+            Some(padding) => format!(
+                "pad each row of {row} bytes by {padding}, which for floats turns `[{}]` into `[{}]`",
+                row / 4,
+                (row + padding) / 4
+            ),
+            None => format!(
+                "swizzle the rows of {row} bytes: with columns of {unit} bytes, use `column ^ row % {}` in every access",
+                WAVEFRONT_SIZE / unit
+            ),
+        };
+        let checked = match cure.checked {
+            1 => "the array's one known access".to_owned(),
+            count => format!("the array's {count} known accesses"),
+        };
+        let unit = AccessSpace::Shared.unit();
+        let after = text::decimal_count(cure.wavefronts, unit);
+        let shape = match self.shapes.shapes.len() {
+            1 => String::new(),
+            _ => format!(" for {}", self.shapes.first_name()),
+        };
+        FindingText {
+            message: format!("{name} {} shared memory with a bank conflict", verb(kind)),
+            notes: vec![self.cost_note(kind, cost)],
+            help: format!("{change}; checked on {checked}{shape}, this one then takes {after}"),
+        }
+    }
+
+    pub(super) fn contended_atomic(&self, name: &str, kind: AccessKind, lanes: u32) -> FindingText {
+        let space = kind.space.slug();
+        FindingText {
+            message: format!("{name} has the lanes of a warp change one {space} address atomically"),
+            notes: vec![format!("{lanes} lanes take turns in each request, for {}", self.shapes)],
+            help: "combine the values first, with `__shfl_down_sync` or `cub::BlockReduce`, and let one thread do the atomic".to_owned(),
+        }
+    }
+}
