@@ -335,6 +335,21 @@ impl Instruction {
         terms.filter(move |term| range.contains(&term.range.start))
     }
 
+    /// Splits the last address, such as `[R2.64+UR4+0x8]`, into its registers and its offset.
+    pub fn address(&self) -> Option<(&str, i64)> {
+        let (inside, _) = self.text.rsplit_once('[')?.1.split_once(']')?;
+        let (registers, last) = inside.rsplit_once('+').unwrap_or(("", inside));
+        Some(parse_integer(last).map_or((inside, 0), |offset| (registers, offset)))
+    }
+
+    /// Returns the registers of the last address.
+    pub fn address_registers(&self) -> impl Iterator<Item = Register> {
+        let inside = self.text.rfind('[').unwrap_or(0)..self.text.rfind(']').unwrap_or(0);
+        let terms = self.terms.iter();
+        let terms = terms.filter(move |term| inside.contains(&term.range.start));
+        terms.flat_map(|term| term.registers(RegisterAccess::Read))
+    }
+
     /// Returns the registers that an operand names. A register range gives only its first.
     pub fn registers_in(&self, operand: usize) -> impl Iterator<Item = Register> {
         self.terms_of(operand)
@@ -422,4 +437,14 @@ impl Register {
         let number = self.number + step;
         Self { number, ..self }
     }
+}
+
+/// Parses an integer operand like `-0x10`.
+pub(super) fn parse_integer(text: &str) -> Option<i64> {
+    let digits = text.trim_start_matches('-').strip_prefix("0x")?;
+    let number = u64::from_str_radix(digits, 16).ok()? as i64;
+    Some(match text.starts_with('-') {
+        true => number.wrapping_neg(),
+        false => number,
+    })
 }

@@ -115,16 +115,6 @@ fn instruction(line: &str) -> Option<Instruction> {
     })
 }
 
-/// Parses an integer operand like `-0x10`.
-pub(super) fn number(text: &str) -> Option<i64> {
-    let digits = text.trim_start_matches('-').strip_prefix("0x")?;
-    let number = u64::from_str_radix(digits, 16).ok()? as i64;
-    Some(match text.starts_with('-') {
-        true => number.wrapping_neg(),
-        false => number,
-    })
-}
-
 fn finish(routine: &mut Routine) {
     let labels = routine.labels.iter().map(|it| (&*it.name, it.at)).collect();
     for instruction in &mut routine.instructions {

@@ -34,34 +34,29 @@ fn about<'a>(result: &'a Value, kernel: &str) -> Vec<&'a Value> {
 }
 
 /// Builds the slow kernel of a pair and its fixed twin, and returns the names of the cubins.
-fn build_pair(project: &Project, name: &str, flags: &str) -> String {
+fn build_pair(project: &Project, name: &str) -> String {
     if name != "call" {
-        project.nvidia("nvcc", &format!("-cubin -arch=sm_90a {flags} {name}.cu"));
+        project.nvidia("nvcc", &format!("-cubin -arch=sm_90a -lineinfo {name}.cu"));
         return format!("{name}.cubin");
     }
-    for (side, lto) in [("slow", ""), ("fixed", "-dlto")] {
-        let flags = format!("-arch=sm_90 {flags} {lto}");
-        project.nvidia(
-            "nvcc",
-            &format!("{flags} -DNAME=call_{side} -dc call.cu call_slope.cu"),
-        );
-        project.nvidia(
-            "nvcc",
-            &format!("{flags} -dlink -cubin call.o call_slope.o -o {side}.cubin"),
+    for (side, lto) in [("slow", "off"), ("fixed", "on")] {
+        let options = format!("--arch 90 --lineinfo -D NAME=call_{side} --lto {lto}");
+        project.json(
+            &format!("link call.cu call_slope.cu {options} -o {side}.cubin"),
+            0,
         );
     }
     "slow.cubin fixed.cubin".to_owned()
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "the objects of nvcc have other names")]
 fn each_timed_fault_is_named_on_its_line_and_no_fixed_twin_has_a_finding() {
     let project = Project::new();
     project.copy("kernels/timed");
     let results: Value = serde_json::from_slice(&project.read("results.json")).unwrap();
     for pair in items(&results, "pairs") {
         let name = text(pair, "name");
-        let files = build_pair(&project, name, "-lineinfo");
+        let files = build_pair(&project, name);
         let expected = TIMED_FAULTS.iter().find(|(fault, _)| *fault == name);
         assert_eq!(
             expected.is_some(),
@@ -86,7 +81,7 @@ fn each_timed_fault_is_named_on_its_line_and_no_fixed_twin_has_a_finding() {
             }
         }
     }
-    let tuned = build_pair(&project, "tuned", "-lineinfo");
+    let tuned = build_pair(&project, "tuned");
     assert_eq!(
         items(&project.json(&format!("analyze {tuned}"), 0), "diagnostics"),
         [Value::Null; 0]
@@ -157,13 +152,13 @@ fn a_bank_conflict_comes_with_the_padding_that_cures_it() {
     };
     let floats = [
         "takes 32 wavefronts, where 1 would do",
-        "`[32]` into `[33]`",
+        "`[33]` in place of `[32]`",
         "then takes 1 wavefront",
     ];
     assert_has(&help("bank_conflict_of_floats"), &floats);
     let matrices = [
         "where 4 would do",
-        "each row of 128 bytes by 16",
+        "16 bytes of padding after every 128",
         "then takes 4 wavefronts",
     ];
     assert_has(&help("bank_conflict_of_matrices"), &matrices);

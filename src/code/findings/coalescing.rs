@@ -55,6 +55,7 @@ fn judge(facts: &RoutineFacts, access: &MemoryAccess, usage: &LineUsage) -> Opti
     let used: u32 = sectors.iter().map(used_of_sector).sum();
     let step = step_of(samples);
     let is_swept = step.is_some_and(|step| step < SECTOR_SIZE);
+    let is_stepped = step.is_some_and(|step| step <= LINE_SIZE);
     let is_sparse = !is_swept && 2 * used <= sectors.len() as u32 * SECTOR_SIZE;
     let is_scattered = count.ratio() >= MIN_SCATTERED_RATIO && lines.len() >= MIN_SCATTERED_LINES;
 
@@ -65,13 +66,18 @@ fn judge(facts: &RoutineFacts, access: &MemoryAccess, usage: &LineUsage) -> Opti
         // runs along the row.
         let line = usage.get(&(addresses[0] / LINE_SIZE))?;
         let is_row_used = line.count_ones() >= access.kind.bytes + 12;
-        let is_moved_along =
-            step.is_some_and(|step| step <= LINE_SIZE) || moves_with_block(samples);
-        (is_scattered && (is_row_used || is_moved_along)).then_some(LaneSpread::Rows(None))?
+        let is_moved_along = is_stepped || moves_with_block(samples);
+        (is_scattered && (is_row_used || is_moved_along)).then_some(LaneSpread::Rows {
+            length: None,
+            is_swept: is_stepped,
+        })?
     } else if is_sparse && stride <= LINE_SIZE {
         LaneSpread::Sparse(stride)
     } else {
-        (is_scattered || is_sparse).then_some(LaneSpread::Rows(Some(stride)))?
+        (is_scattered || is_sparse).then_some(LaneSpread::Rows {
+            length: Some(stride),
+            is_swept: is_stepped,
+        })?
     };
     // Sectors that are used later on are in L1 by then.
     let weight = if is_sparse { 1.0 } else { 0.5 } * SECTOR_WEIGHT;

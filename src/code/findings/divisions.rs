@@ -22,8 +22,12 @@ pub(super) fn find(facts: &RoutineFacts) -> Vec<CodeFinding> {
         let cycle = routine.loop_at(at)?;
         let is_memory_bound = *is_memory_bound.get(&cycle.header)?;
         let is_divisor_fixed = reciprocal.is_some_and(|it| is_invariant(facts, cycle, it));
-        // The cure for any other operation costs precision, and gains nothing behind the memory.
-        if is_divisor_fixed || !is_memory_bound {
+        // Little is gained behind the memory, so only a cure that is a line's work is offered there.
+        let is_float = matches!(
+            operation,
+            SlowOperation::FloatDivision | SlowOperation::DoubleDivision
+        );
+        if is_float && is_divisor_fixed || !is_memory_bound {
             let pattern = SlowPattern::SlowInLoop {
                 operation,
                 is_divisor_fixed,

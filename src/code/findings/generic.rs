@@ -43,6 +43,5 @@ pub(super) fn find(facts: &RoutineFacts) -> Vec<CodeFinding> {
 
 /// Returns the name of the register that holds an instruction's address.
 fn pointer(instruction: &Instruction) -> Option<&str> {
-    let (_, address) = instruction.text.rsplit_once('[')?;
-    address.split(['.', '+', ']']).next()
+    instruction.address()?.0.split('.').next()
 }

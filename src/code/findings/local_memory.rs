@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::{CodeFinding, RoutineFacts, SlowPattern};
-use crate::code::{Instruction, OpcodeClass, Register, RegisterAccess, RegisterClass, sass};
+use crate::code::routine::parse_integer;
+use crate::code::{Instruction, OpcodeClass, Register, RegisterAccess, RegisterClass};
 
 const STACK_POINTER: Register = Register {
     class: RegisterClass::General,
@@ -61,12 +62,8 @@ fn is_local(instruction: &Instruction) -> bool {
 /// Returns the offset of an access like `STL [R1+0x18], R8`. Such a fixed slot holds a spill, an
 /// argument or a saved register.
 fn stack_slot(instruction: &Instruction) -> Option<i64> {
-    let (_, address) = instruction.text.rsplit_once('[')?;
-    let offset = address.strip_prefix("R1")?.split(']').next()?;
-    match offset.strip_prefix('+') {
-        Some(offset) => sass::number(offset),
-        None => offset.is_empty().then_some(0),
-    }
+    let (registers, offset) = instruction.address()?;
+    (registers == "R1").then_some(offset)
 }
 
 /// Returns the accesses at a run-time index into the function's own frame, the deepest first. Library
@@ -79,8 +76,7 @@ fn indexed_accesses(facts: &RoutineFacts) -> Vec<usize> {
     indexed.sort_by_key(|&at| Reverse(facts.routine.loop_at(at).map(|cycle| cycle.depth)));
     let is_in_frame = |&at: &usize| {
         let all = &facts.routine.instructions;
-        let address = usize::from(all[at].mnemonic() == "LDL");
-        let inputs = facts.inputs_of(at, all[at].registers_in(address), |_| true);
+        let inputs = facts.inputs_of(at, all[at].address_registers(), |_| true);
         let mut inputs = inputs.into_iter().chain([at]);
         inputs.any(|at| all[at].accesses(STACK_POINTER, RegisterAccess::Read))
     };
@@ -157,7 +153,7 @@ fn parameter_offset(facts: &RoutineFacts, mut at: usize, mut register: Register)
             .number
             .checked_sub(instruction.registers_in(0).next()?.number)?;
         if let Some(offset) = instruction.operand(source).strip_prefix("c[0x0][") {
-            let offset = sass::number(offset.strip_suffix(']')?)?;
+            let offset = parse_integer(offset.strip_suffix(']')?)?;
             return Some(offset + 4 * i64::from(word));
         }
         at = writer;

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::{CodeFinding, RoutineFacts, SlowPattern};
 use crate::code::lanes::{AccessAction, AccessSpace, AddressSample, MemoryAccess};
-use crate::code::{Instruction, Register, RegisterAccess, RegisterClass, sass};
+use crate::code::{Instruction, RegisterAccess};
 
 /// Elements of up to this size are narrow.
 const MAX_NARROW_SIZE: u32 = 2;
@@ -23,21 +23,19 @@ pub(super) fn pieces(facts: &RoutineFacts) -> Vec<CodeFinding> {
     let routine = facts.routine;
     let mut groups = Vec::new();
     for block in &routine.blocks {
-        let mut open: HashMap<(Register, &str, u32), Loads> = HashMap::new();
+        let mut open: HashMap<(&str, &str, u32), Loads> = HashMap::new();
         for at in block.instructions.clone() {
             let instruction = &routine.instructions[at];
-            if let Some((base, offset)) = address(instruction) {
+            let is_plain_load = instruction.mnemonic() == "LDG"
+                && !instruction.has("STRONG")
+                && instruction.operands.len() == 2;
+            if let Some((base, offset)) = instruction.address().filter(|_| is_plain_load) {
                 let key = (base, instruction.guard(), instruction.bytes_moved());
                 open.entry(key).or_default().insert(offset, at);
             }
-            let is_barrier = matches!(instruction.mnemonic(), "BAR" | "MEMBAR");
-            let is_invalidated = |&(base, guard, _): &(Register, &str, u32), _: &mut Loads| {
-                let is_guard = |register: Register| {
-                    register.class == RegisterClass::Predicate
-                        && guard.ends_with(&format!("P{}", register.number))
-                };
-                let mut written = instruction.registers(RegisterAccess::Write);
-                is_barrier || written.any(|register| register == base || is_guard(register))
+            let is_invalidated = |_: &_, loads: &mut Loads| {
+                let mut loads = loads.values().take(1).map(|&at| &routine.instructions[at]);
+                loads.any(|load| separates(instruction, load))
             };
             groups.extend(open.extract_if(is_invalidated));
         }
@@ -52,18 +50,11 @@ pub(super) fn pieces(facts: &RoutineFacts) -> Vec<CodeFinding> {
     findings
 }
 
-/// Returns the base register and the offset of a plain load like `LDG.E R0, desc[UR4][R2.64+0x8]`.
-fn address(instruction: &Instruction) -> Option<(Register, i64)> {
-    let is_plain_load = instruction.mnemonic() == "LDG" && !instruction.has("STRONG");
-    if !is_plain_load || instruction.operands.len() != 2 {
-        return None;
-    }
-    let operand = instruction.operand(1);
-    let inside = operand.rsplit('[').next()?.strip_suffix(']')?;
-    let offset = inside.split_once('+').map(|(_, offset)| offset);
-    let offset = offset.map_or(Some(0), sass::number)?;
-    let base = instruction.registers_in(1).last()?;
-    (base.class == RegisterClass::General).then_some((base, offset))
+/// Returns true if loads after an instruction cannot be merged with this one before it.
+fn separates(instruction: &Instruction, load: &Instruction) -> bool {
+    let mut written = instruction.registers(RegisterAccess::Write);
+    matches!(instruction.mnemonic(), "BAR" | "MEMBAR")
+        || written.any(|register| load.accesses(register, RegisterAccess::Read))
 }
 
 fn widest(facts: &RoutineFacts, each: u32, loads: &Loads) -> Option<CodeFinding> {

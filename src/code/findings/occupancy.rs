@@ -5,7 +5,7 @@ use crate::code::OpcodeClass;
 use crate::code::lanes::{AccessAction, AccessSpace};
 use crate::model::occupancy::{BlockRequirements, KernelOccupancy};
 
-/// The other limits must allow this many times the warps that shared memory does.
+/// Shared memory must leave at most one in this many of a multiprocessor's warps.
 const MIN_SHORTFALL: u32 = 3;
 
 pub(super) fn find(facts: &RoutineFacts) -> Vec<CodeFinding> {
@@ -18,7 +18,10 @@ fn judge(facts: &RoutineFacts) -> Option<CodeFinding> {
         |shared| KernelOccupancy::of(BlockRequirements { shared, ..block }, facts.arch);
     let actual = with_shared(block.shared)?;
     let possible = with_shared(0)?.warps;
-    if actual.warps == 0 || actual.warps * MIN_SHORTFALL > possible.min(actual.max_warps) {
+    if actual.warps == 0
+        || actual.warps * MIN_SHORTFALL > actual.max_warps
+        || 2 * actual.warps > possible
+    {
         return None;
     }
     // Asynchronous copies and tensor cores are fed from large tiles on purpose, by few warps.

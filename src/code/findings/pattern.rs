@@ -84,7 +84,11 @@ pub(crate) enum LaneSpread {
     /// Neighbouring lanes are this many bytes apart, and most of the bytes between are never used.
     Sparse(u32),
     /// Each lane is in a row of its own. The rows have this many bytes, if that is known.
-    Rows(Option<u32>),
+    Rows {
+        length: Option<u32>,
+        /// This is true if a loop takes each lane along its row.
+        is_swept: bool,
+    },
 }
 
 /// A change of a shared array's layout, which has been tried on the addresses of its accesses.

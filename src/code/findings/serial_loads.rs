@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{CodeFinding, RoutineFacts, SlowPattern};
 use crate::code::lanes::AccessKind;
-use crate::code::{CodeLoop, Instruction, OpcodeClass, Register, RegisterAccess, is_spin_wait};
+use crate::code::{CodeLoop, Instruction, OpcodeClass, RegisterAccess, is_spin_wait};
 
 /// Unrolled code must store to one address at least this often.
 const MIN_REPEATS: usize = 4;
@@ -21,14 +21,6 @@ fn orders_memory(instruction: &Instruction) -> bool {
     is_atomic
         || instruction.is_call()
         || OpcodeClass::of(instruction.mnemonic()) == OpcodeClass::Sync
-}
-
-fn address_registers(instruction: &Instruction) -> impl Iterator<Item = Register> {
-    let start = instruction.text.rfind('[').unwrap_or(0);
-    let end = instruction.text.rfind(']').unwrap_or(0);
-    let terms = instruction.terms.iter();
-    let inside = terms.filter(move |term| (start..end).contains(&term.range.start));
-    inside.flat_map(|term| term.registers(RegisterAccess::Read))
 }
 
 /// Finds a running result that is stored each time it changes.
@@ -68,7 +60,9 @@ fn store_on_every_pass(facts: &RoutineFacts, cycle: &CodeLoop) -> Option<CodeFin
     let stores = body.clone().filter(|&at| {
         is_plain(&all[at], "STG")
             && !all[at].is_guarded()
-            && !address_registers(&all[at]).any(|register| written.contains(&register))
+            && !all[at]
+                .address_registers()
+                .any(|register| written.contains(&register))
             && facts.is_unavoidable(cycle, at)
     });
     let instructions: Vec<_> = stores.collect();
@@ -108,7 +102,7 @@ fn unrolled_stores(facts: &RoutineFacts, block: std::ops::Range<usize>) -> Optio
 
 fn ends_run(instruction: &Instruction, store: &Instruction) -> bool {
     let is_written = |register| instruction.accesses(register, RegisterAccess::Write);
-    orders_memory(instruction) || address_registers(store).any(is_written)
+    orders_memory(instruction) || store.address_registers().any(is_written)
 }
 
 /// Finds a loop that ends on a value which it has just loaded, although the next addresses are known.
@@ -159,7 +153,7 @@ fn is_streamed(facts: &RoutineFacts, at: usize) -> bool {
             let starts: Vec<_> = round.filter_map(|it| it.addresses().next()).collect();
             let is_loop_loaded = facts.routine.loop_at(at).is_some_and(|cycle| {
                 let is_inside = |at: usize| facts.is_in(cycle, at);
-                let registers = address_registers(&facts.routine.instructions[at]);
+                let registers = facts.routine.instructions[at].address_registers();
                 let mut inputs = facts.inputs_of(at, registers, is_inside).into_iter();
                 inputs.any(|at| {
                     is_inside(at) && !is_index_arithmetic(&facts.routine.instructions[at])

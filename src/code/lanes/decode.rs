@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::traffic::AccessKind;
-use crate::code::sass::number;
+use crate::code::routine::parse_integer;
 use crate::code::{Instruction, OpcodeClass, Register, RegisterClass, Routine, registers};
 
 /// An instruction with any other modifier is not evaluated, because it may do something else.
@@ -383,14 +383,14 @@ impl<'a> From<StepSource<'a>> for StepInput<'a> {
 }
 
 fn input(operand: &str) -> Option<StepInput<'_>> {
-    if let Some(number) = number(operand) {
+    if let Some(number) = parse_integer(operand) {
         return Some(StepSource::Number(number).into());
     }
     let text = operand.trim_start_matches(['-', '~']);
     let text = text.strip_suffix(".reuse").unwrap_or(text);
     let source = if let Some(constant) = text.strip_prefix("c[") {
         let (bank, inside) = constant.split_once("][")?;
-        match (number(bank), address(inside)) {
+        match (parse_integer(bank), address(inside)) {
             (Some(bank), Some(place)) if place.slots.len() < 2 => StepSource::Constant {
                 bank: bank as u32,
                 index: place.slots.first().map(|&(slot, _)| slot),
@@ -426,7 +426,7 @@ fn address(inside: &str) -> Option<StepAddress> {
     let mut address = StepAddress::default();
     for part in inside.strip_suffix(']')?.split('+') {
         let (name, suffixes) = part.split_once('.').unwrap_or((part, ""));
-        if let Some(offset) = number(part) {
+        if let Some(offset) = parse_integer(part) {
             address.offset = address.offset.wrapping_add(offset as u32);
         } else if let Some(slot) = slot(name) {
             let mut suffixes = suffixes.split('.');

@@ -33,20 +33,27 @@ impl FindingExplainer<'_> {
         cost: AccessCost,
         spread: LaneSpread,
     ) -> FindingText {
-        let along_rows = "let neighbouring threads take neighbouring elements: make `threadIdx.x` the index that runs along a row, or transpose through a shared tile";
-        let (distance, help) = match spread {
-            LaneSpread::Sparse(stride) => (
-                format!("neighbouring lanes are {stride} bytes apart, and most of the bytes between are not used"),
-                "keep what is used together: one array for each field of a struct, or for each channel",
+        let distance = match spread {
+            LaneSpread::Sparse(stride) => format!(
+                "neighbouring lanes are {stride} bytes apart, and most of the bytes between are not used"
             ),
-            LaneSpread::Rows(Some(stride)) => {
-                let stride = text::number(stride as usize);
-                (format!("neighbouring lanes are {stride} bytes apart"), along_rows)
+            LaneSpread::Rows { length: Some(stride), .. } => {
+                format!("neighbouring lanes are {} bytes apart", text::number(stride as usize))
             }
-            LaneSpread::Rows(None) => (
-                "neighbouring lanes are a row apart; its length is a parameter, which is taken to be large".to_owned(),
-                along_rows,
-            ),
+            LaneSpread::Rows { .. } => {
+                "neighbouring lanes are a row apart; its length is a parameter, which is taken to be large".to_owned()
+            }
+        };
+        let help = match spread {
+            LaneSpread::Sparse(_) => {
+                "keep together what is used together: one array for each field of a struct, or for each channel"
+            }
+            LaneSpread::Rows { is_swept: true, .. } => {
+                "let neighbouring threads work along one row: give each row to a warp, or swap the roles of `threadIdx.x` and `threadIdx.y`"
+            }
+            LaneSpread::Rows { .. } => {
+                "make `threadIdx.x` the index that runs along a row; if the data must be transposed, do that in a shared tile"
+            }
         };
         FindingText {
             message: format!("{name} {} global memory without coalescing", verb(kind)),
@@ -64,11 +71,18 @@ impl FindingExplainer<'_> {
     ) -> FindingText {
         let BankCure { row, unit, .. } = cure;
         let change = match cure.padding {
-            Some(padding) => format!(
-                "pad each row of {row} bytes by {padding}, which for floats turns `[{}]` into `[{}]`",
-                row / 4,
-                (row + padding) / 4
-            ),
+            Some(padding) => {
+                let [floats, extra] = [row / 4, padding / 4];
+                let times = if extra > 1 {
+                    format!(" * {extra}")
+                } else {
+                    String::new()
+                };
+                format!(
+                    "add {padding} bytes of padding after every {row}: for floats, rows of `[{}]` in place of `[{floats}]`, or the index `i + i / {floats}{times}`",
+                    floats + extra
+                )
+            }
             None => format!(
                 "swizzle the rows of {row} bytes: with columns of {unit} bytes, use `column ^ row % {}` in every access",
                 WAVEFRONT_SIZE / unit
