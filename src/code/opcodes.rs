@@ -1,8 +1,9 @@
 //! The class and a short description of each SASS opcode. The table covers the lists in NVIDIA's
 //! CUDA Binary Utilities from Maxwell on, and the opcodes that compilers emit beyond them.
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
+
+use foldhash::HashMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum OpcodeClass {
@@ -82,13 +83,16 @@ pub(crate) fn describe_opcode(mnemonic: &str) -> Option<String> {
 /// Returns an opcode's class and description, and whether it is the uniform (`U`) variant.
 fn look_up(mnemonic: &str) -> Option<(OpcodeClass, &'static str, bool)> {
     static BY_NAME: LazyLock<HashMap<&str, (OpcodeClass, &str)>> = LazyLock::new(|| {
-        let mut by_name = HashMap::new();
+        let mut by_name = HashMap::default();
         for (class, rows) in OPCODES {
             by_name.extend(rows.iter().map(|&(name, about)| (name, (class, about))));
         }
         by_name
     });
-    let plain = mnemonic.trim_end_matches("32I").trim_end_matches('_');
+    let plain = mnemonic
+        .strip_suffix("32I")
+        .unwrap_or(mnemonic)
+        .trim_end_matches(['_']);
     let exact = BY_NAME.get(plain);
     let &(class, description) = exact.or_else(|| BY_NAME.get(plain.strip_prefix('U')?))?;
     Some((class, description, exact.is_none()))

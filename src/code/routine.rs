@@ -47,6 +47,8 @@ pub(crate) struct Instruction {
     pub text: String,
     /// The opcode with its modifiers. Any text before it is the guard predicate.
     pub opcode: Range<usize>,
+    /// The end of the opcode without its modifiers.
+    pub(super) mnemonic_end: usize,
     pub operands: Vec<Range<usize>>,
     /// The registers, labels and symbols in the operands, in text order.
     pub terms: Vec<OperandTerm>,
@@ -306,11 +308,14 @@ impl Instruction {
 
     /// Returns the opcode without its modifiers.
     pub fn mnemonic(&self) -> &str {
-        self.opcode_text().split('.').next().unwrap_or_default()
+        &self.text[self.opcode.start..self.mnemonic_end]
     }
 
     pub fn modifiers(&self) -> impl Iterator<Item = &str> + Clone {
-        self.opcode_text().split('.').skip(1)
+        // On such short text, a set of characters is found faster than a single one.
+        self.text[self.mnemonic_end..self.opcode.end]
+            .split(['.'])
+            .skip(1)
     }
 
     pub fn has(&self, modifier: &str) -> bool {
@@ -382,6 +387,8 @@ impl Instruction {
             0
         };
         let opcode = start..word_end(start);
+        let dot = text[opcode.clone()].find(['.']);
+        let mnemonic_end = dot.map_or(opcode.end, |dot| start + dot);
         let mut operands = Vec::new();
         let mut from = opcode.end;
         let mut depth = 0_usize;
@@ -399,6 +406,7 @@ impl Instruction {
         Self {
             text,
             opcode,
+            mnemonic_end,
             operands,
             ..Self::default()
         }

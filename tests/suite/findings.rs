@@ -39,8 +39,8 @@ fn build_pair(project: &Project, name: &str) -> String {
         project.nvidia("nvcc", &format!("-cubin -arch=sm_90a -lineinfo {name}.cu"));
         return format!("{name}.cubin");
     }
-    for (side, lto) in [("slow", "off"), ("fixed", "on")] {
-        let options = format!("--arch 90 --lineinfo -D NAME=call_{side} --lto {lto}");
+    for (side, lto) in [("slow", "--no-lto"), ("fixed", "--lto")] {
+        let options = format!("--arch 90 --lineinfo -D NAME=call_{side} {lto}");
         project.json(
             &format!("link call.cu call_slope.cu {options} -o {side}.cubin"),
             0,

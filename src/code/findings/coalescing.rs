@@ -17,7 +17,8 @@ const MIN_SCATTERED_LINES: usize = 16;
 const MIN_SCATTERED_RATIO: f64 = 4.0;
 
 /// The bytes of each cache line that the wasteful accesses of one block touch, as a bit mask.
-type LineUsage = HashMap<u32, u128>;
+/// They are listed for all accesses together under the size 0, and for those of each size.
+type LineUsage = HashMap<(u32, u32), u128>;
 
 pub(super) fn find(facts: &RoutineFacts) -> Vec<CodeFinding> {
     let wasteful = facts.accesses().filter(|access| {
@@ -29,7 +30,10 @@ pub(super) fn find(facts: &RoutineFacts) -> Vec<CodeFinding> {
         let bytes = u128::MAX >> (LINE_SIZE - access.kind.bytes);
         for sample in facts.lanes.samples(access).iter().filter(|it| it.is_round) {
             for address in sample.addresses() {
-                *usage.entry(address / LINE_SIZE).or_default() |= bytes << (address % LINE_SIZE);
+                for size in [0, access.kind.bytes] {
+                    *usage.entry((address / LINE_SIZE, size)).or_default() |=
+                        bytes << (address % LINE_SIZE);
+                }
             }
         }
     }
@@ -49,7 +53,7 @@ fn judge(facts: &RoutineFacts, access: &MemoryAccess, usage: &LineUsage) -> Opti
     let lines: HashSet<_> = addresses.iter().map(|it| it / LINE_SIZE).collect();
     let sectors: HashSet<_> = addresses.iter().map(|it| it / SECTOR_SIZE).collect();
     let used_of_sector = |sector: &u32| {
-        let line = usage.get(&(sector / 4)).copied().unwrap_or(0);
+        let line = usage.get(&(sector / 4, 0)).copied().unwrap_or(0);
         ((line >> (sector % 4 * SECTOR_SIZE)) as u32).count_ones()
     };
     let used: u32 = sectors.iter().map(used_of_sector).sum();
@@ -64,8 +68,8 @@ fn judge(facts: &RoutineFacts, access: &MemoryAccess, usage: &LineUsage) -> Opti
     let spread = if cost.has_unknown_stride {
         // In `x[i * incx]` the stride may well be 1. It is a row's length only if some other index
         // runs along the row.
-        let line = usage.get(&(addresses[0] / LINE_SIZE))?;
-        let is_row_used = line.count_ones() >= access.kind.bytes + 12;
+        let line = usage.get(&(addresses[0] / LINE_SIZE, access.kind.bytes))?;
+        let is_row_used = line.count_ones() >= 4 * access.kind.bytes;
         let is_moved_along = is_stepped || moves_with_block(samples);
         (is_scattered && (is_row_used || is_moved_along)).then_some(LaneSpread::Rows {
             length: None,

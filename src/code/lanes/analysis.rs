@@ -90,7 +90,7 @@ pub(crate) fn last_thread_axis(routine: &Routine) -> usize {
     let reads = routine
         .instructions
         .iter()
-        .filter(|it| it.text.contains("SR_TID."));
+        .filter(|it| it.operand(1).starts_with("SR_TID."));
     let axes = reads.filter_map(|it| "XYZ".find(it.text.chars().next_back()?));
     axes.max().unwrap_or(0)
 }

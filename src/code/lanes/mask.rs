@@ -21,10 +21,12 @@ impl ThreadMask {
         }))
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         *self == Self::NONE
     }
 
+    #[inline]
     pub fn without(self, other: Self) -> Self {
         Self(std::array::from_fn(|warp| self.0[warp] & !other.0[warp]))
     }
@@ -57,6 +59,7 @@ pub(crate) fn lanes_of(mut lanes: u32) -> impl Iterator<Item = usize> + Clone {
 impl BitAnd for ThreadMask {
     type Output = Self;
 
+    #[inline]
     fn bitand(self, other: Self) -> Self {
         Self(std::array::from_fn(|warp| self.0[warp] & other.0[warp]))
     }
@@ -65,6 +68,7 @@ impl BitAnd for ThreadMask {
 impl BitOr for ThreadMask {
     type Output = Self;
 
+    #[inline]
     fn bitor(self, other: Self) -> Self {
         Self(std::array::from_fn(|warp| self.0[warp] | other.0[warp]))
     }

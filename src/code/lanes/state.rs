@@ -35,6 +35,7 @@ pub(super) struct PathState {
     /// After a branch on data, any of the threads may be missing until the block with this rank.
     pub uncertain_until: Option<usize>,
     pub predicates: [Rc<LaneCondition>; PREDICATE_COUNT],
+    has_guarded_values: bool,
     pages: Vec<Rc<[RegisterSlot; PAGE_SIZE]>>,
 }
 
@@ -75,6 +76,7 @@ impl PathState {
             threads,
             uncertain_until: None,
             predicates: std::array::from_fn(|_| Rc::clone(&unknown)),
+            has_guarded_values: false,
             pages: vec![page; slots.div_ceil(PAGE_SIZE)],
         }
     }
@@ -84,6 +86,7 @@ impl PathState {
     }
 
     pub fn set(&mut self, index: usize, slot: RegisterSlot) {
+        self.has_guarded_values |= slot.guarded.is_some();
         let old = self.slot(index);
         let is_plain = old.guarded.is_none() && slot.guarded.is_none();
         if !is_plain || !old.value.is_same_as(&slot.value) {
@@ -104,6 +107,9 @@ impl PathState {
 
     /// Takes the values that were written under a guard, on a path where that guard holds.
     pub fn assume(&mut self, guard: &GuardKey) {
+        if !self.has_guarded_values {
+            return;
+        }
         for index in 0..self.pages.len() * PAGE_SIZE {
             if let Some((key, value)) = &self.slot(index).guarded
                 && key.is_same_as(guard)

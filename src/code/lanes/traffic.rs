@@ -187,7 +187,7 @@ pub(super) fn split_sectors(from: &WarpValues, to: &WarpValues, lanes: u32) -> u
     let is_split = |&lane: &usize| {
         let is_other_half =
             |other: usize| from[other] == from[lane] ^ 16 && to[other] != to[lane] ^ 16;
-        from[lane] & 16 != 0 && lanes_of(lanes).any(is_other_half)
+        from[lane] & !to[lane] & 16 != 0 && lanes_of(lanes).any(is_other_half)
     };
     lanes_of(lanes).filter(is_split).count() as u32
 }

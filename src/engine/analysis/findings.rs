@@ -17,21 +17,21 @@ pub(crate) fn count_minor_findings<'a>(
     keys.len()
 }
 
-/// Returns a finding's code, its line, and its function if it is not shared with others.
-fn key_of(finding: &Diagnostic, symbol: &str) -> (DiagnosticCode, Option<String>, Option<String>) {
-    let line = finding.location.as_ref().map(ToString::to_string);
-    let is_per_function = line.is_none() || finding.code == DiagnosticCode::SpillInLoop;
-    (
-        finding.code,
-        line,
-        is_per_function.then(|| name::demangle(symbol)),
-    )
+/// Returns a finding's code, and the place that one edit would change.
+fn key_of(finding: &Diagnostic, symbol: &str) -> (DiagnosticCode, String) {
+    let place = match &finding.location {
+        Some(_) if finding.code == DiagnosticCode::SpillInLoop => name::demangle(symbol),
+        Some(location) => location.to_string(),
+        None => name::family(&name::demangle(symbol)),
+    };
+    (finding.code, place)
 }
 
 /// Returns each finding once, warnings and then the heaviest first, with the index of the first analysis that has it.
 ///
 /// One edit fixes a line for every architecture, template instance and caller, so these share one
-/// finding. Spills, which depend on the whole function, and findings with no line are per function.
+/// finding. Spills, which depend on the whole function, are per function. With no line,
+/// the instances of a template share a finding.
 pub(crate) fn distinct_findings<'a>(
     analyses: impl IntoIterator<Item = &'a FunctionAnalysis>,
 ) -> Vec<(usize, Diagnostic)> {
@@ -43,14 +43,17 @@ pub(crate) fn distinct_findings<'a>(
         for found in &analysis.findings {
             let finding = &found.diagnostic;
             let key = key_of(finding, symbol);
-            let is_per_function = key.2.is_some();
             let first = *seen.entry(key).or_insert(distinct.len());
             match distinct.get_mut(first) {
                 None => {
                     distinct.push((index, finding.clone()));
                     shares.push(found.share);
                 }
-                Some((_, earlier)) if is_per_function || earlier.symbols.contains(symbol) => {}
+                Some((_, earlier))
+                    if earlier
+                        .symbols
+                        .iter()
+                        .any(|it| name::stable(it) == name::stable(symbol)) => {}
                 Some((_, earlier)) => earlier.symbols.push(symbol.clone()),
             }
         }
