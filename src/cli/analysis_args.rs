@@ -4,12 +4,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::inspect_args::CommonFileArgs;
+use super::inspect_args::{CommonFileArgs, parse_block};
 use crate::code::OpcodeSearch;
 use crate::engine::analysis::AssumedLaunch;
 use crate::engine::sweep::SweepAxis;
 use crate::model::Arch;
-use crate::model::launch::threads_of;
 
 #[derive(Args)]
 pub(super) struct LaunchArgs {
@@ -97,20 +96,14 @@ pub(super) struct SnapshotArgs {
     /// Only code for this architecture [default: all]
     #[arg(long)]
     pub arch: Option<Arch>,
+    /// Also store what the rules sectors and wavefronts need; this disassembles all the code
+    #[arg(long)]
+    pub accesses: bool,
+    /// The shape of every kernel's block [default: from its bounds, or the thread indices that it uses]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_block, requires = "accesses")]
+    pub block: Option<[u32; 3]>,
     #[command(flatten)]
     pub common: CommonFileArgs,
-}
-
-fn parse_block(text: &str) -> Result<[u32; 3], &'static str> {
-    const SYNTAX: &str = "expected one to three sizes, such as 256 or 32,8";
-    let mut shape = [1; 3];
-    for (axis, size) in text.split(',').enumerate() {
-        *shape.get_mut(axis).ok_or(SYNTAX)? = size.trim().parse().map_err(|_| SYNTAX)?;
-    }
-    let threads = threads_of(shape);
-    threads
-        .map(|_| shape)
-        .ok_or("a block has 1 to 1024 threads, and at most 64 along z")
 }
 
 fn parse_rows(text: &str) -> Result<[usize; 2], &'static str> {

@@ -202,7 +202,6 @@ fn page(analyses: &Analyses, sources: &SourceTexts) -> TextPage {
     let all = analyses.iter().map(|(_, function)| function);
     if analyses.len() > MAX_REPORTS {
         listing::analysis::table(&mut page, all);
-        page.blank_line();
         let hint = "--function NAME shows one function's loops, lines and occupancy.";
         page.paragraph(TextRole::Faint, hint);
     } else {

@@ -17,7 +17,7 @@ macro_rules! demo_files {
     ($($name:literal),*) => { [$(($name, include_bytes!(concat!("../../assets/demo/", $name)))),*] };
 }
 
-const FILES: [(&str, &[u8]); 12] = demo_files![
+const FILES: [(&str, &[u8]); 13] = demo_files![
     "advance.cu",
     "drag.fatbin",
     "wind.o",
@@ -29,7 +29,8 @@ const FILES: [(&str, &[u8]); 12] = demo_files![
     "project/src/gemm.cuh",
     "project/src/norm.cuh",
     "project/src/dense.cu",
-    "project/src/blur.cu"
+    "project/src/blur.cu",
+    "project/src/transpose.cu"
 ];
 
 /// The number of files at the start of [`FILES`] that are the inputs of the demo's link.
@@ -67,7 +68,7 @@ pub(super) fn run(arguments: DemoArgs) -> CommandResult {
     let project = dir.join("project");
     let is_generated = write_compile_commands(&project, &Toolchain::find(&tools.choice())?)?;
     if let Some(is_generated) = is_generated.filter(|_| open::has_terminal() && !arguments.link) {
-        let kernel = project.join("src/gemm.cuh");
+        let kernel = project.join("src/transpose.cu");
         let greeting = format!("Edit {} and save", kernel.display());
         let mut linking = arguments.linking;
         linking.build.project = Some(project.join("build"));
@@ -100,7 +101,7 @@ fn write_compile_commands(
     let Some(nvcc) = toolchain.toolkits().find_map(|t| t.nvcc.as_ref()) else {
         return Ok(None);
     };
-    let entries = ["dense.cu", "blur.cu"].map(|name| {
+    let entries = ["dense.cu", "blur.cu", "transpose.cu"].map(|name| {
         let source = format!("../src/{name}");
         let object = format!("CMakeFiles/layers.dir/src/{name}.o");
         let line = format!("{PROJECT_FLAGS} -c {source} -o {object}");

@@ -121,6 +121,11 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
     let mut comparison =
         messages::with_stages(&toolkit, |context| compare(sides, filter, context))??;
     diagnostics.extend(comparison.scope.notes.iter().cloned());
+    let measured = messages::with_stages(&toolkit, |context| {
+        comparison.measure_accesses(&arguments.fail_on, arguments.block, context)
+    })?;
+    // The rules report each function that was not measured, so this only adds the cause.
+    diagnostics.extend(measured.err().map(as_warning));
 
     let differing = comparison.worst_first();
     let (shown, hidden) = match arguments.top {
@@ -132,10 +137,8 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
         false => comparison.compute_diffs(shown, context),
     })?;
     // A failed line diff is only a warning, because the verdicts do not depend on it.
-    diagnostics.extend(diffed.err().map(|problem| Diagnostic {
-        severity: Severity::Warning,
-        ..problem
-    }));
+    diagnostics.extend(diffed.err().map(as_warning));
+    diagnostics.dedup();
     let rules = Vec::from_iter(arguments.fail_on.iter().map(|rule| rule.check(&comparison)));
     diagnostics.extend(rules.iter().flat_map(RuleResult::to_diagnostics));
     let checked = (comparison.checked_count(), "function");
@@ -158,6 +161,13 @@ pub(super) fn run(arguments: &DiffArgs) -> CommandResult {
     match CommandStatus::of(&diagnostics).fail_if(is_guard && !verdict.is_pass()) {
         CommandStatus::Success => Ok(printed.map(|()| CommandStatus::Success)?),
         status => Ok(status),
+    }
+}
+
+fn as_warning(problem: Diagnostic) -> Diagnostic {
+    Diagnostic {
+        severity: Severity::Warning,
+        ..problem
     }
 }
 

@@ -10,6 +10,7 @@ use crate::engine::compare::RegressionRule;
 use crate::inspect::size::SizeAxis;
 use crate::inspect::sort::SortColumn;
 use crate::inspect::{CodeFile, EntryRef};
+use crate::model::launch::threads_of;
 use crate::model::{Arch, CodeKind};
 
 #[derive(Args)]
@@ -169,8 +170,8 @@ pub(super) struct DiffArgs {
     /// The new file, or a command after --. If OLD is a snapshot of several files, name all of them
     #[arg(required_unless_present = "command")]
     pub new: Vec<PathBuf>,
-    /// Exit with 1 on this: change, added, removed, or growth in registers, spills, stack, shared, size and
-    /// so on. Thresholds look like registers+4, size+5% or 'registers>64'
+    /// Exit with 1 on this: change, added, removed, or growth in registers, spills, stack, shared, size,
+    /// sectors, wavefronts and so on. Thresholds look like registers+4, size+5% or 'registers>64'
     #[arg(
         long,
         value_name = "RULE",
@@ -178,6 +179,10 @@ pub(super) struct DiffArgs {
         conflicts_with = "open"
     )]
     pub fail_on: Vec<RegressionRule>,
+    /// The shape of every kernel's block, for the rules sectors and wavefronts [default: from its bounds,
+    /// or the thread indices that it uses]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_block, requires = "fail_on")]
+    pub block: Option<[u32; 3]>,
     /// Print a comment for a pull request
     #[arg(long, conflicts_with_all = ["json", "open"])]
     pub markdown: bool,
@@ -204,4 +209,16 @@ pub(super) struct DiffArgs {
     pub json: bool,
     #[command(flatten)]
     pub sources: SourceArgs,
+}
+
+pub(super) fn parse_block(text: &str) -> Result<[u32; 3], &'static str> {
+    const SYNTAX: &str = "expected one to three sizes, such as 256 or 32,8";
+    let mut shape = [1; 3];
+    for (axis, size) in text.split(',').enumerate() {
+        *shape.get_mut(axis).ok_or(SYNTAX)? = size.trim().parse().map_err(|_| SYNTAX)?;
+    }
+    let threads = threads_of(shape);
+    threads
+        .map(|_| shape)
+        .ok_or("a block has 1 to 1024 threads, and at most 64 along z")
 }

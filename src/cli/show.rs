@@ -12,7 +12,7 @@ use super::opened_files::{self, EntryPosition, OpenedFiles};
 use super::result::{CommandResult, EarlyExit};
 use super::signals::InterruptListener;
 use crate::api::Toolkit;
-use crate::engine::analysis::SourceTexts;
+use crate::engine::analysis::{AssumedLaunch, SourceTexts, analyze_accesses};
 use crate::engine::{DeviceCode, RequestedCode};
 use crate::inspect::find::FunctionMatch;
 use crate::inspect::{EntryPurpose, EntryRef, ReadError, choose};
@@ -150,7 +150,8 @@ fn with_source(
     notes: &mut Vec<Diagnostic>,
 ) -> Result<String, Diagnostic> {
     let code = DeviceCode::of_entry(entry);
-    let mut routines = code.routines(&code.select(function)?, context)?;
+    let functions = code.select(function)?;
+    let mut routines = code.routines(&functions, context)?;
     let sources = SourceTexts::default();
     for routine in &mut routines {
         sources.trim_toolkit_lines(routine);
@@ -165,7 +166,13 @@ fn with_source(
         let note = Diagnostic::new(Severity::Note, DiagnosticCode::NoSourceLines, message);
         notes.push(note.help("build it with -lineinfo, which changes no instruction"));
     }
-    let listing = listing::interleaved(&routines, &|place| sources.line(place));
+    let listing = listing::interleaved(&routines, &|place| sources.line(place), &|routine| {
+        let function = functions.iter().find(|it| it.name == routine.name)?;
+        let launch = AssumedLaunch::default();
+        Some(analyze_accesses(
+            function, routine, entry.arch, launch, &sources,
+        ))
+    });
     Ok(listing)
 }
 

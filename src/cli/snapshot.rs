@@ -44,7 +44,11 @@ pub(super) fn run(arguments: &SnapshotArgs) -> CommandResult {
             ..DiffFilter::default()
         };
         let snapshot = messages::with_stages(&toolkit, |context| {
-            CodeSnapshot::of(Arc::new(file), filter, None, context)
+            let mut snapshot = CodeSnapshot::of(Arc::new(file), filter, None, context)?;
+            if arguments.accesses {
+                snapshot.measure_accesses(arguments.block, context)?;
+            }
+            Ok::<_, Diagnostic>(snapshot)
         })??;
         match inputs::is_dash(&arguments.output) {
             true => messages::print_code(snapshot.to_text().as_bytes())?,

@@ -6,7 +6,7 @@ use super::analysis::{self, AssumedLaunch, FunctionAnalysis, SourceTexts};
 use super::compare::CodeComparison;
 pub(crate) use super::sweep_axis::SweepAxis;
 use super::sweep_axis::{AxisValue, BuildChange};
-use super::{BuildOptions, BuildRequest, DeviceCode};
+use super::{BuildOptions, BuildRequest};
 use crate::inspect::find;
 use crate::inspect::index::SymbolName;
 use crate::model::{Diagnostic, DiagnosticCode, FunctionSymbol, Severity, text};
@@ -143,9 +143,8 @@ fn build(
         let mut names = wanted.iter();
         names.any(|(name, _)| *name.mangled == function.name)
     };
-    let code = DeviceCode::of_cubin(&cubin);
-    let analyses =
-        analysis::analyze_functions(&code, &is_wanted, launch, &SourceTexts::default(), context)?;
+    let sources = SourceTexts::of(&output);
+    let analyses = analysis::analyze_output(&output, &is_wanted, launch, false, &sources, context)?;
     let mut warnings = output.diagnostics;
     warnings.retain(|one| {
         one.severity == Severity::Warning || one.code == DiagnosticCode::OptionNotApplied

@@ -1,12 +1,14 @@
 //! Builds the listings of CUDA source, Tile IR and SASS.
 
-use super::analysis::loop_summary;
+use super::analysis::{access_notes, loop_summary};
 use super::highlight::SyntaxGrammar;
 use super::machine::{self, ListedRoutine, SassRows};
 use super::rows::ListingStyle;
 use super::{Listing, TextRole};
 use crate::code::{self, CodeSourceLine, InstructionMix, LoopWork, Routine, WaitFinder};
+use crate::engine::analysis::AnalyzedAccess;
 use crate::format::tile_ir;
+use crate::model::launch::BlockShapes;
 use crate::model::text;
 use crate::source;
 
@@ -92,10 +94,12 @@ fn annotate(listing: &mut Listing, listed: &ListedRoutine) {
 pub(crate) fn interleaved(
     routines: &[Routine],
     line_of: &dyn Fn(&CodeSourceLine) -> Option<String>,
+    accesses_of: &dyn Fn(&Routine) -> Option<(BlockShapes, Vec<AnalyzedAccess>)>,
 ) -> String {
     let mut lines = Vec::new();
     for routine in routines {
         let waits = WaitFinder::new(routine);
+        let accesses = accesses_of(routine);
         let mut last = None;
         for (at, instruction) in routine.instructions.iter().enumerate() {
             for label in routine.labels_at(at) {
@@ -111,6 +115,11 @@ pub(crate) fn interleaved(
             let mut line = machine::line(instruction);
             if instruction.is_spill {
                 line += "  // spill";
+            }
+            if let Some((shapes, accesses)) = &accesses {
+                for note in access_notes(shapes, accesses, instruction.offset) {
+                    line += &format!("  // {}", note.text);
+                }
             }
             if let Some(wait) = machine::describe_wait(routine, &waits, at) {
                 line += &format!("  // {wait}");

@@ -239,6 +239,7 @@ pub(crate) struct SideBySide {
 
 /// The rows of the three columns that belong to one instruction.
 pub(super) struct InstructionRows {
+    pub offset: u32,
     pub sass_row: usize,
     pub ptx_row: Option<usize>,
     /// The source file and row of the instruction, from the innermost inlined function outwards.

@@ -7,9 +7,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::analysis::is_worse_access;
 use super::rows::InstructionRows;
 use super::{Listing, SassRows, SideBySide, code, readable};
 use crate::code::{LineCost, Routine};
+use crate::engine::analysis::AnalyzedAccess;
 use crate::format::ptx;
 
 /// The indices of the three columns.
@@ -66,6 +68,7 @@ impl SideBySide {
             }
             let ptx_row = ptx_line.and_then(ptx_row);
             instructions.push(InstructionRows {
+                offset: instruction.offset,
                 sass_row,
                 ptx_row,
                 places,
@@ -94,6 +97,28 @@ impl SideBySide {
     pub fn first_row(&self) -> usize {
         let first = self.instructions.iter().find(|it| !it.places.is_empty());
         first.map_or(0, |first| first.sass_row)
+    }
+
+    /// Returns the worst access of each row of a source file, with what was inlined into the row.
+    pub fn worst_accesses<'a>(
+        &self,
+        source: usize,
+        accesses: &'a [AnalyzedAccess],
+    ) -> BTreeMap<usize, &'a AnalyzedAccess> {
+        let mut by_row = BTreeMap::new();
+        for access in accesses {
+            let all = &self.instructions;
+            let Ok(at) = all.binary_search_by_key(&access.offset, |it| it.offset) else {
+                continue;
+            };
+            for &(_, row) in all[at].places.iter().filter(|place| place.0 == source) {
+                let worst = by_row.entry(row).or_insert(access);
+                if is_worse_access(access, worst) {
+                    *worst = access;
+                }
+            }
+        }
+        by_row
     }
 
     /// Returns all rows that come from the same source line as `row`. `source` is the visible file.

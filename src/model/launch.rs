@@ -79,6 +79,10 @@ impl BlockShapes {
         self.origin != ShapeOrigin::ThreadIndices && sizes.all(|size| size == self.threads())
     }
 
+    pub fn names(&self) -> Vec<String> {
+        self.shapes.iter().map(shape_name).collect()
+    }
+
     pub fn first_name(&self) -> String {
         self.shapes.first().map(shape_name).unwrap_or_default()
     }
@@ -122,7 +126,7 @@ impl ShapeOrigin {
 /// Formats the shapes like `blocks of 32×8 and 16×16 threads (from the launch bounds)`.
 impl fmt::Display for BlockShapes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names = text::list(self.shapes.iter().map(shape_name), 4);
+        let names = text::list(self.names(), 4);
         write!(f, "blocks of {names} threads ({})", self.origin.describe())
     }
 }

@@ -29,10 +29,12 @@ pub(crate) enum MetricVisibility {
     Wide,
     /// The metric appears only in reports and JSON.
     NoTable,
+    /// The metric needs disassembly, so it appears only where code has been analyzed.
+    Analysis,
 }
 
 #[rustfmt::skip]
-pub(crate) const METRICS: [Metric; 9] = [
+pub(crate) const METRICS: [Metric; 11] = [
     Metric {
         key: "registers", slug: "registers", heading: "regs", label: ("registers", ""),
         min_width: MetricVisibility::Narrowest, weight: 4, is_additive: false, of: |r| r.registers,
@@ -80,6 +82,16 @@ pub(crate) const METRICS: [Metric; 9] = [
         min_width: MetricVisibility::Wide, weight: 0, is_additive: false, of: |r| r.max_threads,
         set: |r, n| r.max_threads = Some(n),
     },
+    Metric {
+        key: "extra_sectors", slug: "sectors", heading: "sectors", label: ("extra sectors", ""),
+        min_width: MetricVisibility::Analysis, weight: 6, is_additive: true, of: |r| r.extra_sectors,
+        set: |r, n| r.extra_sectors = Some(n),
+    },
+    Metric {
+        key: "extra_wavefronts", slug: "wavefronts", heading: "wavefronts", label: ("extra wavefronts", ""),
+        min_width: MetricVisibility::Analysis, weight: 6, is_additive: true, of: |r| r.extra_wavefronts,
+        set: |r, n| r.extra_wavefronts = Some(n),
+    },
 ];
 
 /// A metric that two versions of a function both record, with different values.
@@ -97,6 +109,10 @@ impl Metric {
     pub fn within(reach: MetricVisibility) -> impl Iterator<Item = Self> + Clone {
         let all = METRICS.into_iter();
         all.filter(move |metric| metric.min_width <= reach)
+    }
+
+    pub fn needs_analysis(&self) -> bool {
+        self.min_width == MetricVisibility::Analysis
     }
 
     /// Returns every name that flags accept: the metric's own, its heading and its JSON key.

@@ -139,6 +139,12 @@ pub(crate) struct ResourceUsage {
     pub max_threads: Option<u32>,
     /// Spills are read from the log of ptxas, or from the marks that a recent ptxas leaves.
     pub spills: Option<SpillBytes>,
+    /// The sectors beyond the ideal, summed over the global accesses. Only an analysis fills it in.
+    #[serde(skip)]
+    pub extra_sectors: Option<u32>,
+    /// The wavefronts beyond the ideal, summed over the shared accesses. Only an analysis fills it in.
+    #[serde(skip)]
+    pub extra_wavefronts: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

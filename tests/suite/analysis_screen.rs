@@ -1,7 +1,8 @@
 //! Reading SASS, findings, sweeps and the instruction filter in the workbench.
 
+use crate::access_metrics::TILE;
 use crate::support::terminal::{ESCAPE, Terminal};
-use crate::support::{Project, assert_has};
+use crate::support::{Project, assert_has, codes, items};
 
 const SIZE: (u16, u16) = (140, 40);
 
@@ -87,7 +88,7 @@ fn a_finding_leads_to_its_line_and_goes_with_the_edit() {
         .point_at("accidental-double", 0)
         .press("\r")
         .wait_for("◂ accidental-double");
-    assert_has(&terminal.snapshot(), &["instr spill", "% n] * 0.1;"]);
+    assert_has(&terminal.snapshot(), &["instr spill cost", "% n] * 0.1;"]);
     project.edit("spills.cu", "0.1;", "0.1f;");
     terminal
         .wait_while("accidental-double")
@@ -120,13 +121,73 @@ fn a_sweep_lists_its_variants_and_diffs_two() {
     terminal.press(ESCAPE).wait_for("2● N=3");
 }
 
+fn row_with(screen: &str, words: &str) -> String {
+    let row = screen.lines().find(|row| row.contains(words));
+    row.unwrap_or_else(|| panic!("{screen}")).to_owned()
+}
+
 #[test]
-fn the_demo_has_a_finding_to_mend() {
+fn the_sass_of_a_binary_has_the_cost_of_each_access_and_the_block() {
+    let project = Project::new();
+    project.write("k.cu", TILE);
+    project.nvidia("nvcc", "-cubin -arch=sm_90 k.cu");
+    let mut terminal = Terminal::start(&project, "k.cubin", SIZE);
+    terminal.wait_for("1 function").press("/tile\r");
+    let screen = terminal.press("\r").wait_for("would do").snapshot();
+    assert_has(&row_with(&screen, "/*0000*/"), &["blocks of 256 and 128"]);
+    assert_has(&row_with(&screen, " STS "), &["32 wavefronts, 1 would do"]);
+    assert_has(&row_with(&screen, " LDG."), &["4 sectors"]);
+}
+
+/// With blocks of 32 by 8 threads, as is likely, the lanes of a warp would share no bank.
+const SLOW_AS_LAUNCHED: &str =
+    "__device__ float pick(float (*tile)[32]) { return tile[threadIdx.y][threadIdx.x]; }
+__global__ void narrow(float *p) {
+    __shared__ float tile[32][32];
+    tile[threadIdx.y][threadIdx.x] = p[threadIdx.y];
+    __syncthreads();
+    p[threadIdx.y] = pick(tile + (threadIdx.y ^ 1) - threadIdx.y);
+}
+void run(float *p) { narrow<<<1, dim3(1, 32)>>>(p); }";
+
+#[test]
+fn a_link_takes_its_block_from_the_launch_as_analyze_and_sweep_do() {
+    let project = Project::new();
+    project.write("k.cu", SLOW_AS_LAUNCHED);
+    let set = "version = 2\narch = 'sm_90'\nlto = true\ninputs = ['k.cu']";
+    project.write("set.toml", set);
+    let analysis = project.json("analyze set.toml -f narrow", 0);
+    assert!(codes(&analysis).contains(&"bank-conflict"));
+    let sweep = project.json("sweep set.toml --vary lto=on,off", 0);
+    for variant in items(&sweep, "variants") {
+        for field in ["block", "extra_wavefronts"] {
+            assert_eq!(
+                variant["functions"][0][field],
+                analysis["functions"][0][field]
+            );
+        }
+    }
+    let mut terminal = Terminal::start(&project, "set.toml", SIZE);
+    terminal.wait_for("✓ linked").wait_until_idle();
+    assert_has(&terminal.snapshot(), &["bank-conflict"]);
+    let screen = terminal.press("2").wait_for("32×").snapshot();
+    assert_has(&row_with(&screen, "float pick("), &["32×"]);
+    assert_has(&row_with(&screen, "= pick("), &["32×"]);
+}
+
+#[test]
+fn the_demo_leads_from_a_bank_conflict_to_the_edit_that_removes_it() {
     let project = Project::new();
     let mut terminal = Terminal::start(&project, "demo", SIZE);
-    terminal.wait_for("accidental-double").wait_for("norm.cuh:");
-    project.edit("fatscope-demo/project/src/norm.cuh", "1e-6)", "1e-6f)");
+    let screen = terminal.wait_for("bank-conflict").snapshot();
+    assert_has(&screen, &["transpose.cu:10", "`[32]`", "`[33]`"]);
+    assert_has(&row_with(&screen, "= tile[x][y]"), &["32×"]);
     terminal
-        .wait_while("accidental-double")
-        .wait_for("✓ compiled");
+        .point_at("= tile[x][y]", 0)
+        .wait_for("the worst access takes 32 wavefronts, 1 would do");
+
+    let source = "fatscope-demo/project/src/transpose.cu";
+    project.edit(source, "tile[32][32]", "tile[32][33]");
+    terminal.wait_while("bank-conflict").wait_for("✓ compiled");
+    assert_has(&row_with(&terminal.snapshot(), "= tile[x][y]"), &[" 1×"]);
 }

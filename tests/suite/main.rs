@@ -3,6 +3,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod access_metrics;
 mod accesses;
 mod analysis_screen;
 mod analyze;

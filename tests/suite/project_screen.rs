@@ -214,9 +214,13 @@ fn a_device_link_opens_as_a_link_set_with_its_sources() {
 }
 
 #[test]
-fn the_demo_opens_its_project() {
+fn the_demos_project_has_template_kernels() {
     let project = Project::new();
     let mut terminal = Terminal::start(&project, "demo", SIZE);
+    terminal
+        .wait_for("✓ compiled")
+        .point_at("dense.cu", 0)
+        .press("\r");
     terminal
         .wait_for("✓ compiled")
         .wait_for("tiled_gemm<·, ·, ·>");

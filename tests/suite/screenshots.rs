@@ -134,8 +134,8 @@ fn regenerate_the_import() {
     take(&project, &mut terminal, "import", DARK);
 }
 
-/// The demo's project, built, and open on a template kernel.
-fn built_demo(size: (u16, u16)) -> (Project, Terminal) {
+/// The demo's project, built, and open on one of its files.
+fn built_demo(file: &str, size: (u16, u16)) -> (Project, Terminal) {
     let project = Project::new();
     project.run("demo ..").assert_status(0);
     let folder = project.path("");
@@ -146,7 +146,7 @@ fn built_demo(size: (u16, u16)) -> (Project, Terminal) {
     cmake("-G Ninja -B build");
     cmake("--build build");
     drop(cmake);
-    let mut terminal = Terminal::start(&project, "src/gemm.cuh", size);
+    let mut terminal = Terminal::start(&project, file, size);
     terminal
         .wait_for("Trust this project?")
         .press("y")
@@ -157,21 +157,10 @@ fn built_demo(size: (u16, u16)) -> (Project, Terminal) {
 #[test]
 #[ignore = "rewrites screenshots/, and needs rsvg-convert and the DejaVu fonts"]
 fn regenerate_the_project() {
-    let (project, mut terminal) = built_demo((150, 34));
+    let (project, mut terminal) = built_demo("src/gemm.cuh", (150, 34));
     terminal.wait_for("/*0010*/").press(&"j".repeat(19));
     take(&project, &mut terminal, "project", DARK);
 
-    terminal
-        .point_at("accidental-double", 0)
-        .press("\r")
-        .wait_for("◂ accidental-double");
-    take(&project, &mut terminal, "finding", DARK);
-    project.edit("src/norm.cuh", "1e-6)", "1e-6f)");
-    terminal
-        .wait_while("accidental-double")
-        .press("7")
-        .wait_for("- cvt");
-    take(&project, &mut terminal, "finding-fixed", DARK);
     terminal
         .point_at("float, 128, 8", 0)
         .press("V\x15maxrregcount=32,64,none\r")
@@ -183,9 +172,23 @@ fn regenerate_the_project() {
 }
 
 #[test]
+#[ignore = "rewrites screenshots/, and needs rsvg-convert and the DejaVu fonts"]
+fn regenerate_the_finding() {
+    let (project, mut terminal) = built_demo("src/transpose.cu", (150, 34));
+    terminal
+        .point_at("bank-conflict", 0)
+        .press("\r")
+        .wait_for("◂ bank-conflict");
+    take(&project, &mut terminal, "finding", DARK);
+    project.edit("src/transpose.cu", "tile[32][32]", "tile[32][33]");
+    terminal.wait_while("bank-conflict");
+    take(&project, &mut terminal, "finding-fixed", DARK);
+}
+
+#[test]
 #[ignore = "rewrites screenshots/, and needs rsvg-convert, ImageMagick and the DejaVu fonts"]
 fn regenerate_the_animation() {
-    let (project, mut terminal) = built_demo((140, 26));
+    let (project, mut terminal) = built_demo("src/transpose.cu", (140, 26));
     let mut frames = Vec::new();
     let mut frame = |terminal: &Terminal, hundredths: u32, caption: &str| {
         let file = format!(".frame-{}.png", frames.len());
@@ -193,24 +196,24 @@ fn regenerate_the_animation() {
         frames.push(format!("( -delay {hundredths} {file} -flatten -splice 0x34 -annotate +0+8 '{caption}' +repage )"));
     };
     terminal
-        .point_at("accidental-double", 0)
+        .point_at("bank-conflict", 0)
         .press("\r")
-        .wait_for("◂ accidental-double")
+        .wait_for("◂ bank-conflict")
         .snapshot();
     frame(
         &terminal,
         350,
-        "A finding, on its line and its instructions",
+        "A bank conflict: 32 wavefronts, where 1 would do",
     );
-    project.edit("src/norm.cuh", "1e-6)", "1e-6f)");
-    terminal.wait_while("accidental-double").snapshot();
+    project.edit("src/transpose.cu", "tile[32][32]", "tile[32][33]");
+    terminal.wait_while("bank-conflict").snapshot();
     frame(
         &terminal,
         350,
-        "In the editor, 1e-6 becomes 1e-6f. After the save, the finding is gone",
+        "In the editor, [32] becomes [33]. After the save, the conflict is gone",
     );
-    terminal.press("7").wait_for("- cvt").snapshot();
-    frame(&terminal, 400, "The diff has the instructions that went");
+    terminal.press("7").wait_for("132").snapshot();
+    frame(&terminal, 400, "The diff has the new length of a row");
     let style = "-background #16181d -fill #d7dae0 -font DejaVu-Sans -pointsize 18 -gravity south";
     let arguments = format!(
         "{} {} -loop 0 -layers optimize",

@@ -5,6 +5,6 @@ set(CMAKE_CUDA_ARCHITECTURES 80 90)
 set(CMAKE_CUDA_STANDARD 17)
 project(layers CUDA)
 
-add_library(layers STATIC src/dense.cu src/blur.cu)
+add_library(layers STATIC src/dense.cu src/blur.cu src/transpose.cu)
 target_compile_definitions(layers PRIVATE NDEBUG)
 target_compile_options(layers PRIVATE -O3 --use_fast_math)

@@ -281,7 +281,7 @@ impl<'a> AnalysisJson<'a> {
             spill_bytes_with_inlined: if_known(line.inclusive.spill_bytes),
         });
         Self {
-            function: FunctionJson::linked(&analysis.function, analysis.arch),
+            function: FunctionJson::linked(&analysis.function, analysis.arch).with_analysis(),
             mix: (&profile.mix).into(),
             unknown_opcodes: profile.mix.unknown_opcodes(),
             uses_dynamic_shared: match analysis.dynamic_shared {

@@ -147,7 +147,10 @@ impl<'a> From<&'a SymbolChange> for Row<'a> {
 
 impl<'a> From<&'a SymbolChange> for FunctionChangeJson<'a> {
     fn from(change: &'a SymbolChange) -> Self {
-        let [old, new] = change.resources().map(MetricsJson);
+        let is_analyzed = change.has_measured_accesses();
+        let [old, new] = change
+            .resources()
+            .map(|it| MetricsJson::new(it, is_analyzed));
         let (lines_added, lines_removed) = change.max_lines();
         let before = change.sides[0].as_ref();
         Self {

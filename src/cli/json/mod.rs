@@ -27,7 +27,8 @@ use serde::{Serialize, Serializer};
 use crate::engine::BuildOutput;
 use crate::inspect::EntryRef;
 use crate::model::{
-    self, Arch, CodeKind, Linkage, METRICS, ResourceUsage, Version, name, occupancy, text,
+    self, Arch, CodeKind, Linkage, Metric, MetricVisibility, ResourceUsage, Version, name,
+    occupancy, text,
 };
 use verdict::VerdictJson;
 
@@ -217,9 +218,15 @@ impl<'a> FunctionJson<'a> {
             linkage: linkage.slug(),
             kind: kind.slug(),
             arch,
-            metrics: MetricsJson(*resources),
+            metrics: MetricsJson::new(*resources, false),
             largest_block: occupancy::largest_block(resources).filter(|_| kernel),
         }
+    }
+
+    /// Adds the metrics that only an analysis fills in.
+    pub fn with_analysis(mut self) -> Self {
+        self.metrics.reach = MetricVisibility::Analysis;
+        self
     }
 
     /// Sets the kind, which otherwise follows from whether the function has machine code.
@@ -229,11 +236,25 @@ impl<'a> FunctionJson<'a> {
     }
 }
 
-pub(super) struct MetricsJson(pub ResourceUsage);
+pub(super) struct MetricsJson {
+    resources: ResourceUsage,
+    reach: MetricVisibility,
+}
+
+impl MetricsJson {
+    pub fn new(resources: ResourceUsage, is_analyzed: bool) -> Self {
+        let reach = match is_analyzed {
+            true => MetricVisibility::Analysis,
+            false => MetricVisibility::NoTable,
+        };
+        Self { resources, reach }
+    }
+}
 
 impl Serialize for MetricsJson {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(METRICS.iter().map(|m| (m.key, (m.of)(&self.0))))
+        let metrics = Metric::within(self.reach);
+        serializer.collect_map(metrics.map(|m| (m.key, (m.of)(&self.resources))))
     }
 }
 

@@ -60,8 +60,7 @@ impl CodeAnalysis {
         Ok(Self::new(analyses, &sources))
     }
 
-    /// Analyzes the user's functions, or only the named one. Line information may take a second
-    /// link, so it is added only if there are findings or `needs_lines` is set.
+    /// Analyzes the user's functions, or only the named one.
     pub fn of_link(
         output: &BuildOutput,
         only: Option<&str>,
@@ -74,39 +73,8 @@ impl CodeAnalysis {
             Some(only) => name::stable(&function.name) == *only,
             None => is_user_function(function),
         };
-        let Some(result) = &output.product else {
-            return Ok(Self::default());
-        };
-        let code = DeviceCode::of_result(result);
-        let mut analyses = Vec::new();
-        if !needs_lines {
-            analyses = analyze_functions(
-                &code,
-                &is_wanted,
-                AssumedLaunch::default(),
-                &sources,
-                context,
-            )?;
-        }
-        if needs_lines
-            || analyses
-                .iter()
-                .any(|analysis| !analysis.findings.is_empty())
-        {
-            let with_lines = code_with_source_lines(output, context).filter(|other| {
-                !Arc::ptr_eq(other, result) && DeviceCode::of_result(other).has_same_code(&code)
-            });
-            if needs_lines || with_lines.is_some() {
-                let code = DeviceCode::of_result(with_lines.as_ref().unwrap_or(result));
-                analyses = analyze_functions(
-                    &code,
-                    &is_wanted,
-                    AssumedLaunch::default(),
-                    &sources,
-                    context,
-                )?;
-            }
-        }
+        let launch = AssumedLaunch::default();
+        let analyses = analyze_output(output, &is_wanted, launch, needs_lines, &sources, context)?;
         Ok(Self::new(analyses, &sources))
     }
 
@@ -124,5 +92,38 @@ impl CodeAnalysis {
     pub fn finding_at(&self, function: &str, offset: u32) -> Option<DiagnosticCode> {
         let marks = self.marks.get(&*name::stable(function))?;
         marks.get(&offset).copied()
+    }
+}
+
+/// Analyzes the wanted functions of a build's output. Line information may take a second link, so it is
+/// added only if `needs_lines` is set, if there are findings, or if it may lead to a kernel's launch.
+pub(crate) fn analyze_output(
+    output: &BuildOutput,
+    is_wanted: &(dyn Fn(&FunctionSymbol) -> bool + Sync),
+    launch: AssumedLaunch,
+    needs_lines: bool,
+    sources: &SourceTexts,
+    context: ToolContext,
+) -> Result<Vec<FunctionAnalysis>, Diagnostic> {
+    let Some(result) = &output.product else {
+        return Ok(Vec::new());
+    };
+    let code = DeviceCode::of_result(result);
+    let analyze = |code: &DeviceCode| analyze_functions(code, is_wanted, launch, sources, context);
+    let mut without_lines = None;
+    if !needs_lines && !sources.may_have_launches() {
+        let analyses = analyze(&code)?;
+        if analyses.iter().all(|analysis| analysis.findings.is_empty()) {
+            return Ok(analyses);
+        }
+        without_lines = Some(analyses);
+    }
+    let with_lines = code_with_source_lines(output, context).filter(|other| {
+        !Arc::ptr_eq(other, result) && DeviceCode::of_result(other).has_same_code(&code)
+    });
+    match (with_lines, without_lines) {
+        (Some(other), _) => analyze(&DeviceCode::of_result(&other)),
+        (None, Some(analyses)) => Ok(analyses),
+        (None, None) => analyze(&code),
     }
 }

@@ -1,14 +1,13 @@
 //! Analyzes the functions of one cubin.
 
-use std::sync::Arc;
-
 use super::SourceTexts;
+use super::accesses::{AccessTotals, AnalyzedAccess, place_accesses};
 use super::launch::{AssumedLaunch, KernelResources};
 use crate::code::findings::{self, RoutineFacts};
-use crate::code::lanes::{AccessCost, AccessKind, LaneAnalysis};
-use crate::code::{CodeSourceLine, DataFlow, DynamicSharedUse, Routine, RoutineProfile};
+use crate::code::lanes::LaneAnalysis;
+use crate::code::{DataFlow, DynamicSharedUse, Routine, RoutineProfile};
 use crate::engine::DeviceCode;
-use crate::explain::findings::{ExplainedFinding, FindingExplainer, FindingSources};
+use crate::explain::findings::{ExplainedFinding, FindingExplainer};
 use crate::model::launch::BlockShapes;
 use crate::model::occupancy::{BlockRequirements, KernelOccupancy};
 use crate::model::{Arch, Diagnostic, FunctionSymbol};
@@ -33,14 +32,6 @@ pub(crate) struct FunctionAnalysis {
     pub dynamic_shared: DynamicSharedUse,
     /// This is `None` for a device function, or if a link can still change the resources.
     block: Option<BlockRequirements>,
-}
-
-pub(crate) struct AnalyzedAccess {
-    pub offset: u32,
-    pub kind: AccessKind,
-    pub cost: Option<AccessCost>,
-    /// The innermost line of the user's own files, followed by the lines that call it.
-    pub source_lines: Arc<[CodeSourceLine]>,
 }
 
 /// What all functions of one cubin have in common.
@@ -125,13 +116,16 @@ impl CubinAnalyzer<'_> {
             found = explainer.explain(findings::find(&facts));
         }
         let (minor_findings, findings) = found.into_iter().partition(ExplainedFinding::is_minor);
+        let accesses = place_accesses(routine, &lanes, self.sources);
+        let mut measured = function.clone();
+        AccessTotals::new(routine, &accesses).write_to(&mut measured.resources);
         FunctionAnalysis {
-            function: function.clone(),
+            function: measured,
             arch: self.arch,
             profile: RoutineProfile::new(routine, values.live_counts().as_deref(), &is_cold),
             launch: self.launch,
             shapes,
-            accesses: self.accesses(routine, &lanes),
+            accesses,
             findings,
             minor_findings,
             can_identify_spills: function.resources.spills.is_some(),
@@ -139,24 +133,6 @@ impl CubinAnalyzer<'_> {
             dynamic_shared: resources.dynamic_shared,
             block,
         }
-    }
-
-    fn accesses(&self, routine: &Routine, lanes: &LaneAnalysis) -> Vec<AnalyzedAccess> {
-        let mut accesses = Vec::with_capacity(lanes.accesses.len());
-        for access in &lanes.accesses {
-            let instruction = &routine.instructions[access.instruction];
-            let chain = &instruction.source_lines;
-            accesses.push(AnalyzedAccess {
-                offset: instruction.offset,
-                kind: access.kind,
-                cost: access.cost,
-                source_lines: match self.sources.innermost_own(chain) {
-                    0 => Arc::clone(chain),
-                    own => chain[own..].into(),
-                },
-            });
-        }
-        accesses
     }
 }
 

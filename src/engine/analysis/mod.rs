@@ -1,5 +1,6 @@
 //! Analyzes machine code: the profile, occupancy and findings of each function.
 
+mod accesses;
 mod code_analysis;
 mod findings;
 mod function_analysis;
@@ -7,11 +8,10 @@ mod launch;
 mod source_lines;
 mod sources;
 
-pub(crate) use code_analysis::CodeAnalysis;
+pub(crate) use accesses::{AccessTotals, AnalyzedAccess, analyze_accesses};
+pub(crate) use code_analysis::{CodeAnalysis, analyze_output};
 pub(crate) use findings::{count_minor_findings, distinct_findings};
-pub(crate) use function_analysis::{
-    AnalyzedAccess, FunctionAnalysis, analyze_functions, is_user_function,
-};
+pub(crate) use function_analysis::{FunctionAnalysis, analyze_functions, is_user_function};
 pub(crate) use launch::AssumedLaunch;
 pub(crate) use source_lines::routine_with_ptx;
 pub(crate) use sources::SourceTexts;

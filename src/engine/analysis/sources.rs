@@ -120,6 +120,13 @@ impl<'a> SourceTexts<'a> {
         }
     }
 
+    /// Returns true if a source of the build, or one of its headers, launches a kernel.
+    pub(super) fn may_have_launches(&self) -> bool {
+        let compiled = self.output.iter().flat_map(|output| output.sources());
+        let mut texts = compiled.flat_map(|source| source.texts());
+        texts.any(|(_, text)| text.contains("<<<"))
+    }
+
     /// Returns the blocks with which a kernel's own file launches it, if they are all constants.
     pub fn launched_blocks(&self, kernel: &Routine) -> Option<Vec<[u32; 3]>> {
         let file = &kernel.instructions.first()?.source_lines.last()?.file;

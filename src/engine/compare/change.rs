@@ -109,9 +109,30 @@ impl SymbolChange {
         items.find(|item| item.is_from_snapshot)
     }
 
+    /// Returns the metrics of both sides. Old sectors and wavefronts for another block are left out.
     pub fn resources(&self) -> [ResourceUsage; 2] {
         let resources = self.map_sides(|item| item.resources);
-        resources.map(Option::unwrap_or_default)
+        let [mut old, new] = resources.map(Option::unwrap_or_default);
+        if self.differing_blocks().is_some() {
+            old.extra_sectors = None;
+            old.extra_wavefronts = None;
+        }
+        [old, new]
+    }
+
+    pub fn has_measured_accesses(&self) -> bool {
+        let mut items = self.sides.iter().flatten();
+        items.any(|item| item.access_basis.is_some())
+    }
+
+    /// Returns the blocks for which the accesses of each side were measured, if they differ.
+    pub(super) fn differing_blocks(&self) -> Option<[&str; 2]> {
+        let [Some(old), Some(new)] = &self.sides else {
+            return None;
+        };
+        let old = &old.access_basis.as_ref()?.blocks;
+        let new = &new.access_basis.as_ref()?.blocks;
+        (old != new).then_some([old, new])
     }
 
     pub fn deltas(&self) -> Vec<MetricDelta> {

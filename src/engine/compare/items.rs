@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use regex::Regex;
 
+use super::access_metrics::AccessBasis;
 use super::scope::{CodeForm, DiffScope};
 use super::tile_ir_text;
 use crate::code;
@@ -44,6 +45,8 @@ pub(crate) struct ComparedSymbol {
     /// The size of its SASS or PTX in bytes.
     pub(super) size: usize,
     pub resources: ResourceUsage,
+    /// This is `None` unless its sectors and wavefronts have been measured.
+    pub(super) access_basis: Option<Arc<AccessBasis>>,
     pub(super) digests: SymbolDigests,
     /// A digest that is equal for equal code under another name.
     pub(super) nameless_code: Digest,
@@ -80,6 +83,7 @@ impl ComparedSymbol {
             entry_names: Digest::default(),
             size: 0,
             resources: ResourceUsage::default(),
+            access_basis: None,
             digests,
             nameless_code: Digest::default(),
             fatbin: 0,

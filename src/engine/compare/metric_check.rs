@@ -1,12 +1,13 @@
 //! Applies a rule about one metric to each function. What cannot be compared is never a pass.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
+use super::access_metrics::FIRST_MEASURED_SM;
 use super::items::{ComparedSymbol, short_name};
 use super::{ChangeStatus, CodeComparison, SymbolChange};
 use crate::format::data::{Digest, DigestScheme};
 use crate::model::occupancy::RESERVED_SHARED;
-use crate::model::{Arch, CodeKind, Metric};
+use crate::model::{Arch, CodeKind, Metric, text};
 
 const ONLY_PTX: &str =
     "add --sass to check only the machine code, or build SASS for that architecture too";
@@ -18,6 +19,15 @@ const NO_BOUND: &str = "guard `frame` in its place, or use the new build as the 
 const NEW_FORM: &str =
     "name an architecture of the baseline with --arch, or use the new build as the baseline";
 const NO_BASELINE: &str = "use a ceiling such as 'registers>64', which needs no baseline, or use the new build as the baseline";
+const TOO_OLD: &str = "name an architecture from sm_70 on with --arch";
+const NO_DISASSEMBLY: &str =
+    "install nvdisasm with `fatscope setup`, or name a toolkit that has it";
+const NOT_IN_SNAPSHOT: &str = "write the snapshot again with `fatscope snapshot --accesses`";
+const OTHER_BLOCK: &str = "give both sides the same --block, or use the new build as the baseline";
+const UNKNOWN_ACCESSES: &str =
+    "look at them with `fatscope analyze`, and then use the new build as the baseline";
+const UNKNOWN_UNDER_CEILING: &str =
+    "guard its growth in place of a ceiling, which accepts the unknown accesses of the baseline";
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Threshold {
@@ -53,6 +63,8 @@ pub(super) struct MetricCheck<'a> {
     newest_sass: HashMap<(usize, usize, Digest, u32), u32>,
     /// The removed function with the lowest value on each architecture, of all and of each name.
     lowest_removed: HashMap<(Arch, Option<Digest>), (u32, &'a str)>,
+    /// The architectures on which a function was removed, each with whether its value is missing.
+    removals: HashSet<(Arch, bool)>,
 }
 
 impl<'a> MetricCheck<'a> {
@@ -63,6 +75,7 @@ impl<'a> MetricCheck<'a> {
             threshold,
             newest_sass: HashMap::default(),
             lowest_removed: HashMap::default(),
+            removals: HashSet::default(),
         };
         for change in comparison.functions.iter().chain(&comparison.on_new_forms) {
             for (side, item) in change.sides.iter().enumerate() {
@@ -77,10 +90,13 @@ impl<'a> MetricCheck<'a> {
             }
         }
         for change in comparison.functions.iter().chain(&comparison.on_new_forms) {
-            if let [Some(old), None] = &change.sides
-                && let Value::Known(value) = check.value(0, old)
-            {
-                let arch = comparison.scope.new_form(old.form()).1;
+            let [Some(old), None] = &change.sides else {
+                continue;
+            };
+            let arch = comparison.scope.new_form(old.form()).1;
+            let value = check.value(0, old);
+            check.removals.insert((arch, value == Value::NotRecorded));
+            if let Value::Known(value) = value {
                 let removed = (value, old.name.as_str());
                 for name in [None, Some(old.key)] {
                     let lowest = check.lowest_removed.entry((arch, name)).or_insert(removed);
@@ -127,6 +143,90 @@ impl<'a> MetricCheck<'a> {
     }
 
     pub fn of(&self, change: &SymbolChange) -> MetricResult {
+        let result = self.of_values(change);
+        match &change.sides[1] {
+            Some(new) if self.metric.needs_analysis() && new.has_machine_code() => {
+                self.of_accesses(change, new, result)
+            }
+            _ => result,
+        }
+    }
+
+    /// Corrects the result for sectors or wavefronts, whose sums cover only the accesses that are known.
+    fn of_accesses(
+        &self,
+        change: &SymbolChange,
+        new: &ComparedSymbol,
+        result: MetricResult,
+    ) -> MetricResult {
+        use MetricResult::{Broken, Holds, Unchecked};
+        let label = self.metric.label.0;
+        let has_ceiling = matches!(self.threshold, Threshold::Ceiling(_));
+        let old = change.sides[0].as_ref();
+        let removed = |is_missing| self.removals.contains(&(new.arch, is_missing));
+        let has_no_baseline = old.is_none() && !removed(true) && !removed(false);
+        if !has_ceiling && (change.status == ChangeStatus::Same || has_no_baseline) {
+            return Holds;
+        }
+        let Some(basis) = &new.access_basis else {
+            return self.not_measured(new);
+        };
+        let unknown = basis.unknown(self.metric);
+        let unknown_words = format!("the cost of {} is unknown", accesses(unknown));
+        if unknown == 0 && (self.metric.of)(&new.resources) == Some(0) {
+            return Holds;
+        }
+        if has_ceiling {
+            return match result {
+                Broken(_) => result,
+                _ if unknown > 0 => Unchecked(unknown_words, UNKNOWN_UNDER_CEILING),
+                _ => result,
+            };
+        }
+        let mut unknown_before = 0;
+        if let Some(old) = old.filter(|old| old.has_machine_code()) {
+            let Some(basis) = &old.access_basis else {
+                return self.not_measured(old);
+            };
+            unknown_before = basis.unknown(self.metric);
+        }
+        if let Some([old, new]) = change.differing_blocks() {
+            let message = format!("its {label} are for blocks of {new}, and the old for {old}");
+            return Unchecked(message, OTHER_BLOCK);
+        }
+        let lacks_value = |item: &ComparedSymbol| {
+            item.access_basis.is_some() && (self.metric.of)(&item.resources).is_none()
+        };
+        match result {
+            Broken(_) => result,
+            _ if unknown > unknown_before || lacks_value(new) => Unchecked(
+                format!("{unknown_words}, against {unknown_before} before"),
+                UNKNOWN_ACCESSES,
+            ),
+            _ if old.is_some_and(lacks_value) => {
+                Unchecked(format!("the old {label} are unknown"), UNKNOWN_ACCESSES)
+            }
+            Holds if old.is_none() && removed(true) => Unchecked(
+                format!("it may replace a removed function whose {label} are unknown"),
+                UNKNOWN_ACCESSES,
+            ),
+            _ => result,
+        }
+    }
+
+    fn not_measured(&self, item: &ComparedSymbol) -> MetricResult {
+        let label = self.metric.label.0;
+        let (reason, help) = if item.arch.sm < FIRST_MEASURED_SM {
+            ("are not worked out before sm_70", TOO_OLD)
+        } else if item.is_from_snapshot {
+            ("are not in the snapshot", NOT_IN_SNAPSHOT)
+        } else {
+            ("need its disassembly", NO_DISASSEMBLY)
+        };
+        MetricResult::Unchecked(format!("its {label} {reason}"), help)
+    }
+
+    fn of_values(&self, change: &SymbolChange) -> MetricResult {
         use MetricResult::{Broken, Holds, Unchecked};
         let Some(item) = &change.sides[1] else {
             return Holds;
@@ -254,5 +354,12 @@ impl<'a> MetricCheck<'a> {
             Threshold::Growth(max) => new.saturating_sub(old) > max,
             Threshold::Percent(max) => f64::from(new) * 100.0 > f64::from(old) * (100.0 + max),
         }
+    }
+}
+
+fn accesses(count: u32) -> String {
+    match count {
+        1 => "1 access".to_owned(),
+        _ => format!("{} accesses", text::number(count as usize)),
     }
 }

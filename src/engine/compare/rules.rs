@@ -85,6 +85,14 @@ impl RegressionRule {
         matches!(self.condition, Condition::Metric(..))
     }
 
+    pub(super) fn needs_analysis(&self) -> bool {
+        matches!(self.condition, Condition::Metric(metric, _) if metric.needs_analysis())
+    }
+
+    pub(super) fn is_ceiling(&self) -> bool {
+        matches!(self.condition, Condition::Metric(_, Threshold::Ceiling(_)))
+    }
+
     pub fn check<'a>(&'a self, comparison: &'a CodeComparison) -> RuleResult<'a> {
         let mut result = RuleResult {
             rule: self,
@@ -150,10 +158,9 @@ impl RegressionRule {
                 }
             }
         }
-        let has_ceiling = matches!(self.condition, Condition::Metric(_, Threshold::Ceiling(_)));
         if forbids_any && scope.has_opaque_changes {
             result.add_violation(None, "opaque entries changed".to_owned());
-        } else if scope.has_opaque_changes || (has_ceiling && scope.has_opaque_code) {
+        } else if scope.has_opaque_changes || (self.is_ceiling() && scope.has_opaque_code) {
             let message = "some entries are opaque, so their functions are not known".to_owned();
             result.add_unchecked(
                 None,

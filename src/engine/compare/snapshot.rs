@@ -7,6 +7,7 @@ use std::fmt::Write;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::access_metrics::{self, AccessBasis};
 use super::items::{self, ComparedSymbol, DigestPurpose, SymbolDigests};
 use super::scope::{CodeForm, DiffFilter, DiffScope, FileContents, KINDS};
 use crate::format::data::{Digest, DigestScheme};
@@ -64,6 +65,15 @@ impl CodeSnapshot {
         })
     }
 
+    /// Adds the sectors and wavefronts of every function, which takes its disassembly.
+    pub fn measure_accesses(
+        &mut self,
+        block: Option<[u32; 3]>,
+        context: ToolContext,
+    ) -> Result<(), Diagnostic> {
+        access_metrics::measure(&self.file, &mut self.items, block, context)
+    }
+
     /// Returns true for a snapshot of version 1, which has no code from the data beside a fatbin.
     pub fn is_of_version_1(&self) -> bool {
         self.scheme == DigestScheme::Snapshot1
@@ -103,7 +113,12 @@ impl CodeSnapshot {
             let names = BTreeSet::from_iter(items.iter().map(|item| name::stable(&item.name)));
             (items[0].member.clone(), names)
         });
-        let keys = METRICS.map(|metric| metric.key).join("\t");
+        let has_accesses = self.items.iter().any(|item| item.access_basis.is_some());
+        let mut keys = Vec::from_iter(stored_metrics(has_accesses).map(|metric| metric.key));
+        if has_accesses {
+            keys.extend(AccessBasis::COLUMNS);
+        }
+        let keys = keys.join("\t");
         let mut text = format!("{SIGNATURE} {VERSION}\nfigures\t{keys}\n");
         for (kind, arch) in &self.contents.forms {
             _ = writeln!(text, "has\t{}\t{arch}", kind.slug());
@@ -114,7 +129,9 @@ impl CodeSnapshot {
         for digest in &self.contents.tile_ir {
             _ = writeln!(text, "tileir\t{digest}");
         }
-        text.extend(modules.into_iter().map(module_text));
+        for items in modules {
+            text += &module_text(items, has_accesses);
+        }
         format!("{text}end\t{}\n", checksum(text.lines()))
     }
 
@@ -180,7 +197,12 @@ fn unescaped(field: &str) -> Option<String> {
     serde_json::from_str(&format!("\"{field}\"")).ok()
 }
 
-fn module_text(mut items: Vec<&ComparedSymbol>) -> String {
+fn stored_metrics(has_accesses: bool) -> impl Iterator<Item = Metric> {
+    let all = METRICS.into_iter();
+    all.filter(move |metric| has_accesses || !metric.needs_analysis())
+}
+
+fn module_text(mut items: Vec<&ComparedSymbol>, has_accesses: bool) -> String {
     items.sort_by_cached_key(|item| {
         let entry = (item.kind, item.arch, item.entry);
         let name = name::stable(&item.name);
@@ -203,7 +225,15 @@ fn module_text(mut items: Vec<&ComparedSymbol>) -> String {
                 _ = writeln!(text, "variable\t{name}\t{}", item.digests.code);
                 continue;
             }
-            let values = METRICS.map(|metric| text::or_dash((metric.of)(&item.resources)));
+            let mut values = Vec::new();
+            for metric in stored_metrics(has_accesses) {
+                values.push(text::or_dash((metric.of)(&item.resources)));
+            }
+            if let Some(basis) = &item.access_basis {
+                values.extend(basis.to_fields());
+            } else if has_accesses {
+                values.extend(AccessBasis::COLUMNS.map(|_| "-".to_owned()));
+            }
             let values = values.join("\t");
             _ = writeln!(text, "function\t{name}\t{}\t{values}", item.digests.code);
         }
@@ -215,8 +245,10 @@ fn module_text(mut items: Vec<&ComparedSymbol>) -> String {
 struct Reader {
     contents: FileContents,
     items: Vec<ComparedSymbol>,
-    /// The metric of each column, or `None` for one that a later release added.
+    /// The metric of each column, or `None` for any other, such as one that a later release added.
     columns: Vec<Option<Metric>>,
+    /// The position of each of [`AccessBasis::COLUMNS`].
+    basis_columns: [Option<usize>; 3],
     member: Option<Arc<str>>,
     modules: usize,
     /// A template with the fields that all items of the current entry share.
@@ -234,6 +266,8 @@ impl Reader {
             ["figures", ref keys @ ..] => {
                 let metric_of = |key: &&str| METRICS.into_iter().find(|metric| metric.key == *key);
                 self.columns = keys.iter().map(metric_of).collect();
+                self.basis_columns =
+                    AccessBasis::COLUMNS.map(|name| keys.iter().position(|key| *key == name));
             }
             ["has", kind, arch] => _ = self.contents.forms.insert(form(kind, arch)?),
             ["opaque", digest] => _ = self.contents.opaque.insert(Digest::parse(digest)?),
@@ -279,11 +313,12 @@ impl Reader {
         }
         let pairs = self.columns.iter().zip(values);
         for (metric, value) in pairs.filter(|(_, value)| **value != "-") {
-            let value = value.parse().ok()?;
             if let Some(metric) = metric {
-                (metric.set)(&mut item.resources, value);
+                (metric.set)(&mut item.resources, value.parse().ok()?);
             }
         }
+        let basis = self.basis_columns.map(|at| values.get(at?).copied());
+        item.access_basis = AccessBasis::from_fields(basis).map(Arc::new);
         item.size = item.resources.code_size.unwrap_or(0) as usize;
         self.items.push(item);
         Some(())

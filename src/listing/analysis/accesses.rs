@@ -54,7 +54,7 @@ pub(super) fn report(
             .replace('\t', " ");
         page.row(vec![
             TextRole::Plain.span(format!("{:>6}  {:<kind_width$}  ", row.count, row.kind)),
-            role(row.first).span(format!("{:<cost_width$}  ", row.cost)),
+            role(row.first, TextRole::Plain).span(format!("{:<cost_width$}  ", row.cost)),
             TextRole::Faint.span(format!("{:<place_width$}  ", place(row))),
             TextRole::Plain.span(text::truncate(source.trim(), room)),
         ]);
@@ -106,7 +106,7 @@ fn kind_of(access: &AnalyzedAccess) -> String {
 }
 
 /// Formats a cost like `32 wavefronts, 1 would do`.
-fn cost_of(access: &AnalyzedAccess) -> String {
+pub(super) fn cost_of(access: &AnalyzedAccess) -> String {
     let Some(cost) = access.cost else {
         return "unknown".to_owned();
     };
@@ -123,9 +123,10 @@ fn cost_of(access: &AnalyzedAccess) -> String {
     words
 }
 
-fn role(access: &AnalyzedAccess) -> TextRole {
+/// Returns the warning role for a wasteful access, and `sound` for any other that is known.
+pub(super) fn role(access: &AnalyzedAccess, sound: TextRole) -> TextRole {
     match access.cost {
-        Some(cost) => TextRole::warning_if(cost.waste().is_some(), TextRole::Plain),
+        Some(cost) => TextRole::warning_if(cost.waste().is_some(), sound),
         None => TextRole::Faint,
     }
 }

@@ -1,5 +1,6 @@
 //! Reports one function's profile, occupancy and findings, or many functions as a table.
 
+mod access_notes;
 mod accesses;
 mod loops;
 mod occupancy;
@@ -14,6 +15,8 @@ use crate::engine::analysis::FunctionAnalysis;
 use crate::model::{name, text};
 use places::{file_and_line, place_or_offset};
 
+pub(super) use access_notes::is_worse_access;
+pub(crate) use access_notes::{access_factor, access_notes, describe_worst_access};
 pub(super) use loops::loop_summary;
 pub(crate) use tables::{sweep, table};
 

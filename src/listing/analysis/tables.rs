@@ -3,13 +3,16 @@
 use crate::engine::analysis::FunctionAnalysis;
 use crate::engine::sweep::SweepVariant;
 use crate::listing::{TableBuilder, TextPage, TextRole};
-use crate::model::{MetricVisibility, name, text};
+use crate::model::{METRICS, Metric, MetricVisibility, name, text};
+
+const ACCESS_LEGEND: &str =
+    "sectors and wavefronts are those beyond the ideal, summed over the accesses that are known.";
 
 fn with_metrics<'a, R: Sync>(
     table: TableBuilder<'a, R>,
     analysis: fn(&'a R) -> &'a FunctionAnalysis,
 ) -> TableBuilder<'a, R> {
-    table
+    let mut table = table
         .metrics(MetricVisibility::Narrowest, move |row, metric| {
             (metric.of)(&analysis(row).function.resources)
         })
@@ -25,11 +28,17 @@ fn with_metrics<'a, R: Sync>(
             let main = analysis(row).profile.main_loop();
             text::or_dash(main.map(|loop_info| loop_info.mix.instructions))
         })
-        .number("findings", move |row| analysis(row).findings.len())
+        .number("findings", move |row| analysis(row).findings.len());
+    for metric in METRICS.into_iter().filter(Metric::needs_analysis) {
+        table = table.number(metric.heading, move |row| {
+            text::or_dash((metric.of)(&analysis(row).function.resources))
+        });
+    }
+    table
 }
 
 pub(crate) fn table<'a>(page: &mut TextPage, analyses: impl Iterator<Item = &'a FunctionAnalysis>) {
-    let width = page.width().saturating_sub(64).max(30);
+    let width = page.width().saturating_sub(85).max(30);
     let analyses: Vec<_> = analyses.collect();
     let table = TableBuilder::new(&analyses)
         .text("function", |analysis| {
@@ -37,6 +46,8 @@ pub(crate) fn table<'a>(page: &mut TextPage, analyses: impl Iterator<Item = &'a 
         })
         .text("arch", |analysis| analysis.arch);
     page.table(with_metrics(table, |analysis| analysis));
+    page.blank_line();
+    page.paragraph(TextRole::Faint, ACCESS_LEGEND);
 }
 
 /// Adds the tables of a sweep. `pinned` is the variant that the others are compared with.
@@ -83,4 +94,5 @@ pub(crate) fn sweep(page: &mut TextPage, variants: &[SweepVariant], pinned: Opti
     let legend = "spill and shared are bytes; warps are per multiprocessor; \
                   loop is the instruction count of the main loop.";
     page.paragraph(TextRole::Faint, legend);
+    page.paragraph(TextRole::Faint, ACCESS_LEGEND);
 }

@@ -359,13 +359,15 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
     }
 }
 
-/// Describes the opcode under the cursor. The text has a fixed width, so that the hints do not move.
+/// Describes the opcode or the source line's cost under the cursor. The text has a fixed width, so that
+/// the hints do not move.
 fn opcode_meaning(app: &TuiApp, width: usize) -> Option<Span<'static>> {
     let viewer = app.workbench.viewer();
-    let row = viewer
-        .focused_sass_row()
-        .filter(|_| app.focus == Pane::Viewer)?;
-    let meaning = viewer.navigator().code()?.meaning(row).unwrap_or_default();
+    let meaning = match viewer.focused_sass_row() {
+        _ if app.focus != Pane::Viewer => return None,
+        Some(row) => viewer.navigator().code()?.meaning(row).unwrap_or_default(),
+        None => viewer.focused_line_cost()?,
+    };
     let room = (width * 2 / 3).min(56);
     // A narrow window cannot spare the space for an empty description.
     if meaning.is_empty() && width < usize::from(parts::TWO_COLUMN_WIDTH) {

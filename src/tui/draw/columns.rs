@@ -7,6 +7,7 @@ use ratatui::text::Line;
 
 use super::parts::{self, span};
 use crate::listing::TextRole;
+use crate::listing::analysis::access_factor;
 use crate::listing::side_by_side::{PTX, SASS, SOURCE};
 use crate::tui::target::ClickTarget;
 use crate::tui::theme;
@@ -35,6 +36,7 @@ pub(super) fn draw(
     let file = source.and_then(|(path, _)| path.file_name());
     let file = file.map_or("Source".into(), |name| name.to_string_lossy());
     let titles = [&*file, "PTX", "SASS"];
+    let worst_accesses = reading.worst_accesses(columns);
     for column in [SOURCE, PTX, SASS] {
         let [heading, body] = Layout::vertical([Length(1), Fill(1)]).areas(areas[column]);
         let style = if column == columns.leader {
@@ -43,7 +45,7 @@ pub(super) fn draw(
             theme::FAINT
         };
         let rule = span("─".repeat(heading.width.into()), theme::FAINT);
-        let gutter = ["instr spill ", "", "live "][column];
+        let gutter = ["instr spill cost ", "", "live "][column];
         let title = span(format!("{} ", titles[column]), style);
         let line = Line::from(vec![span(gutter, theme::FAINT), title, rule]);
         frame.render_widget(line, heading);
@@ -62,6 +64,9 @@ pub(super) fn draw(
             }
             if column == SOURCE {
                 spans.insert(0, TextRole::Faint.span(format!("{:>5} ", row + 1)));
+                let worst = worst_accesses.get(&row).copied();
+                let cost = worst.map_or(TextRole::Faint.span(""), access_factor);
+                spans.insert(0, cost.role.span(format!("{:>6}", cost.text)));
             } else {
                 for span in &mut spans {
                     span.text = collapse_spaces(&span.text);

@@ -6,7 +6,8 @@ use super::position::{PendingJump, TextSearch};
 use super::{SassLandmark, ViewerState};
 use crate::engine::analysis::CodeAnalysis;
 use crate::listing::SearchQuery;
-use crate::listing::side_by_side::SASS;
+use crate::listing::analysis::describe_worst_access;
+use crate::listing::side_by_side::{SASS, SOURCE};
 use crate::workbench::background::ObjectId;
 use crate::workbench::node::{FilePart, InputNode};
 use crate::workbench::scroll::CursorMotion;
@@ -158,6 +159,14 @@ impl ViewerState {
     pub fn focused_sass_row(&self) -> Option<usize> {
         let is_focused = self.columns().is_none_or(|columns| columns.leader == SASS);
         self.sass_cursor().filter(|_| is_focused)
+    }
+
+    /// Explains the cost in the gutter of the source line under the cursor, if it has one.
+    pub fn focused_line_cost(&self) -> Option<String> {
+        let columns = self.columns().filter(|columns| columns.leader == SOURCE)?;
+        let worst = self.navigator.worst_accesses(columns);
+        let access = worst.get(&columns.scrolls[SOURCE].cursor)?;
+        Some(describe_worst_access(access))
     }
 
     /// Goes to the next or previous landmark, and returns its row.

@@ -1,9 +1,12 @@
 //! The state of SASS navigation: the highlighted register, the followed branches, and the findings.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::columns::SideBySideState;
 use crate::code::RegisterAccess;
-use crate::engine::analysis::CodeAnalysis;
+use crate::engine::analysis::{AnalyzedAccess, CodeAnalysis};
+use crate::listing::analysis::access_notes;
 use crate::listing::{Listing, RegisterUses, SassRows, TextRole, TextSpan};
 use crate::model::text;
 
@@ -59,9 +62,27 @@ impl SassNavigator {
         notes.extend(self.finding_at(row));
         let remark = self.listing.as_ref().and_then(|it| it.remark_at(row));
         notes.extend(remark.cloned());
+        notes.extend(self.costs_at(row).unwrap_or_default());
         let wait = self.code().and_then(|code| code.wait_at(row));
         notes.extend(wait.map(|wait| TextRole::Faint.span(wait)));
         notes
+    }
+
+    fn costs_at(&self, row: usize) -> Option<Vec<TextSpan>> {
+        let (function, offset) = self.code()?.address(row)?;
+        let analyzed = self.analysis.as_ref()?.function(function)?;
+        Some(access_notes(&analyzed.shapes, &analyzed.accesses, offset))
+    }
+
+    /// Returns the worst access of each row of the source that `columns` shows.
+    pub fn worst_accesses(&self, columns: &SideBySideState) -> BTreeMap<usize, &AnalyzedAccess> {
+        let first_row = columns.texts.first_row();
+        let address = self.code().and_then(|code| code.address(first_row));
+        let analyzed = address.and_then(|(name, _)| self.analysis.as_ref()?.function(name));
+        let accesses = analyzed.map_or(&[][..], |analyzed| &analyzed.accesses);
+        columns
+            .texts
+            .worst_accesses(columns.highlight.source, accesses)
     }
 
     fn finding_at(&self, row: usize) -> Option<TextSpan> {

@@ -12,7 +12,7 @@ __global__ void rms_norm(float *rows, int n) {
     float *row = rows + blockIdx.x * n, squares = 0;
     for (int i = threadIdx.x; i < n; i += Threads) squares += row[i] * row[i];
     squares = Reduce(storage).Sum(squares);
-    if (threadIdx.x == 0) scale = rsqrtf(squares / n + 1e-6);
+    if (threadIdx.x == 0) scale = rsqrtf(squares / n + 1e-6f);
     __syncthreads();
     for (int i = threadIdx.x; i < n; i += Threads) row[i] *= scale;
 }
