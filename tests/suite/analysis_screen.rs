@@ -85,14 +85,21 @@ fn a_finding_leads_to_its_line_and_goes_with_the_edit() {
     let mut terminal = Terminal::start(&project, "spills.cu --arch 90", SIZE);
     terminal
         .wait_during_work(" analyzing · ✓ ")
-        .point_at("accidental-double", 0)
+        .point_at("local-array", 0)
         .press("\r")
-        .wait_for("◂ accidental-double");
-    assert_has(&terminal.snapshot(), &["instr spill cost", "% n] * 0.1;"]);
-    project.edit("spills.cu", "0.1;", "0.1f;");
+        .wait_for("◂ local-array");
+    assert_has(
+        &terminal.snapshot(),
+        &["instr spill cost", "& 31] += 1.0f;"],
+    );
+    project.edit(
+        "spills.cu",
+        "float bins[32] = {}",
+        "__shared__ float bins[32]",
+    );
     terminal
-        .wait_while("accidental-double")
-        .wait_for("local-array")
+        .wait_while("local-array")
+        .wait_for("spill-in-loop")
         .press("8")
         .wait_for("the heaviest lines");
 }

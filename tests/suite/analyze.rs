@@ -77,10 +77,10 @@ fn spills_equal_those_of_ptxas_and_opcodes_and_live_registers_those_of_nvdisasm(
             .nvidia("nvdisasm", "-c -lrm count slow.cubin")
             .stdout
             .replace("(*\"SpillRefill\"*)", "");
-        for name in ["spill_in_loop", "local_array", "narrow_loads"] {
+        for name in ["spill_in_loop", "local_array", "narrow_loads_of_shorts"] {
             let own = chart
                 .split("\n.text.")
-                .find(|own| own.starts_with(name))
+                .find(|own| own.starts_with(&format!("{name}:")))
                 .unwrap();
             let peak = live
                 .captures_iter(own)
@@ -194,10 +194,7 @@ fn findings_need_no_source_and_fail_no_link() {
     let project = samples(Project::new());
     project.nvidia("nvcc", "-cubin -arch=sm_90 spills.cu");
     let bare = project.json("analyze spills.cubin", 0);
-    assert_eq!(
-        codes(&bare),
-        ["local-array", "accidental-double", "spill-in-loop"]
-    );
+    assert_eq!(codes(&bare), ["spill-in-loop", "local-array"]);
     assert_eq!(function(&bare, "tile")["loops"][0]["line"], Value::Null);
     assert_eq!(
         items(&bare, "diagnostics").last().unwrap()["code"],

@@ -212,8 +212,8 @@ fn regenerate_the_animation() {
         350,
         "In the editor, [32] becomes [33]. After the save, the conflict is gone",
     );
-    terminal.press("7").wait_for("132").snapshot();
-    frame(&terminal, 400, "The diff has the new length of a row");
+    terminal.press("7").wait_for("tile[4224]").snapshot();
+    frame(&terminal, 400, "The diff has the larger tile");
     let style = "-background #16181d -fill #d7dae0 -font DejaVu-Sans -pointsize 18 -gravity south";
     let arguments = format!(
         "{} {} -loop 0 -layers optimize",

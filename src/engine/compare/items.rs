@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use regex::Regex;
 
-use super::access_metrics::AccessBasis;
+use super::access_basis::AccessBasis;
 use super::scope::{CodeForm, DiffScope};
 use super::tile_ir_text;
 use crate::code;

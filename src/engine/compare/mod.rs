@@ -1,5 +1,6 @@
 //! Compares two files function by function. Only what digests cannot decide is disassembled.
 
+mod access_basis;
 mod access_metrics;
 mod change;
 mod comparer;

@@ -7,7 +7,8 @@ use std::fmt::Write;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::access_metrics::{self, AccessBasis};
+use super::access_basis::AccessBasis;
+use super::access_metrics;
 use super::items::{self, ComparedSymbol, DigestPurpose, SymbolDigests};
 use super::scope::{CodeForm, DiffFilter, DiffScope, FileContents, KINDS};
 use crate::format::data::{Digest, DigestScheme};
