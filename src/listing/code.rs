@@ -90,11 +90,13 @@ fn annotate(listing: &mut Listing, listed: &ListedRoutine) {
     }
 }
 
+type AccessesForBlocks = (BlockShapes, Vec<AnalyzedAccess>);
+
 /// Formats SASS with each source line before the instructions that it compiles to.
 pub(crate) fn interleaved(
     routines: &[Routine],
     line_of: &dyn Fn(&CodeSourceLine) -> Option<String>,
-    accesses_of: &dyn Fn(&Routine) -> Option<(BlockShapes, Vec<AnalyzedAccess>)>,
+    accesses_of: &dyn Fn(&Routine) -> Option<AccessesForBlocks>,
 ) -> String {
     let mut lines = Vec::new();
     for routine in routines {

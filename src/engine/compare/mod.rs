@@ -202,40 +202,6 @@ impl CodeComparison {
         self.functions.retain(|_| is_kept.next() == Some(true));
     }
 
-    /// Measures sectors and wavefronts in the functions for which one of these rules needs them.
-    pub fn measure_accesses(
-        &mut self,
-        rules: &[RegressionRule],
-        block: Option<[u32; 3]>,
-        context: ToolContext,
-    ) -> Result<(), Diagnostic> {
-        if !rules.iter().any(RegressionRule::needs_analysis) {
-            return Ok(());
-        }
-        let has_ceiling = rules
-            .iter()
-            .any(|it| it.needs_analysis() && it.is_ceiling());
-        // An added function is only ever compared with a removed one.
-        let mut all = self.functions.iter().chain(&self.on_new_forms);
-        let has_removed = all.any(|change| change.sides[1].is_none());
-        for (side, file) in self.files.iter().enumerate() {
-            let mut items = Vec::new();
-            for change in self.functions.iter_mut().chain(&mut self.on_new_forms) {
-                let is_needed = match change.status {
-                    _ if has_ceiling && side == 1 => true,
-                    ChangeStatus::Same => false,
-                    ChangeStatus::Added => has_removed,
-                    ChangeStatus::Changed | ChangeStatus::Removed => true,
-                };
-                if is_needed {
-                    items.extend(&mut change.sides[side]);
-                }
-            }
-            access_metrics::measure(file, items, block, context)?;
-        }
-        Ok(())
-    }
-
     /// Returns the indices of the functions whose code or metrics differ, worst first.
     pub fn worst_first(&self) -> Vec<usize> {
         let mut indices: Vec<_> = (0..self.functions.len()).collect();

@@ -3,10 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::access_metrics;
 use super::items::short_name;
 use super::metric_check::{MetricCheck, MetricResult, Threshold};
 use super::{ChangeStatus, CodeComparison, SymbolChange};
 use crate::model::{CheckOutcome, Diagnostic, DiagnosticCode, METRICS, Metric, name, text};
+use crate::toolkit::ToolContext;
 
 /// The maximum number of functions that one diagnostic names.
 const MAX_NAMED: usize = 10;
@@ -85,11 +87,11 @@ impl RegressionRule {
         matches!(self.condition, Condition::Metric(..))
     }
 
-    pub(super) fn needs_analysis(&self) -> bool {
+    fn needs_analysis(&self) -> bool {
         matches!(self.condition, Condition::Metric(metric, _) if metric.needs_analysis())
     }
 
-    pub(super) fn is_ceiling(&self) -> bool {
+    fn is_ceiling(&self) -> bool {
         matches!(self.condition, Condition::Metric(_, Threshold::Ceiling(_)))
     }
 
@@ -173,6 +175,42 @@ impl RegressionRule {
             let (arch, status) = (change.item().arch, change.status.slug());
             result.add_violation(None, format!("the variable {name} for {arch}: {status}"));
         }
+    }
+}
+
+impl CodeComparison {
+    /// Measures sectors and wavefronts in the functions for which one of these rules needs them.
+    pub fn measure_accesses(
+        &mut self,
+        rules: &[RegressionRule],
+        block: Option<[u32; 3]>,
+        context: ToolContext,
+    ) -> Result<(), Diagnostic> {
+        if !rules.iter().any(RegressionRule::needs_analysis) {
+            return Ok(());
+        }
+        let has_ceiling = rules
+            .iter()
+            .any(|it| it.needs_analysis() && it.is_ceiling());
+        // An added function is only ever compared with a removed one.
+        let mut all = self.functions.iter().chain(&self.on_new_forms);
+        let has_removed = all.any(|change| change.sides[1].is_none());
+        for (side, file) in self.files.iter().enumerate() {
+            let mut items = Vec::new();
+            for change in self.functions.iter_mut().chain(&mut self.on_new_forms) {
+                let is_needed = match change.status {
+                    _ if has_ceiling && side == 1 => true,
+                    ChangeStatus::Same => false,
+                    ChangeStatus::Added => has_removed,
+                    ChangeStatus::Changed | ChangeStatus::Removed => true,
+                };
+                if is_needed {
+                    items.extend(&mut change.sides[side]);
+                }
+            }
+            access_metrics::measure(file, items, block, context)?;
+        }
+        Ok(())
     }
 }
 
