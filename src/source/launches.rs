@@ -1,11 +1,9 @@
 //! Reads the sizes of the blocks with which a source launches its kernels.
 
-use std::collections::HashMap;
-
 use super::ScannedSource;
 use super::lexer::{group, split_list, words};
 use crate::model::launch::threads_of;
-use crate::model::name::is_word;
+use crate::model::name::{self, is_word};
 
 /// A constant may be defined by way of at most this many others.
 const MAX_DEFINITION_DEPTH: usize = 8;
@@ -14,50 +12,82 @@ const SIZE_TYPES: [&str; 10] = [
     "int", "unsigned", "uint", "long", "size_t", "auto", "dim3", "uint32_t", "int32_t", "int64_t",
 ];
 
-/// The blocks of all launches of each kernel, by its identifier. They are `None` if any launch has
-/// a block that is not a constant of this file.
-pub(crate) fn launched_blocks(text: &str) -> HashMap<String, Option<Vec<[u32; 3]>>> {
-    let mut launches: HashMap<String, Option<Vec<[u32; 3]>>> = HashMap::new();
+/// One launch in a source.
+pub(crate) struct SourceLaunch {
+    /// The kernel's name as it is written, with any namespaces.
+    name: String,
+    template_arguments: Vec<String>,
+    /// The block is `None` if it is not a constant of this file.
+    block: Option<[u32; 3]>,
+}
+
+pub(crate) fn launches_in(text: &str) -> Vec<SourceLaunch> {
     if !text.contains("<<<") {
-        return launches;
+        return Vec::new();
     }
     let source = ScannedSource::new(text);
     let reader = SizeReader {
         source: &source,
         text,
     };
+    let mut launches = Vec::new();
     for (at, _) in source.code.match_indices("<<<") {
-        let Some(kernel) = launched_name(&source.code[..at]) else {
-            continue;
-        };
+        let (name, template_arguments) = split_callee(&source.code[..at]);
         let configuration = source.code[at + 3..]
             .split(">>>")
             .next()
             .unwrap_or_default();
         let block = split_list(configuration).nth(1);
-        let block = block.and_then(|block| reader.shape(block, at, MAX_DEFINITION_DEPTH));
-        let known = launches
-            .entry(kernel.to_owned())
-            .or_insert(Some(Vec::new()));
-        match (known.as_mut(), block) {
-            (Some(blocks), Some(block)) if blocks.contains(&block) => {}
-            (Some(blocks), Some(block)) => blocks.push(block),
-            _ => *known = None,
-        }
+        launches.push(SourceLaunch {
+            name: name.to_owned(),
+            template_arguments,
+            block: block.and_then(|block| reader.shape(block, at, MAX_DEFINITION_DEPTH)),
+        });
     }
     launches
 }
 
-/// Returns the identifier before a launch's brackets, and before any template arguments.
-fn launched_name(before: &str) -> Option<&str> {
-    let mut depth = 0_usize;
-    let end = before.rfind(|letter: char| {
-        depth += usize::from(letter == '>');
-        let is_outside = depth == 0 && !letter.is_whitespace();
-        depth = depth.saturating_sub(usize::from(letter == '<'));
-        is_outside || letter == ';'
-    })?;
-    words(before.get(..=end)?).next_back()
+/// Returns the distinct blocks of a kernel's launches, if it has any and all are constants.
+pub(crate) fn launched_blocks(launches: &[SourceLaunch], symbol: &str) -> Option<Vec<[u32; 3]>> {
+    if launches.is_empty() {
+        return None;
+    }
+    let readable = name::without_casts(&name::without_parameters(symbol));
+    let (name, arguments) = split_callee(&readable);
+    let mut blocks = Vec::new();
+    for launch in launches {
+        let scope = name.strip_suffix(launch.name.trim_start_matches("::"));
+        let mut pairs = launch.template_arguments.iter().zip(&arguments);
+        let is_other_instance =
+            pairs.any(|(written, actual)| written.parse::<i64>().is_ok() && written != actual);
+        if scope.is_some_and(|it| it.is_empty() || it.ends_with("::"))
+            && !is_other_instance
+            && !blocks.contains(&launch.block?)
+        {
+            blocks.push(launch.block?);
+        }
+    }
+    (!blocks.is_empty()).then_some(blocks)
+}
+
+/// Returns the name at the end of some text, and the template arguments after it.
+fn split_callee(text: &str) -> (&str, Vec<String>) {
+    let text = text.trim_end();
+    let mut depth = 0;
+    let start = text.rfind(|letter: char| {
+        depth += i32::from(letter == '>') - i32::from(letter == '<');
+        depth == 0 || letter == ';'
+    });
+    let (before, list) = text.split_at(start.filter(|_| text.ends_with('>')).unwrap_or(text.len()));
+    let mut names = before
+        .trim_end()
+        .rsplit(|letter: char| !is_word(letter) && letter != ':');
+    let arguments =
+        group(list, '<', '>').map(|(list, _)| split_list(list).map(str::to_owned).collect());
+    (
+        names.next().unwrap_or_default(),
+        arguments.unwrap_or_default(),
+    )
 }
 
 struct SizeReader<'a> {
@@ -135,18 +165,41 @@ impl SizeReader<'_> {
             return naming.next().is_none().then_some((body, before));
         }
         let code = &self.source.code;
+        let mut is_passed = false;
         for (at, _) in code[..before].rmatch_indices(name) {
             let (earlier, later) = (&code[..at], &code[at + name.len()..]);
             if earlier.ends_with(is_word) || later.starts_with(is_word) {
                 continue;
             } else if is_declaration(earlier) {
-                return Some((initializer(later)?, at));
+                // A function may take a `dim3` by reference.
+                let is_shape = earlier
+                    .rsplit([';', '{', '}'])
+                    .next()?
+                    .trim_start()
+                    .starts_with("dim3");
+                if !is_scope_closed(&code[at..before]) {
+                    return Some((initializer(later)?, at)).filter(|_| !is_passed || !is_shape);
+                }
             } else if may_change(earlier, later) {
                 return None;
+            } else {
+                let statement = earlier.rsplit([';', '{', '}']).next()?;
+                is_passed |= earlier.trim_end().ends_with(['(', ','])
+                    && later.trim_start().starts_with([')', ','])
+                    && !statement.contains("<<<");
             }
         }
         None
     }
+}
+
+/// Returns true if the block that is open at the start of some code ends within it.
+fn is_scope_closed(code: &str) -> bool {
+    let mut depth = 0;
+    code.chars().any(|letter| {
+        depth += i32::from(letter == '{') - i32::from(letter == '}');
+        depth < 0
+    })
 }
 
 fn is_declaration(before: &str) -> bool {
@@ -195,11 +248,26 @@ fn may_change(before: &str, after: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::launched_blocks;
+    use super::{launched_blocks, launches_in};
 
     #[test]
     fn reads_constant_blocks_and_no_others() {
-        let cases: [(&str, Option<&[[u32; 3]]>); 12] = [
+        let cases: [(&str, Option<&[[u32; 3]]>); 18] = [
+            (
+                "dim3 b(32, 8); { dim3 b(1, 64); } k<<<g, b>>>();",
+                Some(&[[32, 8, 1]]),
+            ),
+            ("dim3 b(1, 8); tune(b); k<<<g, b>>>();", None),
+            (
+                "other::k<<<g, 64>>>(); ns::k<<<g, 96>>>();",
+                Some(&[[96, 1, 1]]),
+            ),
+            (
+                "k<1><<<g, 64>>>(); k<32><<<g, 96>>>();",
+                Some(&[[96, 1, 1]]),
+            ),
+            ("k<1><<<g, 64>>>();", None),
+            ("pick<<<g, 64>>>();", None),
             ("k<<<n, 256>>>(p);", Some(&[[256, 1, 1]])),
             (
                 "k<float, A<2>><<<g, dim3(32, 8), 0, s>>>();",
@@ -230,7 +298,7 @@ mod tests {
         ];
         for (source, expected) in cases {
             assert_eq!(
-                launched_blocks(source)["k"].as_deref(),
+                launched_blocks(&launches_in(source), "_ZN2ns1kILi32EEEvv").as_deref(),
                 expected,
                 "{source}"
             );

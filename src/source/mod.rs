@@ -8,7 +8,7 @@ mod mentions;
 mod outline;
 mod scan;
 
-pub(crate) use launches::launched_blocks;
+pub(crate) use launches::{SourceLaunch, launched_blocks, launches_in};
 pub(crate) use lexer::{blank, block_comments, find, is_macro_name, split_list, words};
 pub(crate) use macros::MacroTable;
 pub(crate) use mentions::{

@@ -205,7 +205,12 @@ fn routines(text: &str) {
         if routine.language == CodeLanguage::Sass {
             let (values, is_cold) = (DataFlow::new(routine), findings::cold_instructions(routine));
             RoutineProfile::new(routine, values.live_counts().as_deref(), &is_cold);
-            findings::find(&values, &is_cold);
+            let lanes = crate::code::lanes::LaneAnalysis::new(&values, 90, &[[16, 3, 1]]);
+            let function = crate::model::FunctionSymbol::default();
+            let arch = "sm_90".parse().unwrap();
+            let facts =
+                findings::RoutineFacts::new(&function, arch, None, &values, &lanes, &is_cold);
+            findings::find(&facts);
         }
         if !diff::is_renaming(routine, next) {
             diff::diff_routines(routine, next);

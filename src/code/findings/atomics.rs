@@ -2,6 +2,7 @@
 
 use super::work::{SECTOR_WEIGHT, WAVEFRONT_WEIGHT};
 use super::{CodeFinding, RoutineFacts, SlowPattern};
+use crate::code::is_spin_wait;
 use crate::code::lanes::{AccessAction, AccessSpace, AddressSample, MemoryAccess, lanes_of};
 
 const MIN_LANES: u32 = 16;
@@ -20,7 +21,11 @@ fn judge(facts: &RoutineFacts, access: &MemoryAccess) -> Option<CodeFinding> {
     let instruction = &facts.routine.instructions[access.instruction];
     let cost = access.cost.filter(|cost| cost.are_lanes_certain)?;
     let is_everywhere = access.kind.space == AccessSpace::Shared || cost.most.per_request() == 1.0;
-    if !is_everywhere || !COMBINABLE.iter().any(|it| instruction.has(it)) {
+    // A compare-and-swap in a loop that is no lock computes an operation that the hardware lacks.
+    let cycle = facts.routine.loop_at(access.instruction);
+    let is_retried =
+        instruction.has("CAS") && cycle.is_some_and(|it| !is_spin_wait(facts.routine, it));
+    if !is_everywhere || !is_retried && !COMBINABLE.iter().any(|it| instruction.has(it)) {
         return None;
     }
     let samples = facts.lanes.samples(access).iter();

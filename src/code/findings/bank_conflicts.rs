@@ -9,14 +9,14 @@ use std::ops::Range;
 use super::work::WAVEFRONT_WEIGHT;
 use super::{BankCure, CodeFinding, RoutineFacts, SlowPattern};
 use crate::code::lanes::{
-    AccessAction, AccessSpace, AddressSample, MemoryAccess, WAVEFRONT_SIZE, lanes_of,
+    AccessAction, AccessKind, AccessSpace, AddressSample, MemoryAccess, WAVEFRONT_SIZE, lanes_of,
 };
 
 /// The higher bits of a shared address name a block of the cluster.
 const OFFSET_MASK: u32 = 0xff_ffff;
 /// These bound the time that one routine takes.
 const MAX_SEARCHES: usize = 16;
-const MAX_CHECKED_PATTERNS: usize = 24;
+const MAX_CHECKED_PATTERNS: usize = 48;
 
 /// The accesses whose addresses overlap, which are taken to be those of one array.
 struct SharedArray<'a> {
@@ -123,24 +123,21 @@ impl SharedArray<'_> {
         sample: &AddressSample,
         rows: &[u32],
     ) -> Option<BankCure> {
-        let patterns = self.patterns(facts);
+        let patterns = self.patterns(facts)?;
         let weigh = |layout: Option<BankCure>| -> f64 {
-            let each = patterns.iter().map(|(access, sample, frequency)| {
-                let count = sample.count_with(access.kind, |it| self.moved(it, layout));
-                frequency * (count.per_request() - count.ideal_per_request())
-            });
-            each.sum()
+            let each = patterns.iter();
+            each.map(|&(kind, sample, frequency)| frequency * self.excess(kind, sample, layout))
+                .sum()
         };
-        let before = sample.count_with(access.kind, |address| address);
         let mut least_excess = weigh(None);
         let mut best = None;
-        for mut layout in self.layouts(rows) {
+        for mut layout in self.layouts(access.kind, rows) {
             let after = sample.count_with(access.kind, |it| self.moved(it, Some(layout)));
-            if 2 * after.actual > before.actual {
+            if after.ratio() >= 2.0 {
                 continue;
             }
             let excess = weigh(Some(layout));
-            if excess < 0.75 * least_excess {
+            if excess < least_excess / 2.0 {
                 layout.wavefronts = after.per_request();
                 least_excess = excess;
                 best = Some(layout);
@@ -149,49 +146,73 @@ impl SharedArray<'_> {
         best
     }
 
-    /// Returns one access for each line and cost, with the frequency of all that it stands for.
-    fn patterns(&self, facts: &RoutineFacts) -> Vec<(&MemoryAccess, &AddressSample, f64)> {
-        let key = |access: &MemoryAccess| {
-            let line = facts.routine.instructions[access.instruction]
-                .source_lines
-                .first();
-            (line, access.kind, access.cost.map(|cost| cost.least))
-        };
-        let mut patterns: Vec<(&MemoryAccess, &AddressSample, f64)> = Vec::new();
+    /// Returns the wavefronts beyond the ideal that a request takes in a layout. A vector that the
+    /// layout no longer aligns takes several requests.
+    fn excess(&self, kind: AccessKind, sample: &AddressSample, layout: Option<BankCure>) -> f64 {
+        let bytes = layout.map_or(kind.bytes, |layout| layout.unit.min(kind.bytes));
+        let count = sample.count_with(AccessKind { bytes, ..kind }, |it| self.moved(it, layout));
+        f64::from(kind.bytes / bytes) * (count.per_request() - count.ideal_per_request())
+    }
+
+    /// Returns one access for each pattern of lanes, with the frequency of all that it stands for.
+    /// Returns `None` if there are too many to check.
+    fn patterns(&self, facts: &RoutineFacts) -> Option<Vec<(AccessKind, &AddressSample, f64)>> {
+        let mut patterns = Vec::new();
+        let mut positions = HashMap::new();
         for &(access, sample) in &self.accesses {
-            let frequency = facts.work.frequency(access.instruction);
-            match patterns
-                .iter_mut()
-                .find(|(other, ..)| key(other) == key(access))
-            {
-                Some((.., sum)) => *sum += frequency,
-                None => patterns.push((access, sample, frequency)),
+            let first = sample.addresses().next()?;
+            let distances: Vec<_> = sample
+                .addresses()
+                .take(32)
+                .map(|it| it.wrapping_sub(first))
+                .collect();
+            let position = *positions
+                .entry((distances, access.kind.bytes))
+                .or_insert(patterns.len());
+            if position == patterns.len() {
+                patterns.push((access.kind, sample, 0.0));
             }
+            patterns[position].2 += facts.work.frequency(access.instruction);
         }
-        patterns.sort_by(|one, other| other.2.total_cmp(&one.2));
-        patterns.truncate(MAX_CHECKED_PATTERNS);
-        patterns
+        (patterns.len() <= MAX_CHECKED_PATTERNS).then_some(patterns)
     }
 
     /// Returns the layouts to try: paddings first, since they take the smallest edit.
-    fn layouts(&self, rows: &[u32]) -> Vec<BankCure> {
-        let widths = self.accesses.iter().map(|(access, _)| access.kind.bytes);
-        let unit = widths.max().unwrap_or(4).max(4);
-        let layout = |row, padding| BankCure {
+    fn layouts(&self, conflicting: AccessKind, rows: &[u32]) -> Vec<BankCure> {
+        let kinds = self.accesses.iter().map(|(access, _)| access.kind);
+        // The compiler splits the vectors that it has made, but a matrix or a copy must stay whole.
+        let whole = kinds
+            .clone()
+            .filter(|it| it.matrices.is_some() || it.action == AccessAction::Copy);
+        let least_unit = whole
+            .map(|it| it.bytes)
+            .fold(conflicting.bytes.max(4), u32::max);
+        let elements = kinds.map(|kind| {
+            if kind.matrices.is_some() {
+                2
+            } else {
+                kind.bytes
+            }
+        });
+        let element = elements.min().unwrap_or(4);
+        let layout = |row, padding, unit| BankCure {
             row,
             padding,
             unit,
+            element,
             wavefronts: 0.0,
             checked: self.accesses.len(),
         };
         let mut layouts = Vec::new();
-        for &row in rows.iter().filter(|&row| row % unit == 0) {
-            let paddings = [1, 2, 4, 8].map(|units| units * unit).into_iter();
-            let paddings = paddings.filter(|&padding| padding <= 32 && 2 * padding <= row);
-            layouts.extend(paddings.map(|padding| layout(row, Some(padding))));
+        for &row in rows.iter().filter(|&row| row % least_unit == 0) {
+            for padding in [4, 8, 16, 32] {
+                if padding >= least_unit && 2 * padding <= row {
+                    layouts.push(layout(row, Some(padding), padding));
+                }
+            }
         }
         for &row in rows.iter().filter(|&row| row % WAVEFRONT_SIZE == 0) {
-            layouts.push(layout(row, None));
+            layouts.push(layout(row, None, least_unit));
         }
         layouts
     }

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::{CodeFinding, RoutineFacts, SlowPattern};
+use super::{CodeFinding, RoutineFacts, SlowPattern, is_library};
 use crate::code::{Instruction, OpcodeClass, Register, RegisterAccess, RegisterClass};
 
 /// No single expression takes more instructions than this.
@@ -33,8 +33,10 @@ pub(super) fn find(facts: &RoutineFacts) -> Vec<CodeFinding> {
     let mut seen = HashSet::new();
     let mut findings = Vec::new();
     for (at, instruction) in facts.instructions() {
-        let widens_float = instruction.opcode_text().starts_with("F2F.F64.F32");
-        if widens_float && !seen.contains(&at) {
+        let opcode = instruction.opcode_text();
+        let is_small_integer =
+            opcode.starts_with("I2F.F64") && !opcode.ends_with("S64") && !opcode.ends_with("U64");
+        if (opcode.starts_with("F2F.F64.F32") || is_small_integer) && !seen.contains(&at) {
             let mut expression = DoubleExpression {
                 facts,
                 has_trigonometry,
@@ -67,7 +69,6 @@ impl DoubleExpression<'_> {
         let instruction = self.instruction(at);
         let reads = || instruction.registers(RegisterAccess::Read).next().is_some();
         let opcode = instruction.opcode_text();
-        let is_cold = |target| self.facts.is_cold.get(target) == Some(&true);
         match OpcodeClass::of(instruction.mnemonic()) {
             OpcodeClass::Conversion
                 if opcode.starts_with("F2F.F64") || opcode.starts_with("I2F") =>
@@ -94,7 +95,7 @@ impl DoubleExpression<'_> {
             {
                 Some(Role::Transfer)
             }
-            _ if instruction.is_call() && instruction.targets().any(is_cold) => {
+            _ if instruction.is_call() && self.facts.routine.callee(at).is_some_and(is_library) => {
                 Some(Role::Transfer)
             }
             _ => None,
@@ -149,7 +150,7 @@ impl DoubleExpression<'_> {
         let instruction = self.instruction(at);
         let is_literal = |index: usize| {
             let operand = instruction.operand(index).trim_start_matches(['-', '|']);
-            operand.starts_with(|first: char| first.is_ascii_digit() || first == 'c')
+            operand.starts_with(|first: char| first.is_ascii_digit() || "c+IQ".contains(first))
         };
         // The compiler writes `2.0 * x` as `x + x`.
         let adds_to_itself = instruction.mnemonic() == "DADD"
@@ -170,14 +171,16 @@ impl DoubleExpression<'_> {
             let members = self.members.iter().copied();
             members.filter(move |&at| self.role(at) == Some(role))
         };
+        let mut conversions = with_role(Role::Source).chain(with_role(Role::Sink));
+        conversions.find(|&at| self.instruction(at).mnemonic() == "F2F")?;
         let operations: Vec<_> = with_role(Role::Arithmetic).collect();
         let input_kinds: Vec<_> = operations.iter().map(|&at| self.input_kinds(at)).collect();
         let first = input_kinds.iter().position(|&(constant, _)| constant)?;
-        let is_library =
+        let is_in_library =
             |at: usize| self.instruction(at).is_call() || self.instruction(at).mnemonic() == "MUFU";
         let max_operations = MAX_USER_OPERATIONS * with_role(Role::Sink).count().max(1);
         let is_plain =
-            operations.len() <= max_operations && !with_role(Role::Transfer).any(is_library);
+            operations.len() <= max_operations && !with_role(Role::Transfer).any(is_in_library);
         let mut at = operations;
         at.swap(0, first);
         at.extend(with_role(Role::Source).chain(with_role(Role::Sink)));

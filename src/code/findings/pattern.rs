@@ -98,8 +98,10 @@ pub(crate) struct BankCure {
     pub row: u32,
     /// The bytes of padding after each row. With none, the units of a row are swizzled.
     pub padding: Option<u32>,
-    /// The size of the widest access, which the change keeps whole.
+    /// The change keeps aligned pieces of this many bytes whole.
     pub unit: u32,
+    /// The likely size of the array's elements.
+    pub element: u32,
     /// The wavefronts that a request of the conflicting access takes afterwards.
     pub wavefronts: f64,
     /// The number of accesses to the array that were checked.

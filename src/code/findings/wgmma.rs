@@ -35,15 +35,9 @@ pub(super) fn find(facts: &RoutineFacts) -> Vec<CodeFinding> {
     }]
 }
 
-/// Returns true if nothing between two products needs the result of the first, or waits for data.
+/// Returns true if nothing between two products waits for the data of the second.
 fn is_chain(facts: &RoutineFacts, first: usize, second: usize) -> bool {
-    let results = facts.values.results(first);
     let mut between = facts.routine.instructions[first + 1..second].iter();
     facts.routine.block_index(first) == facts.routine.block_index(second)
-        && !between.any(|instruction| {
-            let mut read = instruction.registers(crate::code::RegisterAccess::Read);
-            let is_move = instruction.mnemonic() == "MOV" || instruction.has("MOV");
-            matches!(instruction.mnemonic(), "BAR" | "SYNCS")
-                || !is_move && read.any(|register| results.contains(&register))
-        })
+        && !between.any(|instruction| matches!(instruction.mnemonic(), "BAR" | "SYNCS"))
 }

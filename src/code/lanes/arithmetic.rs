@@ -82,7 +82,11 @@ impl StepMachine<'_> {
         for (lanes, factor) in [(a, b), (b, a)] {
             if !factor.is_exact() && self.varies(lanes) {
                 sources = sources | ValueSources::STRIDED;
-                if factor.sources().has_any(ValueSources::LOADED) {
+                // Only a parameter is taken to be large. A loop's counter, for one, is not.
+                let its_sources = factor.sources();
+                if its_sources.has_any(ValueSources::LOADED)
+                    || !its_sources.has_any(ValueSources::PARAMETER)
+                {
                     sources = sources | ValueSources::IRREGULAR;
                 }
             }

@@ -8,6 +8,8 @@ use super::machine::StepMachine;
 use super::mask::{ThreadMask, WARP_SIZE};
 use super::value::{ThreadValue, ValueSources};
 
+/// Every sample of a size is at least this large.
+const MIN_SIZE: u32 = 64;
 const EQUAL: IntegerTest = IntegerTest {
     less: false,
     equal: true,
@@ -51,11 +53,24 @@ impl StepMachine<'_> {
         let is_edge = sources.has_any(ValueSources::PARAMETER) && !self.is_periodic(&sampled);
         if flags.is_exact() || is_split && !is_edge {
             sampled
-        } else if test.less == test.greater && !is_split || self.varies(a) && self.varies(b) {
+        } else if test.less == test.greater && !is_split
+            || !self.is_bound(a, b) && !self.is_bound(b, a)
+        {
             LaneCondition::open(LaneDoubt::Data)
         } else {
             LaneCondition::open(LaneDoubt::Bounds)
         }
+    }
+
+    /// Returns true if `size` may be the far end of the range of `index`. A remainder such as `n % 4` is
+    /// too small for that, and so is the distance from `n / 4 * 4 + i` to `n`.
+    fn is_bound(&self, index: &ThreadValue, size: &ThreadValue) -> bool {
+        let first = |value: &ThreadValue| Some(value.first_in(&self.threads)? as i32);
+        let is_far = first(index).zip(first(size)).is_some_and(|(index, size)| {
+            let magnitude = size.unsigned_abs();
+            magnitude >= MIN_SIZE && index.abs_diff(size) >= magnitude / MIN_SIZE
+        });
+        !self.varies(size) && (is_far || !size.sources().has_any(ValueSources::PARAMETER))
     }
 
     /// Returns true if a condition changes more than once along some warp, or picks out one lane.
@@ -195,15 +210,28 @@ impl StepMachine<'_> {
         }
     }
 
-    /// Runs `SHFL.IDX`. Its last input has the mask of the lane's segment in its second byte.
+    /// Runs `SHFL`. Its last input has the mask of the lane's segment in its second byte.
     pub fn shuffle(&mut self) {
         let [value, index, segments] = [0, 1, 2].map(|position| self.input(position));
+        let mode = self.step.instruction.modifiers().next().unwrap_or_default();
         let lane = self.sample.special("SR_LANEID");
         let from = ThreadValue::combine([&lane, &index, &segments], |[lane, index, segments]| {
-            (lane & segments >> 8 | index & !(segments >> 8)) % WARP_SIZE as u32
+            let [index, segment] = [index, segments >> 8].map(|it| it % WARP_SIZE as u32);
+            let from = match mode {
+                "UP" => lane.wrapping_sub(index),
+                "DOWN" => lane + index,
+                "BFLY" => lane ^ index,
+                _ => lane & segment | index & !segment,
+            };
+            // A lane whose source lies outside its segment keeps its own value.
+            let is_inside = from < WARP_SIZE as u32
+                && (from & segment == lane & segment || mode == "BFLY" && from < lane);
+            if is_inside { from } else { lane }
         });
         let result = match (&value, &from) {
-            (ThreadValue::Known(numbers, sources), ThreadValue::Known(from, more)) => {
+            (ThreadValue::Known(numbers, sources), ThreadValue::Known(from, more))
+                if index.is_exact() || mode == "IDX" && !self.varies(&index) =>
+            {
                 ThreadValue::per_warp(self.sample.warps, *sources | *more, |warp| {
                     let numbers = numbers.warp(warp);
                     from.warp(warp).map(|lane| numbers[lane as usize])

@@ -8,11 +8,11 @@ use crate::code::{Instruction, OpcodeClass, Register, RegisterClass, Routine, re
 
 /// An instruction with any other modifier is not evaluated, because it may do something else.
 #[rustfmt::skip]
-const KNOWN_MODIFIERS: [&str; 44] = [
+const KNOWN_MODIFIERS: [&str; 46] = [
     "MOV", "SHL", "IADD", "U32", "S32", "U64", "S64", "32", "64", "128", "WIDE", "HI", "LO", "X",
     "SX32", "L", "R", "W", "LUT", "LT", "LE", "GT", "GE", "EQ", "NE", "AND", "OR", "XOR", "EX",
     "IDX", "ANY", "ALL", "RP", "RCP", "FTZ", "TRUNC", "NTZ", "F32", "U8", "S8", "U16", "S16",
-    "MMA", "SYNC",
+    "MMA", "UP", "DOWN", "BFLY",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]

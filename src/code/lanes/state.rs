@@ -165,7 +165,16 @@ impl PathState {
                     old.wrapping_add(step.wrapping_mul(LATE_PASS))
                 }),
             };
-            self.set(index, value.with_sources(ValueSources::POSITION).into());
+            // Lanes that drift apart have no one pattern. Those that toggle between buffers do.
+            let toggled = ThreadValue::combine([old, new], |[old, new]| old ^ new);
+            let is_known = is_known && matches!(new, ThreadValue::Known(..));
+            let sources =
+                match is_known && step.varies_in(&self.threads) && toggled.varies_in(&self.threads)
+                {
+                    true => ValueSources::POSITION | ValueSources::IRREGULAR,
+                    false => ValueSources::POSITION,
+                };
+            self.set(index, value.with_sources(sources).into());
         }
         let either = LaneCondition::open(LaneDoubt::Uniform);
         for (new, old) in self.predicates.iter_mut().zip(&before.predicates) {

@@ -128,7 +128,10 @@ impl LaneTally {
                 count.actual += sample.sectors_split_by(&destination);
             }
             // A compare-and-swap is repeated by the lanes that lost, so its first try stands for it.
-            if is_sampled && !are_lanes_certain && instruction.has("SPIN") {
+            if is_sampled
+                && !are_lanes_certain
+                && (instruction.has("SPIN") || instruction.has("CAS"))
+            {
                 continue;
             }
             // It reads and then writes.

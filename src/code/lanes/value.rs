@@ -173,6 +173,15 @@ impl ThreadValue {
         }
     }
 
+    /// Returns the number in the first of these threads.
+    pub fn first_in(&self, threads: &ThreadMask) -> Option<u32> {
+        let (warp, lanes) = threads.warps().next()?;
+        match self {
+            Self::Known(numbers, _) => Some(numbers.warp(warp)[lanes.trailing_zeros() as usize]),
+            _ => None,
+        }
+    }
+
     pub fn is_same_as(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Undefined, Self::Undefined) | (Self::Unknown, Self::Unknown) => true,

@@ -9,7 +9,6 @@ use regex::Regex;
 use crate::code::{CodeSourceLine, InstructionOwner, Routine};
 use crate::engine::BuildOutput;
 use crate::explain::findings::FindingSources;
-use crate::model::name;
 use crate::project::{self, includes};
 use crate::{source, store};
 
@@ -39,7 +38,7 @@ struct SourceFile {
     is_installed: bool,
     is_toolkit_library: bool,
     lines: OnceLock<Vec<String>>,
-    launches: OnceLock<HashMap<String, Option<Vec<[u32; 3]>>>>,
+    launches: OnceLock<Vec<source::SourceLaunch>>,
 }
 
 #[derive(Default)]
@@ -132,9 +131,9 @@ impl<'a> SourceTexts<'a> {
         let file = &kernel.instructions.first()?.source_lines.last()?.file;
         let source = self.source(file);
         let launches = source.launches.get_or_init(|| {
-            source::launched_blocks(&self.text(Path::new(&**file)).unwrap_or_default())
+            source::launches_in(&self.text(Path::new(&**file)).unwrap_or_default())
         });
-        launches.get(&name::identifier(&kernel.name))?.clone()
+        source::launched_blocks(launches, &kernel.name)
     }
 
     pub fn line(&self, place: &CodeSourceLine) -> Option<String> {

@@ -46,7 +46,7 @@ impl FindingExplainer<'_> {
         };
         let help = match spread {
             LaneSpread::Sparse(_) => {
-                "keep together what is used together: one array for each field of a struct, or for each channel"
+                "if the elements are fields of a struct, or interleaved channels, give each an array of its own"
             }
             LaneSpread::Rows { is_swept: true, .. } => {
                 "let neighbouring threads work along one row: give each row to a warp, or swap the roles of `threadIdx.x` and `threadIdx.y`"
@@ -69,22 +69,26 @@ impl FindingExplainer<'_> {
         cost: AccessCost,
         cure: BankCure,
     ) -> FindingText {
-        let BankCure { row, unit, .. } = cure;
+        let BankCure {
+            row, unit, element, ..
+        } = cure;
         let change = match cure.padding {
             Some(padding) => {
-                let [floats, extra] = [row / 4, padding / 4];
+                let [length, extra] = [row, padding].map(|bytes| bytes / element);
                 let times = if extra > 1 {
                     format!(" * {extra}")
                 } else {
                     String::new()
                 };
                 format!(
-                    "add {padding} bytes of padding after every {row}: for floats, rows of `[{}]` in place of `[{floats}]`, or the index `i + i / {floats}{times}`",
-                    floats + extra
+                    "add {padding} bytes of padding after every {row}: for elements of {}, rows of `[{}]` in place of `[{length}]`, or the index `i + i / {length}{times}`",
+                    text::count(element as usize, "byte"),
+                    length + extra
                 )
             }
             None => format!(
-                "swizzle the rows of {row} bytes: with columns of {unit} bytes, use `column ^ row % {}` in every access",
+                "swizzle the array: with `i` as the index of a piece of {unit} bytes, use `i ^ i / {} % {}` in every access",
+                row / unit,
                 WAVEFRONT_SIZE / unit
             ),
         };

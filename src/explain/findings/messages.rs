@@ -97,7 +97,7 @@ impl FindingExplainer<'_> {
             SlowPattern::RepeatedStore => FindingText::new(
                 format!("{name} stores a running result after every step"),
                 "the address stays the same, but the next loads might read it, so they wait for the store".to_owned(),
-                "keep the result in a local variable and store it once, or mark the pointers `__restrict__`",
+                "keep the result in a local variable and store it once, or declare the pointer parameters `__restrict__`",
             ),
             SlowPattern::LoadChain => FindingText::new(
                 format!("{name} has a loop whose loads each wait for the one before"),
