@@ -1,6 +1,6 @@
 //! Finds loads from global memory that wider ones could replace.
 //!
-//! Four loads of neighbouring floats are as fast as one of a `float4`, as long as all four are in
+//! Four loads of neighbouring elements are as fast as one of a vector, as long as all four are in
 //! flight together. Time is lost if stores keep them apart, or if a thread has only a few bytes in
 //! flight at all.
 
@@ -18,7 +18,7 @@ const MAX_NARROW_LOADS: usize = 3;
 /// The loads through one pointer: the index of the instruction at each offset.
 type Loads = BTreeMap<i64, usize>;
 
-/// Finds neighbouring loads at an aligned address.
+/// Finds neighbouring loads at an aligned address that stores keep apart.
 pub(super) fn pieces(facts: &RoutineFacts) -> Vec<CodeFinding> {
     let routine = facts.routine;
     let mut groups = Vec::new();
@@ -70,13 +70,9 @@ fn widest(facts: &RoutineFacts, each: u32, loads: &Loads) -> Option<CodeFinding>
             let between = &facts.routine.instructions[*at.iter().min()?..*at.iter().max()?];
             let is_split_by_stores = between.iter().any(|it| it.mnemonic() == "STG")
                 && !facts.routine.instructions[at[0]].has("CONSTANT");
-            if (is_split_by_stores || each <= MAX_NARROW_SIZE) && is_aligned(facts, at[0], whole) {
+            if is_split_by_stores && is_aligned(facts, at[0], whole) {
                 return Some(CodeFinding {
-                    pattern: SlowPattern::NarrowLoads {
-                        each,
-                        whole,
-                        is_split_by_stores,
-                    },
+                    pattern: SlowPattern::NarrowLoads { each, whole },
                     work: facts.work.of(at[1..].iter().copied()) / 2.0,
                     instructions: at,
                 });

@@ -68,11 +68,10 @@ pub(crate) enum SlowPattern {
     /// A loop calls the named function, or makes an indirect call.
     CallInLoop(Option<String>),
     GenericAccess,
-    /// Loads of `each` bytes could be merged into one load of `whole` bytes.
+    /// Loads of `each` bytes could be merged into one load of `whole` bytes, but for stores between them.
     NarrowLoads {
         each: u32,
         whole: u32,
-        is_split_by_stores: bool,
     },
     /// A kernel streams elements of this many bytes, one for each thread.
     NarrowElements(u32),

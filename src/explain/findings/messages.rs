@@ -176,10 +176,11 @@ impl FindingExplainer<'_> {
                 format!("{opcodes}, where LDG, STG, LDS or STS would be faster"),
                 "use one pointer per memory space; read global memory with `__ldg`, or state it: `__builtin_assume(__isGlobal(p))`",
             ),
-            SlowPattern::NarrowLoads { each, whole, is_split_by_stores } => {
-                let message = format!("{name} loads {whole} contiguous bytes in pieces of {each}");
-                narrow_loads(message, &opcodes, whole, is_split_by_stores)
-            }
+            SlowPattern::NarrowLoads { each, whole } => FindingText::new(
+                format!("{name} loads {whole} contiguous bytes in pieces of {each}"),
+                format!("{opcodes}, each after a store that might change what it reads"),
+                format!("before the first store, load them into a local variable of a type with `alignas({whole})`, if the array is aligned so"),
+            ),
             SlowPattern::NarrowElements(bytes) => FindingText::new(
                 format!("{name} streams only {} for each thread", text::count(bytes as usize, "byte")),
                 format!("{opcodes}: too few bytes are in flight to keep the memory busy"),
@@ -215,33 +216,6 @@ impl FindingExplainer<'_> {
             mix.spill_loads
         );
         FindingText::new(message, cause, help)
-    }
-}
-
-fn narrow_loads(
-    message: String,
-    opcodes: &str,
-    whole: u32,
-    is_split_by_stores: bool,
-) -> FindingText {
-    let wide = match whole {
-        16 => "float4",
-        8 => "float2",
-        _ => "unsigned",
-    };
-    let advice = format!(
-        "if the array is aligned to {whole} bytes, load a `{wide}` or a struct with `alignas({whole})`"
-    );
-    match is_split_by_stores {
-        true => FindingText::new(
-            message,
-            format!("{opcodes}, each after a store that might change what it reads"),
-            format!("{advice} into a local variable, before the first store"),
-        ),
-        false => {
-            let evidence = format!("{opcodes}, at an index that is a multiple of {whole} bytes");
-            FindingText::new(message, evidence, advice)
-        }
     }
 }
 
