@@ -37,6 +37,8 @@ pub(super) struct CliArgs {
     pub command: Option<CliCommand>,
     #[command(flatten)]
     pub workbench: WorkbenchArgs,
+    #[command(flatten)]
+    pub theme: super::theme::ThemeArgs,
 }
 
 #[derive(Subcommand)]

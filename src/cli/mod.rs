@@ -40,6 +40,7 @@ mod size;
 mod snapshot;
 mod stdout;
 mod sweep;
+mod theme;
 mod tools;
 
 use std::process::ExitCode;
@@ -66,6 +67,7 @@ fn run() -> ExitCode {
         Ok(arguments) => arguments,
         Err(error) => return report_usage_error(&error, wants_json),
     };
+    arguments.theme.choose();
     // These leave the open-file limit alone, because the user's program would inherit it.
     if !matches!(
         arguments.command,

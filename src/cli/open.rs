@@ -147,7 +147,7 @@ pub(super) fn show(
     greeting: Option<String>,
     interrupt: &InterruptListener,
 ) -> CommandResult {
-    tui::run(start, greeting, &interrupt.signals).map_err(|error| {
+    tui::run(start, greeting, super::theme::chosen(), &interrupt.signals).map_err(|error| {
         Diagnostic::error(
             DiagnosticCode::Usage,
             format!("the terminal failed: {error}"),

@@ -71,13 +71,17 @@ pub(super) fn browse(recording: Recording, linking: &LinkingArgs) -> CommandResu
         }
         Ok(start)
     };
-    tui::run_recording(recording, &open, &InterruptListener::listen()?.signals).map_err(
-        |error| {
-            Diagnostic::error(
-                DiagnosticCode::Usage,
-                format!("the terminal failed: {error}"),
-            )
-        },
-    )?;
+    tui::run_recording(
+        recording,
+        &open,
+        super::theme::chosen(),
+        &InterruptListener::listen()?.signals,
+    )
+    .map_err(|error| {
+        Diagnostic::error(
+            DiagnosticCode::Usage,
+            format!("the terminal failed: {error}"),
+        )
+    })?;
     Ok(CommandStatus::Success)
 }

@@ -49,7 +49,7 @@ pub(crate) fn sass(routines: Vec<Routine>) -> Listing {
                 lines.push(format!("{}:", label.name));
             }
             rows.push(lines.len());
-            lines.push(machine::line(instruction));
+            lines.push(machine::row(instruction));
         }
         listed.push(ListedRoutine::new(routine, rows));
     }

@@ -7,9 +7,13 @@ use std::ops::Range;
 use super::arrows::BranchArrows;
 use super::{TextRole, TextSpan};
 use crate::code::{
-    self, CodeLoop, DataFlow, Instruction, RegisterAccess, Routine, TermMeaning, WaitFinder,
+    self, CodeLoop, CodeSourceLine, DataFlow, Instruction, RegisterAccess, Routine, TermMeaning,
+    WaitFinder,
 };
 use crate::model::name;
+
+/// No instruction has more rows than this before it, of labels and of the gap between functions.
+const MAX_LABEL_ROWS: usize = 6;
 
 pub(crate) struct SassRows {
     routines: Vec<ListedRoutine>,
@@ -22,6 +26,7 @@ pub(super) struct ListedRoutine {
     pub rows: Vec<usize>,
     live: Option<Vec<u16>>,
     waits: WaitFinder,
+    main_loop: Option<usize>,
 }
 
 /// Where one value of a register is written and read.
@@ -31,6 +36,17 @@ pub(crate) struct RegisterUses {
     pub uses: BTreeMap<usize, Vec<(Range<usize>, RegisterAccess)>>,
 }
 
+/// Formats an instruction for the screen.
+pub(super) fn row(instruction: &Instruction) -> String {
+    let rest = &instruction.text[instruction.opcode.start..];
+    format!(
+        "{:04x} {:>5} {rest}",
+        instruction.offset,
+        instruction.guard()
+    )
+}
+
+/// Formats an instruction as nvdisasm does.
 pub(super) fn line(instruction: &Instruction) -> String {
     let rest = &instruction.text[instruction.opcode.start..];
     let guard = instruction.guard();
@@ -60,6 +76,7 @@ impl ListedRoutine {
         let live = DataFlow::new(&routine).live_counts();
         Self {
             waits: WaitFinder::new(&routine),
+            main_loop: code::main_loop(&routine, &code::findings::cold_instructions(&routine)),
             routine,
             rows,
             live,
@@ -131,6 +148,21 @@ impl SassRows {
         Some(listed.rows[at.ok()?])
     }
 
+    /// Returns the row of a function's main loop.
+    pub fn main_loop_row(&self, function: &str) -> Option<usize> {
+        let listed = self
+            .routines
+            .iter()
+            .find(|it| it.routine.name == function)?;
+        listed.row_of_loop(&listed.routine.loops[listed.main_loop?])
+    }
+
+    /// Returns the source lines of the instruction on a row or, for a label, just after it.
+    pub fn source_lines_near(&self, row: usize) -> &[CodeSourceLine] {
+        let found = (row..row + MAX_LABEL_ROWS).find_map(|row| self.instruction(row));
+        found.map_or(&[], |(.., instruction)| &instruction.source_lines)
+    }
+
     /// Describes a row's opcode, like `FFMA: multiplies and adds floats`.
     pub fn meaning(&self, row: usize) -> Option<String> {
         let mnemonic = self.instruction(row)?.2.mnemonic();
@@ -196,8 +228,8 @@ impl SassRows {
             for at in users {
                 let row = listed.rows[at];
                 let user = &listed.routine.instructions[at];
-                // The line ends with the text, and then a space and a semicolon.
-                let start = line(user).len() - 2 - user.text.len();
+                // The row ends with the instruction's text.
+                let start = self::row(user).len() - user.text.len();
                 for term in &user.terms {
                     if term.registers(access).any(|other| other == register) {
                         let range = start + term.range.start..start + term.range.end;

@@ -112,19 +112,13 @@ impl Listing {
 
     /// Returns the left margin of a row, which does not scroll sideways.
     pub fn gutter(&self, row: usize) -> Vec<TextSpan> {
-        if self.shares.is_empty() {
-            let code = self.sass_rows.as_ref();
-            return code.map(|code| code.gutter(row)).unwrap_or_default();
-        }
-        let share = self.shares.get(&row).copied().unwrap_or_default();
-        let cell = |count: usize| match count {
-            0 => " ".repeat(5),
-            _ => format!("{count:>5}"),
-        };
-        vec![
-            TextRole::Register.span(cell(share.instructions)),
-            TextRole::Warning.span(cell(share.spill_bytes as usize)),
-        ]
+        let code = self.sass_rows.as_ref();
+        code.map(|code| code.gutter(row)).unwrap_or_default()
+    }
+
+    /// Returns what a row of a source compiles to, if it is beside its code.
+    pub fn share_of(&self, row: usize) -> LineCost {
+        self.shares.get(&row).copied().unwrap_or_default()
     }
 
     pub fn line(&self, index: usize) -> &str {
@@ -234,6 +228,8 @@ pub(crate) struct SideBySide {
     pub sources: Vec<(PathBuf, Listing)>,
     pub ptx: Listing,
     pub sass: Arc<Listing>,
+    pub has_spills: bool,
+    pub(super) opening_row: usize,
     pub(super) instructions: Vec<InstructionRows>,
 }
 
@@ -244,4 +240,6 @@ pub(super) struct InstructionRows {
     pub ptx_row: Option<usize>,
     /// The source file and row of the instruction, from the innermost inlined function outwards.
     pub places: Vec<(usize, usize)>,
+    /// The position among those of the innermost line that is the user's own.
+    pub own_level: usize,
 }

@@ -3,15 +3,17 @@
 //! The embedded PTX has lost its `.loc` lines, so the SASS is the link between the other two:
 //! nvdisasm gives each instruction both its source lines and its PTX line.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::analysis::is_worse_access;
 use super::rows::InstructionRows;
 use super::{Listing, SassRows, SideBySide, code, readable};
-use crate::code::{LineCost, Routine};
-use crate::engine::analysis::AnalyzedAccess;
+use crate::code::{LineCost, Routine, findings, main_loop};
+use crate::engine::analysis::{AnalyzedAccess, SourceTexts};
+use crate::explain::findings::FindingSources;
 use crate::format::ptx;
 
 /// The indices of the three columns.
@@ -29,11 +31,13 @@ pub(crate) struct RelatedRows {
 
 impl SideBySide {
     /// Builds the three columns. `ptx` is the embedded text that the routine's PTX lines refer to.
-    pub fn new(routine: Routine, ptx: &str, text_of: &dyn Fn(&Path) -> Option<String>) -> Self {
+    pub fn new(routine: Routine, ptx: &str, files: &SourceTexts) -> Self {
         let ptx_lines: Vec<_> = (0..routine.instructions.len())
             .map(|index| routine.ptx_line(index).map(|place| place.line))
             .collect();
         let body_length = routine.body().len();
+        let has_spills = routine.body().iter().any(|it| it.is_spill);
+        let main_work = main_work(&routine);
         let (indented, raw_lines) = ptx::indent_with_origins(ptx);
         let ptx = readable::ptx(&indented, &[], false);
         let ptx_row = |line: usize| {
@@ -47,7 +51,7 @@ impl SideBySide {
         let mut source_of = |path: &str| {
             let known = sources.iter().position(|(it, _)| it.as_os_str() == path);
             known.or_else(|| {
-                let text = text_of(path.as_ref())?;
+                let text = files.text(path.as_ref())?;
                 sources.push((path.into(), code::source(&text)));
                 Some(sources.len() - 1)
             })
@@ -67,10 +71,13 @@ impl SideBySide {
                 }
             }
             let ptx_row = ptx_line.and_then(ptx_row);
+            let chain = &instruction.source_lines;
+            let outer_lines = chain.len() - files.innermost_own(chain);
             instructions.push(InstructionRows {
                 offset: instruction.offset,
                 sass_row,
                 ptx_row,
+                own_level: places.len().saturating_sub(outer_lines),
                 places,
             });
         }
@@ -78,6 +85,8 @@ impl SideBySide {
             sources[source].1.shares.insert(row, share);
         }
         Self {
+            opening_row: heaviest_row(&instructions, &main_work),
+            has_spills,
             sources,
             ptx,
             sass: Arc::new(sass),
@@ -93,10 +102,9 @@ impl SideBySide {
         }
     }
 
-    /// Returns the SASS row of the first instruction that has a source line.
-    pub fn first_row(&self) -> usize {
-        let first = self.instructions.iter().find(|it| !it.places.is_empty());
-        first.map_or(0, |first| first.sass_row)
+    /// Returns the SASS row that the view opens on.
+    pub fn opening_row(&self) -> usize {
+        self.opening_row
     }
 
     /// Returns the worst access of each row of a source file, with what was inlined into the row.
@@ -121,17 +129,49 @@ impl SideBySide {
         by_row
     }
 
-    /// Returns all rows that come from the same source line as `row`. `source` is the visible file.
-    pub fn related_rows(&self, column: usize, source: usize, row: usize) -> RelatedRows {
+    /// Returns the SASS row of the instruction at or near a row of PTX or SASS.
+    pub fn instruction_near(&self, column: usize, row: usize) -> Option<usize> {
         let instructions = self.instructions.iter();
-        let origin = match column {
+        let nearest = match column {
             SOURCE => None,
-            // A PTX line with no instruction of its own goes with the nearest that has one.
-            PTX => instructions
-                .min_by_key(|i| i.ptx_row.map_or(usize::MAX, |other| other.abs_diff(row))),
-            _ => instructions.min_by_key(|i| i.sass_row.abs_diff(row)),
+            PTX => {
+                instructions.min_by_key(|it| it.ptx_row.map_or(usize::MAX, |it| it.abs_diff(row)))
+            }
+            // A label goes with the instruction after it.
+            _ => self.instruction(row).or(self.instructions.last()),
         };
-        let place = origin.map_or(Some((source, row)), |origin| origin.places.first().copied());
+        nearest.map(|it| it.sass_row)
+    }
+
+    fn instruction(&self, sass_row: usize) -> Option<&InstructionRows> {
+        let all = &self.instructions;
+        all.get(all.partition_point(|it| it.sass_row < sass_row))
+    }
+
+    /// Returns the source and the row of each line that an instruction comes from, the innermost first.
+    pub fn places_of(&self, sass_row: usize) -> &[(usize, usize)] {
+        self.instruction(sass_row).map_or(&[], |it| &it.places)
+    }
+
+    /// Returns the line this many calls below the kernel, or else the user's own innermost line.
+    pub fn place_of(&self, sass_row: usize, depth: Option<usize>) -> Option<(usize, usize)> {
+        let instruction = self.instruction(sass_row)?;
+        let stepped = depth.map(|depth| instruction.places.len().saturating_sub(depth + 1));
+        instruction
+            .places
+            .get(stepped.unwrap_or(instruction.own_level))
+            .copied()
+    }
+
+    /// Returns all rows that come from a source line. With none, they are those that share the PTX of
+    /// the instruction at `sass_row`, and the source stays the one that is `shown`.
+    pub fn related_rows(
+        &self,
+        place: Option<(usize, usize)>,
+        shown: usize,
+        sass_row: Option<usize>,
+    ) -> RelatedRows {
+        let origin = sass_row.and_then(|row| self.instruction(row));
         let belongs = |instruction: &&InstructionRows| match place {
             Some(place) => instruction.places.contains(&place),
             None => origin.is_some_and(|origin| origin.ptx_row == instruction.ptx_row),
@@ -143,7 +183,31 @@ impl SideBySide {
             rows[SASS].push(instruction.sass_row);
         }
         rows[PTX].sort_unstable();
-        let source = place.map_or(source, |(source, _)| source);
+        let source = place.map_or(shown, |(source, _)| source);
         RelatedRows { source, rows }
     }
+}
+
+/// Returns the indices of the main loop's instructions, or of all that are not in a slow path.
+fn main_work(routine: &Routine) -> Vec<usize> {
+    let is_cold = findings::cold_instructions(routine);
+    match main_loop(routine, &is_cold) {
+        Some(index) => routine.loop_instructions(&routine.loops[index]).collect(),
+        None => (0..routine.body().len())
+            .filter(|&at| !is_cold[at])
+            .collect(),
+    }
+}
+
+/// Returns the first SASS row of the user's line that has the most of these instructions.
+fn heaviest_row(instructions: &[InstructionRows], work: &[usize]) -> usize {
+    let mut lines = BTreeMap::new();
+    for instruction in work.iter().filter_map(|&at| instructions.get(at)) {
+        let place = instruction.places.get(instruction.own_level);
+        let (count, _) = lines
+            .entry(place)
+            .or_insert((0, Reverse(instruction.sass_row)));
+        *count += usize::from(place.is_some());
+    }
+    lines.into_values().max().map_or(0, |(_, Reverse(row))| row)
 }

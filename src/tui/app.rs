@@ -23,6 +23,8 @@ pub(super) enum TerminalRequest {
 pub(super) struct TuiApp {
     pub workbench: Workbench,
     pub focus: Pane,
+    /// Whether the viewer has the whole window while it has the focus.
+    pub is_zoomed: bool,
     pub dialog: Option<Box<dyn Dialog>>,
     /// The clickable areas of the last frame. Later ones lie on top.
     pub targets: Vec<(Rect, ClickTarget)>,
@@ -48,6 +50,7 @@ impl TuiApp {
         let mut app = Self {
             workbench,
             focus,
+            is_zoomed: false,
             dialog: None,
             targets: Vec::new(),
             started: Instant::now(),
@@ -265,7 +268,15 @@ impl TuiApp {
                 workbench.toggle_lto_comparison();
                 self.reveal_viewer();
             }
-            UserAction::DiffSass => workbench.toggle_sass_diff(),
+            UserAction::SwapCode => workbench.swap_code(),
+            UserAction::Step { outwards } => workbench.step_through_inlining(outwards),
+            UserAction::Sideways(by) => {
+                workbench.viewer_mut().scroll_sideways(by * SIDEWAYS_STEP);
+            }
+            UserAction::Zoom => {
+                self.is_zoomed = !self.is_zoomed || self.focus != Pane::Viewer;
+                self.focus = Pane::Viewer;
+            }
             // Ctrl-C in an open dialog, such as this question, quits without asking.
             UserAction::Quit if workbench.has_unsaved_edits() && self.dialog.is_none() => {
                 self.dialog = Some(Box::new(dialog::QuitQuestion))
@@ -370,7 +381,7 @@ impl TuiApp {
                 }
             }
             Pane::Inputs => self.workbench.fold_or_ascend(),
-            Pane::Viewer if self.workbench.viewer_mut().scroll_sideways(-SIDEWAYS_STEP) => {}
+            Pane::Viewer if self.workbench.viewer_mut().move_sideways(-SIDEWAYS_STEP) => {}
             Pane::Viewer if self.workbench.can_go_back() => self.go_back(),
             Pane::Viewer => self.focus = self.source_pane(),
             _ => {}
@@ -387,7 +398,7 @@ impl TuiApp {
             }
             Pane::Inputs if self.workbench.set_unfolded(true) => {}
             Pane::Viewer if self.workbench.viewer().table().is_some() => self.workbench.open_row(),
-            Pane::Viewer => drop(self.workbench.viewer_mut().scroll_sideways(SIDEWAYS_STEP)),
+            Pane::Viewer => drop(self.workbench.viewer_mut().move_sideways(SIDEWAYS_STEP)),
             Pane::Inputs | Pane::Linked => self.enter_viewer(),
             Pane::Problems => {}
         }

@@ -36,7 +36,13 @@ pub(super) enum UserAction {
     Raw,
     Pin,
     CompareLto,
-    DiffSass,
+    SwapCode,
+    /// Steps out to the caller of an inlined line, or back in.
+    Step {
+        outwards: bool,
+    },
+    Sideways(isize),
+    Zoom,
     Relink,
     Write,
     Extract,
@@ -78,6 +84,8 @@ pub(super) enum HintScope {
     Change,
     /// The viewer shows SASS.
     Sass,
+    /// The instruction under the cursor is inlined.
+    Inlined,
     Sweep,
     /// The typed command is running.
     Running,
@@ -125,8 +133,8 @@ impl KeyBinding {
 }
 
 use HintScope::{
-    AfterJump, Anywhere, Change, Diff, File, Fixable, Holder, Inputs, Link, Matches, Problems,
-    Project, Ran, Running, Sass, Sweep, Table,
+    AfterJump, Anywhere, Change, Diff, File, Fixable, Holder, Inlined, Inputs, Link, Matches,
+    Problems, Project, Ran, Running, Sass, Sweep, Table,
 };
 use UserAction as A;
 
@@ -151,6 +159,8 @@ pub(super) static GROUPS: [(&str, &[KeyBinding]); 8] = [
             .hint("all archs", Link, 8),
         key("P", A::OpenTab(ViewerTab::Loaded), "Load on the GPU, and show occupancy")
             .hint("on GPU", Link, 8),
+        key("u", A::OpenTab(ViewerTab::Symbols), "Symbols: who defines and uses each"),
+        key("c", A::OpenTab(ViewerTab::Log), "Log of the compiler and the linker"),
         key("V", A::Sweep, "Sweep a macro, a limit or the target").hint("sweep", Sweep, 1).hint("sweep", Link, 8),
         key("f", A::Fix, "Apply the fix that a problem offers").hint("fix", Fixable, 0),
         key("I", A::Instantiate, "Instantiate a template kernel"),
@@ -167,7 +177,9 @@ pub(super) static GROUPS: [(&str, &[KeyBinding]); 8] = [
             .hint("pin", Diff, 1).hint("pin", Sweep, 1)
             .hint("pin to compare", File, 7),
         key("D", A::CompareLto, "Compare LTO on with LTO off").hint("LTO on/off", Diff, 1),
-        key("v", A::DiffSass, "Diff the PTX, or the SASS").hint("PTX/SASS", Diff, 1),
+        key("v", A::SwapCode, "PTX or SASS, beside source or in a diff").hint("PTX/SASS", Diff, 1),
+        key("<", A::Step { outwards: true }, "Out to the caller of an inlined line").hint("caller", Inlined, 2),
+        key(">", A::Step { outwards: false }, "Back into the inlined callee").hint("callee", Inlined, 3),
     ]),
     ("SASS", &[
         key("}", A::Next(SassLandmark::Loop, true), "Next loop").hint("loop", Sass, 2),
@@ -188,6 +200,7 @@ pub(super) static GROUPS: [(&str, &[KeyBinding]); 8] = [
     ("Look", &[
         key("Tab", A::Pane(1), "Next pane").hint("pane", Anywhere, 1),
         key("Shift-Tab", A::Pane(-1), "Previous pane"),
+        key("z", A::Zoom, "Give the viewer the whole window").hint("zoom", Anywhere, 2),
         key("1-9", A::Tab, "Go to that tab").hint("tab", Anywhere, 7),
         key("]", A::CycleTab(1), "Next tab"),
         key("[", A::CycleTab(-1), "Previous tab"),
@@ -210,6 +223,8 @@ pub(super) static GROUPS: [(&str, &[KeyBinding]); 8] = [
         key("k ↑", A::Move(CursorMotion::Rows(-1)), "Up"),
         key("h ←", A::Left, "Left, or fold"),
         key("l →", A::Right, "Right, or unfold"),
+        key(", Shift-←", A::Sideways(-1), "Scroll cut text back"),
+        key(". Shift-→", A::Sideways(1), "Scroll to cut text"),
         key("PgDn Ctrl-f", A::Move(CursorMotion::HalfPages(2)), "A page down"),
         key("PgUp Ctrl-b", A::Move(CursorMotion::HalfPages(-2)), "A page up"),
         key("Ctrl-d", A::Move(CursorMotion::HalfPages(1)), "Half a page down"),
@@ -244,6 +259,10 @@ pub(super) fn is_unavailable(action: UserAction, workbench: &Workbench) -> bool 
         }
         A::Write | A::Sweep | A::OpenTab(ViewerTab::Architectures) => !is_linked,
         A::OpenTab(ViewerTab::Loaded) => !is_linked || known_gpu().is_none(),
+        A::OpenTab(ViewerTab::Symbols | ViewerTab::Log) => {
+            output.is_none() && workbench.command().is_none()
+        }
+        A::Step { .. } => viewer.navigator().code().is_none() || !viewer.shows_link(),
         A::Options | A::Save => !files.has_link(),
         A::Edit if matches!(viewer.subject(), ViewerSubject::SourceLine(_)) => false,
         A::Edit | A::Instantiate => output.is_none_or(|output| output.sources().is_empty()),
@@ -271,6 +290,8 @@ fn name_of(key: KeyEvent) -> Option<String> {
         KeyCode::Char(' ') => "space",
         KeyCode::Char('1'..='9') => "1-9",
         KeyCode::Char(letter) => return Some(letter.into()),
+        KeyCode::Left if key.modifiers.contains(KeyModifiers::SHIFT) => "Shift-←",
+        KeyCode::Right if key.modifiers.contains(KeyModifiers::SHIFT) => "Shift-→",
         KeyCode::Up => "↑",
         KeyCode::Down => "↓",
         KeyCode::Left => "←",

@@ -25,6 +25,8 @@ use app::{TerminalRequest, TuiApp};
 use job_list::{JobListRequest, JobScreen};
 use terminal::TerminalScreen;
 
+pub(crate) use theme::ThemeChoice;
+
 /// The interval between redraws while a spinner or an elapsed time is visible. Otherwise no timer runs.
 const ANIMATION_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -32,11 +34,12 @@ const ANIMATION_INTERVAL: Duration = Duration::from_millis(100);
 pub(crate) fn run(
     start: StartupOptions,
     greeting: Option<String>,
+    theme: ThemeChoice,
     signals: &Receiver<TerminationSignal>,
 ) -> io::Result<()> {
     let (mut app, wakes) = start_app(start, greeting);
     // The screen is dropped before `app`, so that the terminal is restored while the jobs shut down.
-    let mut screen = TerminalScreen::open(signals)?;
+    let mut screen = TerminalScreen::open(theme, signals)?;
     let continued = signal::resume_events()?;
     event_loop(&mut screen, &mut app, &wakes, &continued, signals)
 }
@@ -45,10 +48,11 @@ pub(crate) fn run(
 pub(crate) fn run_recording(
     recording: Recording,
     open: &dyn Fn(&Recording, &JobEntry) -> Result<StartupOptions, String>,
+    theme: ThemeChoice,
     signals: &Receiver<TerminationSignal>,
 ) -> io::Result<()> {
     let mut jobs = JobScreen::new(JobList::new(recording));
-    let mut screen = TerminalScreen::open(signals)?;
+    let mut screen = TerminalScreen::open(theme, signals)?;
     let continued = signal::resume_events()?;
     loop {
         screen.draw(|frame| jobs.draw(frame))?;

@@ -5,6 +5,7 @@ use ratatui::layout::Position;
 
 use super::app::TuiApp;
 use super::dialog::DialogOutcome;
+use super::keys::UserAction;
 use super::target::{ClickTarget, Pane};
 use crate::workbench::CursorMotion;
 
@@ -37,6 +38,8 @@ impl TuiApp {
             return;
         };
         match target.pane() {
+            _ if mouse.kind == MouseEventKind::ScrollLeft => self.perform(UserAction::Sideways(-1)),
+            _ if mouse.kind == MouseEventKind::ScrollRight => self.perform(UserAction::Sideways(1)),
             _ if is_click => self.click(target, usize::from(position.y - area.y)),
             Some(Pane::Viewer) if wheel != 0 => {
                 self.move_in(Pane::Viewer, CursorMotion::Window(wheel * WHEEL_ROWS))
@@ -79,7 +82,7 @@ impl TuiApp {
                 if let Some(columns) = self.workbench.viewer_mut().columns_mut()
                     && let Some(row) = rows.nth(line)
                 {
-                    columns.leader = column;
+                    columns.lead_with(column);
                     columns.move_cursor(CursorMotion::To(row));
                 }
             }

@@ -16,7 +16,7 @@ use crossterm::{cursor, execute, queue, style::Print};
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 
-use super::theme;
+use super::theme::{BACKGROUND_QUERY, BackgroundReader, TerminalPalette, ThemeChoice};
 use crate::platform::{NAMES, TerminationSignal, signal};
 
 /// Enables reports of clicks and the wheel. crossterm's command would also report every pointer move.
@@ -37,7 +37,8 @@ pub(super) struct TerminalScreen {
     terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
     input: Receiver<io::Result<Vec<Event>>>,
     resume: Sender<()>,
-    has_colour: bool,
+    palette: TerminalPalette,
+    background: BackgroundReader,
     needs_repaint: bool,
     stops: Receiver<TerminationSignal>,
     /// Whether a signal asked the process to exit while the shell had the terminal.
@@ -45,7 +46,7 @@ pub(super) struct TerminalScreen {
 }
 
 impl TerminalScreen {
-    pub fn open(stops: &Receiver<TerminationSignal>) -> io::Result<Self> {
+    pub fn open(theme: ThemeChoice, stops: &Receiver<TerminationSignal>) -> io::Result<Self> {
         let report_panic = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             leave();
@@ -62,9 +63,13 @@ impl TerminalScreen {
             stops: stops.clone(),
             is_abandoned: false,
             needs_repaint: false,
-            has_colour: std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+            palette: TerminalPalette::new(theme),
+            background: BackgroundReader::default(),
         };
         enter()?;
+        if screen.palette.wants_background() {
+            execute!(io::stdout(), Print(BACKGROUND_QUERY))?;
+        }
         // The reader pauses between batches, so that it takes no keys that are meant for the shell.
         thread::spawn(
             move || while batches.send(read_batch()).is_ok() && resumed.recv().is_ok() {},
@@ -77,8 +82,12 @@ impl TerminalScreen {
         &self.input
     }
 
-    /// Removes Ctrl-l from a batch. That key makes the next frame a full repaint.
+    /// Removes the terminal's answer about its background from a batch, and Ctrl-l, which makes the
+    /// next frame a full repaint.
     pub fn accept(&mut self, mut batch: Vec<Event>) -> Vec<Event> {
+        if let Some(colour) = self.background.take_from(&mut batch) {
+            self.palette.set_background(colour);
+        }
         self.needs_repaint |= batch.contains(&REPAINT_KEY);
         batch.retain(|event| *event != REPAINT_KEY);
         batch
@@ -105,9 +114,7 @@ impl TerminalScreen {
         }
         self.terminal.draw(|frame| {
             draw(frame);
-            if !self.has_colour {
-                theme::remove_colours(frame.buffer_mut());
-            }
+            self.palette.apply(frame.buffer_mut());
         })?;
         execute!(self.terminal.backend_mut(), terminal::EndSynchronizedUpdate)
     }

@@ -35,7 +35,7 @@ pub(crate) use subject::{ViewerSubject, ViewerTab};
 pub(crate) use tables::{OpcodeMatches, TableState};
 pub(crate) use tree::InputRow;
 pub(crate) use typed_command::{CommandState, CommandToRun, TypedCommand};
-pub(crate) use viewer::{Placeholder, SassLandmark, SassNavigator, SideBySideState};
+pub(crate) use viewer::{InlineStack, Placeholder, SassLandmark, SassNavigator, SideBySideState};
 
 use self::analyses::BackgroundAnalyses;
 use crate::engine::compare::DiffFilter;

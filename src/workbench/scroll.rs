@@ -86,6 +86,12 @@ impl ScrollState {
         self.top..len.min(self.top + height)
     }
 
+    /// Like [`Self::window`], but leaves no blank rows at the end while others are hidden above.
+    pub fn full_window(&mut self, len: usize, height: usize) -> std::ops::Range<usize> {
+        self.top = self.top.min(len.saturating_sub(height));
+        self.window(len, height)
+    }
+
     /// Scrolls so that the row below the cursor is also visible.
     pub fn reveal_next(&mut self, len: usize) {
         self.reveal((0, usize::from(self.height > 1)), len);

@@ -100,7 +100,7 @@ fn a_finding_leads_to_its_line_and_goes_with_the_edit() {
     terminal
         .wait_while("local-array")
         .wait_for("spill-in-loop")
-        .press("8")
+        .press("6")
         .wait_for("the heaviest lines");
 }
 

@@ -26,7 +26,7 @@ fn a_sound_build_opens_with_the_save_loop_and_is_remembered() {
     terminal.wait_for("equals the built object");
     terminal.wait_for("from_make").press("4").wait_for("0x1111");
     terminal.press("r").wait_for("0x1111");
-    terminal.press("5").wait_for("is up to date").press("4");
+    terminal.press("c").wait_for("is up to date").press("4");
     project.edit("k.cu", "0x1111", "0x2222");
     terminal.wait_for("0x2222").press("q").finish();
 

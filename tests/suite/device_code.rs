@@ -61,7 +61,7 @@ fn a_save_runs_nvdisasm_at_most_twice_on_any_tab() {
     save(2);
     let arguments = "k.cu --arch 90 --toolkit ../cuda";
     let mut terminal = Terminal::start(&project, arguments, SIZE);
-    terminal.wait_for("k.cu:2").press("7v");
+    terminal.wait_for("k.cu:2").press("5v");
 
     for (line, tab) in (3..).zip(["2", "3", "4", "7", "8"]) {
         terminal.press(tab).wait_until_idle();

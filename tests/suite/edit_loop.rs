@@ -129,7 +129,7 @@ fn the_caches_never_give_a_stale_result() {
 fn a_save_is_compared_with_the_last_link_or_a_pinned_one() {
     let (project, mut terminal) = demo(&[]);
     project.edit("physics.cuh", "9.81f", "1.62f");
-    terminal.wait_for("Δ +1 -1").press("7").wait_for("// 9.81");
+    terminal.wait_for("Δ +1 -1").press("5").wait_for("// 9.81");
     insta::assert_snapshot!("diff", terminal.snapshot());
 
     terminal.press("b").wait_while("// 9.81");

@@ -33,6 +33,7 @@ mod guard_mutations;
 mod host_links;
 mod inspect;
 mod layers;
+mod layout;
 mod library;
 mod limits;
 mod link;

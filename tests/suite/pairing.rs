@@ -172,7 +172,7 @@ fn a_retuned_instance_keeps_its_row_and_the_selection() {
     project.edit("k.cu", "<128, 8>", "<128, 24>");
     terminal.wait_for(".entry gemm<128, 24>").wait_for("Δ");
     terminal
-        .press("7")
+        .press("5")
         .wait_for("was gemm<128, 8>; paired by template");
     assert!(!terminal.text().contains("removed"));
 }

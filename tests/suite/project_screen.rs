@@ -69,7 +69,7 @@ fn a_header_finds_its_project_and_a_save_shows_its_change() {
         .wait_for("edited since the build")
         .wait_for("Δ +1 -1 lines");
     terminal
-        .press("7")
+        .press("5")
         .wait_for("55603")
         .wait_for("┏ step<3>(int*)");
     project.nvidia("nvcc", &format!("{FLAGS} -c {SOURCE} -o kernels.o"));

@@ -124,7 +124,7 @@ fn every_tab_has_its_content() {
         .wait_for("registers");
     terminal.press("2").wait_for("__global__ void advance");
     assert_snapshot!("sass", terminal.press("4").wait_for("/*0010*/").snapshot());
-    terminal.press("5").wait_for("ptxas info");
+    terminal.press("c").wait_for("ptxas info");
     assert_snapshot!(
         "entry",
         terminal.press("\tjjjj").wait_for("made by").snapshot()

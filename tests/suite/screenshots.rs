@@ -57,7 +57,7 @@ fn regenerate() {
     take(&project, &mut terminal, "source", DARK);
 
     project.edit("physics.cuh", "9.81f", "1.62f");
-    terminal.wait_for("Δ").press("7").wait_for("// 1.62");
+    terminal.wait_for("Δ").press("5").wait_for("// 1.62");
     take(&project, &mut terminal, "diff", DARK);
 
     terminal.press("3\x13").wait_for("Save the link set");
@@ -76,7 +76,7 @@ fn regenerate() {
     let mut terminal = Terminal::start(&project, "shade.cu gamma.ltoir", (SIZE.0, 26));
     terminal
         .wait_for("press f")
-        .press("6")
+        .press("u")
         .wait_for("Unresolved");
     take(&project, &mut terminal, "diagnosis", DARK);
 
@@ -167,7 +167,7 @@ fn regenerate_the_project() {
         .wait_for("variant");
     take(&project, &mut terminal, "sweep", DARK);
     project.edit("src/gemm.cuh", "kPerThread = 4", "kPerThread = 8");
-    terminal.press("7").wait_for("Δ regs +").wait_for("changed");
+    terminal.press("5").wait_for("Δ regs +").wait_for("changed");
     take(&project, &mut terminal, "project-diff", LIGHT);
 }
 
@@ -212,7 +212,7 @@ fn regenerate_the_animation() {
         350,
         "In the editor, [32] becomes [33]. After the save, the conflict is gone",
     );
-    terminal.press("7").wait_for("tile[4224]").snapshot();
+    terminal.press("5").wait_for("tile[4224]").snapshot();
     frame(&terminal, 400, "The diff has the larger tile");
     let style = "-background #16181d -fill #d7dae0 -font DejaVu-Sans -pointsize 18 -gravity south";
     let arguments = format!(

@@ -48,7 +48,7 @@ impl PromptForm for WriteForm {
     fn caption(&self) -> Option<Line<'static>> {
         let formats = EmitFormat::ALL.into_iter().map(|emit| {
             let style = if emit == self.emit {
-                theme::SELECTED
+                theme::CHOSEN
             } else {
                 theme::FAINT
             };

@@ -305,6 +305,12 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
         HintScope::Fixable => app.workbench.available_fix().is_some(),
         HintScope::AfterJump => app.workbench.can_go_back(),
         HintScope::Sass => viewer.navigator().code().is_some(),
+        HintScope::Inlined => {
+            let stack = viewer.columns().and_then(|columns| columns.inline_stack());
+            stack
+                .or_else(|| viewer.inline_stack())
+                .is_some_and(|it| it.frames.len() > 1)
+        }
         HintScope::Sweep => viewer.tab() == ViewerTab::Sweep,
         HintScope::Running => app.workbench.command().is_some_and(TypedCommand::is_busy),
         HintScope::Ran => app.workbench.command().is_some_and(|it| !it.is_busy()),

@@ -54,6 +54,19 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
     }
 }
 
+pub(super) fn needed_width(app: &TuiApp) -> usize {
+    let workbench = &app.workbench;
+    let rows = workbench.tree().rows.iter().take(parts::MEASURED_ROWS);
+    let lines = rows.filter_map(|row| {
+        let file = workbench.files().get(row.node.file)?;
+        Some(describe(workbench, file, row, parts::AMPLE_WIDTH))
+    });
+    lines
+        .map(|line| parts::needed_width(&line))
+        .max()
+        .unwrap_or(0)
+}
+
 fn describe(workbench: &Workbench, file: &OpenFile, row: &InputRow, width: usize) -> Line<'static> {
     let output = workbench.link().latest().filter(|_| file.is_enabled());
     let linked = output.and_then(|output| output.linked_input(&file.path));

@@ -15,19 +15,62 @@ use crate::tui::target::{ClickTarget, Pane};
 use crate::tui::theme;
 use crate::workbench::{FunctionListRow, Placeholder};
 
-const ALL_COLUMNS_WIDTH: u16 = 72;
+/// The pane's title and its gaps take this many of the columns that the headings share with it.
+const TITLE_WIDTH: usize = 9;
+
+/// Returns the width of the names, and of the metrics that are always shown.
+pub(super) fn needed_width(app: &TuiApp) -> usize {
+    let metrics = Metric::within(MetricVisibility::Brief).filter(|it| is_essential(app, it));
+    names_width(app) + metrics.map(|metric| width_of(&metric)).sum::<usize>()
+}
+
+fn names_width(app: &TuiApp) -> usize {
+    let functions = app.workbench.functions();
+    let widths = functions
+        .rows()
+        .iter()
+        .take(parts::MEASURED_ROWS)
+        .map(|row| match row {
+            &FunctionListRow::Function(index) => {
+                name::identifier(&functions.all()[index].name).width()
+            }
+            FunctionListRow::Instance(_, _, arguments) => arguments.width() + 2,
+            _ => 0,
+        });
+    widths.fold(TITLE_WIDTH, usize::max) + 2
+}
+
+/// Returns true for the registers, and for spills if any function has some.
+fn is_essential(app: &TuiApp, metric: &Metric) -> bool {
+    metric.key == "registers" || metric.warns_if_nonzero() && is_ever_used(app, metric)
+}
+
+fn is_ever_used(app: &TuiApp, metric: &Metric) -> bool {
+    let mut functions = app.workbench.functions().all().iter();
+    functions.any(|function| (metric.of)(&function.resources) > Some(0))
+}
+
+/// Returns the metrics that fit beside the names. The viewer's border shows all of them anyway.
+fn metric_columns(app: &TuiApp, width: usize) -> Vec<Metric> {
+    let mut room = width.saturating_sub(needed_width(app));
+    let mut columns = Vec::new();
+    for metric in Metric::within(MetricVisibility::Brief) {
+        if is_essential(app, &metric) {
+            columns.push(metric);
+        } else if let Some(rest) = room.checked_sub(width_of(&metric))
+            && is_ever_used(app, &metric)
+        {
+            room = rest;
+            columns.push(metric);
+        }
+    }
+    columns
+}
 
 pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
     let focused = app.focus == Pane::Linked;
     let is_stale = app.workbench.link().is_stale();
-    // A project's kernels have long names, and the viewer's border shows all the metrics anyway.
-    let is_brief = app.workbench.project().is_some() && area.width < ALL_COLUMNS_WIDTH;
-    let reach = if is_brief {
-        MetricVisibility::Narrowest
-    } else {
-        MetricVisibility::Brief
-    };
-    let columns: Vec<_> = Metric::within(reach).collect();
+    let columns = metric_columns(app, usize::from(area.width).saturating_sub(4));
     let titles: String = columns
         .iter()
         .map(|metric| format!("{:>1$}", metric.heading, width_of(metric)))

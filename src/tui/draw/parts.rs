@@ -10,7 +10,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Padding};
 use unicode_width::UnicodeWidthStr;
 
-use crate::listing::{self, TextPage, TextRole};
+use crate::listing::{TextPage, TextRole};
 use crate::model::text;
 use crate::tui::theme;
 use crate::workbench::Placeholder;
@@ -24,13 +24,20 @@ pub(in crate::tui) fn pane(title: &str, focused: bool) -> Block<'static> {
     // A thick border shows the focus even without colour.
     let (border, border_style, title_style) = match focused {
         true => (BorderType::Thick, theme::FOCUSED_BORDER, theme::ACCENT),
-        false => (BorderType::Rounded, theme::FAINT, theme::STRONG),
+        false => (BorderType::Rounded, theme::BORDER, theme::STRONG),
     };
     Block::bordered()
         .border_type(border)
         .border_style(border_style)
         .padding(Padding::horizontal(1))
-        .title(span(format!(" {title} "), title_style))
+        .title(span(
+            if title.is_empty() {
+                String::new()
+            } else {
+                format!(" {title} ")
+            },
+            title_style,
+        ))
 }
 
 /// Converts a count of cells, saturating at the largest coordinate.
@@ -76,14 +83,14 @@ pub(in crate::tui) fn spread(
 
 /// Draws a row of a list, across the pane's padding if it is selected.
 pub(in crate::tui) fn list_row(frame: &mut Frame, area: Rect, line: Line, mark: Option<Style>) {
-    frame.render_widget(line, area);
     if let Some(style) = mark.filter(|_| !area.is_empty()) {
         let bar = Rect::new(area.x.saturating_sub(1), area.y, area.width + 2, 1);
         frame.buffer_mut().set_style(bar, style);
     }
+    frame.render_widget(line, area);
 }
 
-/// Returns the style of a list's cursor: bright if focused, and grey while the viewer shows its row.
+/// Returns the style of a list's cursor: a stronger tint if focused, and a quiet one while the viewer shows its row.
 pub(in crate::tui) fn selection(focused: bool, is_displayed: bool) -> Option<Style> {
     match (focused, is_displayed) {
         (true, _) => Some(theme::SELECTED),
@@ -103,7 +110,7 @@ pub(in crate::tui) fn scrollbar(frame: &mut Frame, pane: Rect, visible: &Range<u
     let start = ((height - thumb) * visible.start).div_ceil(len - visible.len());
     for index in start.min(height - thumb)..(start + thumb).min(height) {
         let cell = columns(row(track, index), usize::from(track.width) - 1, 1);
-        frame.render_widget(Span::raw("█"), cell);
+        frame.render_widget(Span::raw("▐"), cell);
     }
 }
 
@@ -139,21 +146,16 @@ pub(in crate::tui) fn hint(key: &str, label: &str) -> [Span<'static>; 2] {
 /// whichever has the focus.
 pub(super) const TWO_COLUMN_WIDTH: u16 = 100;
 
-pub(super) const NOTE_GAP: usize = 2;
-/// A note that is cut shorter than this says nothing, unless it is the mark of a finding.
-const MIN_NOTE_WIDTH: usize = 6;
+/// A list's width follows this many of its first rows, so that it stays the same while it scrolls.
+pub(super) const MEASURED_ROWS: usize = 64;
+/// Every row fits in this many columns.
+pub(super) const AMPLE_WIDTH: usize = 160;
 
-/// Draws notes in the room that a row has left after `text_width` columns, and cuts what does not fit.
-pub(super) fn notes(frame: &mut Frame, row: Rect, text_width: usize, notes: &[listing::TextSpan]) {
-    let width = usize::from(row.width);
-    let mut from = text_width;
-    for note in notes {
-        let room = width.saturating_sub(from + NOTE_GAP);
-        if room < MIN_NOTE_WIDTH.min(note.text.width()) && note.role != TextRole::Error {
-            return;
-        }
-        let shown = span(text::truncate(&note.text, room), theme::style(note.role));
-        frame.render_widget(&shown, columns(row, from + NOTE_GAP, room));
-        from += NOTE_GAP + shown.width();
-    }
+/// Returns the width that a line from [`spread`] needs, with a gap of two columns.
+pub(super) fn needed_width(line: &Line) -> usize {
+    let blanks = line
+        .spans
+        .iter()
+        .filter(|span| span.content.trim().is_empty());
+    line.width() + 2 - blanks.map(Span::width).max().unwrap_or(0)
 }

@@ -1,4 +1,4 @@
-//! The list of diagnostics. The selected one shows its notes while the pane has the focus.
+//! The list of diagnostics. Warnings and notes take a row each, until the pane has the focus.
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -6,12 +6,16 @@ use ratatui::text::Line;
 
 use super::parts::{self, span};
 use crate::listing::{TextPage, TextRole, TextSpan};
-use crate::model::{Diagnostic, DiagnosticCode, text};
+use crate::model::{Diagnostic, DiagnosticCode, Severity, text};
 use crate::tui::app::TuiApp;
 use crate::tui::target::{ClickTarget, Pane};
 use crate::tui::theme;
 
+/// Without the focus or an error, the pane has a row for every this many of the window, up to three.
+const ROWS_PER_BRIEF_ROW: u16 = 12;
+
 /// The visible lines of the pane, each with the index of its diagnostic.
+#[derive(Default)]
 pub(super) struct ProblemsPane {
     lines: Vec<(usize, Vec<TextSpan>)>,
     is_truncated: bool,
@@ -26,12 +30,32 @@ impl ProblemsPane {
         let has_room = focused || app.workbench.viewer().placeholder().is_some();
         let tenths = if has_room { 6 } else { 3 };
         let share = body.height * tenths / 10;
-        let max_lines = usize::from(share.max(3) - 2);
+        let has_error = problems.iter().any(|it| it.severity == Severity::Error);
+        let is_brief = !has_room && !has_error;
+        let max_lines = usize::from(match is_brief {
+            true => (body.height / ROWS_PER_BRIEF_ROW).clamp(1, 3),
+            false => share.max(3) - 2,
+        });
         let width = usize::from(body.width.saturating_sub(4));
         let cursor = app.workbench.problems().cursor();
         let lines_of = |index: usize| {
             let is_expanded = has_room && (index == cursor || !focused);
-            let lines = describe(&problems[index], is_expanded, fixable == Some(index), width);
+            let is_next_fix = fixable == Some(index);
+            let lines = match is_brief {
+                true => {
+                    let mut rows = vec![one_row(&problems[index], is_next_fix, width)];
+                    let has_spare_row = index == 0 && problems.len() < max_lines;
+                    rows.extend(problems[index].help.as_ref().filter(|_| has_spare_row).map(
+                        |help| {
+                            let help =
+                                text::truncate(&text::printable(help), width.saturating_sub(8));
+                            vec![TextRole::Good.span("  help: "), TextRole::Plain.span(help)]
+                        },
+                    ));
+                    rows
+                }
+                false => describe(&problems[index], is_expanded, is_next_fix, width),
+            };
             lines.into_iter().map(move |line| (index, line))
         };
 
@@ -46,7 +70,7 @@ impl ProblemsPane {
         let first = above.last().unwrap_or(cursor);
         let mut all = (first..problems.len()).flat_map(lines_of);
         let lines: Vec<_> = all.by_ref().take(max_lines).collect();
-        let is_truncated = all.next().is_some();
+        let is_truncated = is_brief || all.next().is_some();
         Self {
             lines,
             is_truncated,
@@ -88,6 +112,22 @@ impl ProblemsPane {
                 .push((place, ClickTarget::Item(Pane::Problems, index)));
         }
     }
+}
+
+fn one_row(problem: &Diagnostic, is_next_fix: bool, width: usize) -> Vec<TextSpan> {
+    let head = format!("{}[{}] ", problem.severity.slug(), problem.code.slug());
+    let fix = if is_next_fix { "  press f to fix" } else { "" };
+    let room = width.saturating_sub(head.len() + fix.len());
+    let place = problem.location.as_ref().map(|location| {
+        let file = location.path.file_name().unwrap_or_default().display();
+        format!("{file}:{}: ", location.line)
+    });
+    let message = place.unwrap_or_default() + &problem.message;
+    vec![
+        theme::severity_role(problem.severity).span(head),
+        TextRole::Plain.span(text::truncate(&text::printable(&message), room)),
+        TextRole::Heading.span(fix),
+    ]
 }
 
 fn describe(

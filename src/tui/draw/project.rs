@@ -12,6 +12,10 @@ use crate::tui::target::{ClickTarget, Pane};
 use crate::tui::theme;
 use crate::workbench::{OpenProject, Placeholder, ProjectRow};
 
+/// The title and the number of sources need this many columns.
+const TITLE_WIDTH: usize = 22;
+const UNFOCUSED_WIDTH: usize = 26;
+
 pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
     let focused = app.focus == Pane::Project;
     let Some(open) = app.workbench.project_mut() else {
@@ -42,6 +46,22 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
         let row = describe(open, open.tree().rows[index], inner.width.into());
         parts::list_row(frame, place, row, selection);
     }
+}
+
+pub(super) fn needed_width(app: &TuiApp) -> usize {
+    let Some(open) = app.workbench.project() else {
+        return 0;
+    };
+    let rows = open.tree().rows.iter().take(parts::MEASURED_ROWS);
+    let lines = rows.map(|&row| describe(open, row, parts::AMPLE_WIDTH));
+    let widest = lines.map(|line| parts::needed_width(&line)).max();
+    // A long path is cut at its start, unless the user is choosing among them.
+    let most = if app.focus == Pane::Project {
+        usize::MAX
+    } else {
+        UNFOCUSED_WIDTH
+    };
+    widest.unwrap_or(0).clamp(TITLE_WIDTH, most)
 }
 
 fn describe(open: &OpenProject, row: ProjectRow, width: usize) -> Line<'static> {

@@ -57,7 +57,7 @@ pub(super) fn draw(
     for (row, place) in visible.zip(body.rows()) {
         let selection = parts::selection(focused, true).filter(|_| row == sheet.scroll.cursor);
         parts::list_row(frame, place, layout.row(row), selection);
-        // The bar is not reversed with its row, because a full bar would then look empty.
+        // The bar is not selected with its row, because without colours a full bar would then look empty.
         let bar = parts::columns(place, bar.start, bar.len());
         frame.buffer_mut().set_style(bar, theme::UNSELECTED);
     }

@@ -4,19 +4,21 @@ use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
-use ratatui::widgets::{Clear, Paragraph};
+use ratatui::widgets::Paragraph;
 use unicode_width::UnicodeWidthStr;
 
+use super::code_row::{CodeRow, RowState};
+use super::inline_stack;
 use super::parts::{self, span};
-use crate::listing::{Listing, SearchQuery};
+use crate::listing::{Listing, SearchQuery, TextRole};
 use crate::model::{Metric, MetricVisibility, name, text};
 use crate::tui::app::TuiApp;
 use crate::tui::target::{ClickTarget, Pane};
 use crate::tui::theme;
 use crate::workbench::{Placeholder, SassNavigator, ScrollState, ViewerTab, Workbench};
 
-/// The width of the top border that the tabs leave for the title.
-const MIN_TITLE_WIDTH: usize = 13;
+/// With less room than this beside the tabs, the title moves to the bottom border.
+const MIN_TITLE_WIDTH: usize = 12;
 
 pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
     let focused = app.focus == Pane::Viewer;
@@ -27,9 +29,22 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
     let tabs = tab_labels(&app.workbench, width);
     let tabs_width = tabs.iter().map(|(_, label)| label.width()).sum::<usize>();
     let title_width = width.saturating_sub(tabs_width + 2);
-    let title = name::shorten(app.workbench.viewer().title(), title_width);
-    let block = parts::pane(&title, focused)
-        .title_bottom(span(summary(&app.workbench, width), theme::FAINT))
+    let title = app.workbench.viewer().title();
+    let (top_title, bottom_title) = match title_width < MIN_TITLE_WIDTH.min(title.width()) {
+        true => (
+            String::new(),
+            span(
+                format!(" {} ", name::shorten(title, width * 2 / 3)),
+                theme::STRONG,
+            ),
+        ),
+        false => (
+            name::shorten(title, title_width),
+            span(summary(&app.workbench, width), theme::FAINT),
+        ),
+    };
+    let block = parts::pane(&top_title, focused)
+        .title_bottom(bottom_title)
         .title_bottom(Line::from(position(app)).right_aligned());
     let inner = block.inner(area);
     frame.render_widget(block, area);
@@ -44,43 +59,33 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
         frame.render_widget(label, place);
     }
 
-    let banners = banners(&app.workbench, width);
+    let mut banners = banners(&app.workbench, width);
+    if let Some(stack) = app.workbench.viewer().inline_stack() {
+        banners.push(inline_stack::spans(&stack, width).into());
+    }
     let [top, body] = Layout::vertical([Length(banners.len() as u16), Fill(1)]).areas(inner);
     frame.render_widget(Paragraph::new(banners), top);
     content(frame, area, body, app);
 }
 
-/// Returns the label of each tab. If they do not fit, the less used tabs show only their number.
+/// Returns the label of each tab. Only in a window of under 80 columns do some lose their names.
 fn tab_labels(workbench: &Workbench, width: usize) -> Vec<(ViewerTab, Line<'static>)> {
     let viewer = workbench.viewer();
-    let mut named = viewer.tabs().to_vec();
-    let needed = |named: &[ViewerTab]| {
-        let titles: usize = named.iter().map(|tab| tab.title().len()).sum();
-        titles + 3 * viewer.tabs().len() + MIN_TITLE_WIDTH
-    };
-    let is_roomy = needed(&named) + named.len() <= width;
-    let least_used = [
-        ViewerTab::Log,
-        ViewerTab::Symbols,
-        ViewerTab::Variables,
-        ViewerTab::Overview,
-    ];
-    for spare in least_used.iter().chain(viewer.tabs().iter().rev()) {
-        if needed(&named) > width {
-            named.retain(|tab| tab != spare || *tab == viewer.tab());
-        }
-    }
+    let names = viewer.tabs().iter().map(|tab| tab.title().len());
+    let needed = names.sum::<usize>() + 3 * viewer.tabs().len() + 1;
+    let is_roomy = needed + viewer.tabs().len() + 2 * MIN_TITLE_WIDTH <= width;
     let mut labels = Vec::new();
     for (number, &tab) in (1..).zip(viewer.tabs()) {
         let mut label = Line::default();
         if tab == viewer.tab() {
-            label += span(format!(" {number} {} ", tab.title()), theme::SELECTED);
+            label += span(format!(" {number} {} ", tab.title()), theme::CHOSEN);
         } else {
             label += span(format!(" {number} "), theme::FAINT);
-            if named.contains(&tab) {
+            if needed <= width {
                 label += span(tab.title(), theme::PLAIN);
             }
-            label += span(if is_roomy { " " } else { "" }, theme::PLAIN);
+            let is_last = number == viewer.tabs().len();
+            label += span(if is_roomy || is_last { " " } else { "" }, theme::PLAIN);
         }
         labels.push((tab, label));
     }
@@ -102,11 +107,11 @@ fn banners(workbench: &Workbench, width: usize) -> Vec<Line<'static>> {
             true => " stale: this is the last good compile ",
             false => " stale: this is the last good link ",
         };
-        banners.push(span(banner, theme::MATCH).into());
+        banners.push(span(banner, theme::STRONG.patch(theme::MATCH)).into());
     }
     if shows_result && link.preview().is_some() {
         let banner = " preview: by NVRTC, until nvcc's code replaces it ";
-        banners.push(span(banner, theme::MATCH).into());
+        banners.push(span(banner, theme::STRONG.patch(theme::MATCH)).into());
     }
     if let Some(banner) = viewer.banner() {
         banners.push(span(text::truncate(banner, width), theme::WARNING).into());
@@ -190,7 +195,14 @@ fn content(frame: &mut Frame, pane: Rect, area: Rect, app: &mut TuiApp) {
     }
     let (document, columns, reading) = viewer.for_drawing();
     if let Some(columns) = columns {
-        return super::columns::draw(frame, area, columns, reading, &mut app.targets);
+        return super::columns::draw(
+            frame,
+            with_marks(area),
+            columns,
+            reading,
+            focused,
+            &mut app.targets,
+        );
     }
     let Some(document) = document else {
         return;
@@ -238,51 +250,42 @@ struct ListingView<'a> {
 }
 
 impl ListingView<'_> {
-    fn draw_row(&self, frame: &mut Frame, mut area: Rect, index: usize) {
-        if self.listing.is_code() {
-            let digits = self.listing.len().to_string().len().max(3);
-            let style = match (index == self.scroll.cursor, self.focused) {
-                (true, true) => theme::SELECTED,
-                (true, false) => theme::ACCENT,
-                (false, _) => theme::FAINT,
-            };
-            frame.render_widget(span(format!("{:>digits$} ", index + 1), style), area);
-            area = parts::columns(area, digits + 2, area.width.into());
-        } else if self.listing.has_cursor() {
-            if index == self.scroll.cursor {
-                frame.render_widget(span("▶", theme::ACCENT), area);
-            }
-            area = parts::columns(area, 2, area.width.into());
+    fn draw_row(&self, frame: &mut Frame, area: Rect, index: usize) {
+        let listing = self.listing;
+        let mut gutter = listing.gutter(index);
+        // SASS has its offsets in place of line numbers.
+        if listing.is_code() && listing.sass_rows.is_none() {
+            let digits = listing.len().to_string().len().max(3);
+            gutter.insert(0, TextRole::Faint.span(format!("{:>digits$}  ", index + 1)));
         }
-        let gutter = theme::line(self.listing.gutter(index));
-        frame.render_widget(&gutter, area);
-        area = parts::columns(area, gutter.width(), area.width.into());
-        let left = self.scroll.left;
-        let width = usize::from(area.width);
-        let mut spans = self.listing.spans(index, left + width);
-        self.reading.apply_highlight(index, &mut spans);
-        let line = theme::line(spans);
-        let plain = line.to_string();
-        let scrolled = (0, parts::cells(left).min(u16::MAX - area.width));
-        frame.render_widget(Paragraph::new(line).scroll(scrolled), area);
+        let mut text = listing.spans(index, self.scroll.left + usize::from(area.width) + 1);
+        self.reading.apply_highlight(index, &mut text);
+        let is_focused = self.focused;
+        let row = CodeRow {
+            gutter,
+            text,
+            notes: self.reading.notes_at(index),
+            has_finding: self.reading.finding_at(index).is_some(),
+            state: match listing.has_cursor() && index == self.scroll.cursor {
+                true => RowState::Cursor { is_focused },
+                false => RowState::Plain,
+            },
+            left: self.scroll.left,
+            query: self.query,
+        };
+        row.draw(frame, with_marks(area));
+    }
+}
 
-        for found in self.query.iter().flat_map(|query| query.find_in(&plain)) {
-            let [start, end] =
-                [found.start, found.end].map(|at| plain[..at].width().saturating_sub(left));
-            let place = parts::columns(area, start, end - start);
-            frame.buffer_mut().set_style(place, theme::MATCH);
-        }
-        let notes = self.reading.notes_at(index);
-        let mut text_width = plain.width().saturating_sub(left);
-        if text_width > width && width > 0 {
-            frame.render_widget(span("…", theme::FAINT), parts::columns(area, width - 1, 1));
-        }
-        // A call in PTX can be as long as its mangled name, whose end gives way to the note.
-        if let Some(note) = notes.first().filter(|_| self.listing.sass_rows.is_none()) {
-            let needed = note.text.width() + parts::NOTE_GAP;
-            text_width = text_width.min(width.saturating_sub(needed).max(width / 4));
-            frame.render_widget(Clear, parts::columns(area, text_width, width));
-        }
-        parts::notes(frame, area, text_width, &notes);
+/// Widens an area into the pane's left padding, where rows of code have their marks.
+fn with_marks(area: Rect) -> Rect {
+    match area.is_empty() {
+        true => area,
+        false => Rect::new(
+            area.x.saturating_sub(1),
+            area.y,
+            area.width + 1,
+            area.height,
+        ),
     }
 }

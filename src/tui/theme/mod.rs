@@ -1,38 +1,47 @@
-//! The colours. All are mid-tones that read on both a dark and a light background, and plain text
-//! keeps the terminal's own, so nothing has to be detected or configured.
+//! The styles of the screen. Plain text keeps the terminal's own colours, and a selection is a tint.
 
-use ratatui::buffer::Buffer;
+mod background;
+mod ink;
+mod palette;
+
 use ratatui::style::{Color, Modifier, Style};
 use ratatui::text::{Line, Span};
 
 use crate::listing::{self, TextRole};
 use crate::model::Severity;
+use ink::{Ink, Tint};
 
-const BLUE: Color = Color::Indexed(32);
-const TEAL: Color = Color::Indexed(30);
-const GREEN: Color = Color::Indexed(64);
-const AMBER: Color = Color::Indexed(136);
-const ORANGE: Color = Color::Indexed(166);
-const RED: Color = Color::Indexed(167);
-const PURPLE: Color = Color::Indexed(133);
-const GREY: Color = Color::Indexed(244);
+pub(super) use background::{BACKGROUND_QUERY, BackgroundReader};
+pub(super) use palette::TerminalPalette;
+pub(crate) use palette::ThemeChoice;
+
+const fn written_in(ink: Ink) -> Style {
+    Style::new().fg(ink.placeholder())
+}
+
+const fn on(tint: Tint) -> Style {
+    Style::new().bg(tint.placeholder())
+}
 
 pub(super) const PLAIN: Style = Style::new().fg(Color::Reset);
 pub(super) const STRONG: Style = PLAIN.add_modifier(Modifier::BOLD);
-pub(super) const FAINT: Style = Style::new().fg(GREY);
-pub(super) const ACCENT: Style = STRONG.fg(BLUE);
-pub(super) const GOOD: Style = Style::new().fg(GREEN);
-pub(super) const WARNING: Style = Style::new().fg(AMBER);
-pub(super) const ERROR: Style = STRONG.fg(RED);
+pub(super) const FAINT: Style = written_in(Ink::Grey);
+pub(super) const ACCENT: Style = written_in(Ink::Blue).add_modifier(Modifier::BOLD);
+pub(super) const GOOD: Style = written_in(Ink::Green);
+pub(super) const WARNING: Style = written_in(Ink::Amber);
+pub(super) const ERROR: Style = written_in(Ink::Red).add_modifier(Modifier::BOLD);
 
-/// Selections use reverse video, which also works without colour.
-pub(super) const SELECTED: Style = Style::new().fg(BLUE).add_modifier(Modifier::REVERSED);
-pub(super) const SELECTED_UNFOCUSED: Style = Style::new().fg(GREY).add_modifier(Modifier::REVERSED);
-pub(super) const UNSELECTED: Style = Style::new().remove_modifier(Modifier::REVERSED);
-pub(super) const MATCH: Style = Style::new().fg(AMBER).add_modifier(Modifier::REVERSED);
+pub(super) const SELECTED: Style = on(Tint::Cursor);
+pub(super) const SELECTED_UNFOCUSED: Style = on(Tint::Selected);
+pub(super) const RELATED: Style = on(Tint::Related);
+pub(super) const UNSELECTED: Style = Style::new().bg(Color::Reset);
+pub(super) const MATCH: Style = on(Tint::Match);
+/// The chosen one of several tabs or buttons.
+pub(super) const CHOSEN: Style = ACCENT.bg(Tint::Cursor.placeholder());
 
-pub(super) const FOCUSED_BORDER: Style = PLAIN.fg(BLUE);
-pub(super) const BEHIND_DIALOG: Style = FAINT.remove_modifier(Modifier::all());
+pub(super) const BORDER: Style = written_in(Ink::Border);
+pub(super) const FOCUSED_BORDER: Style = written_in(Ink::Blue);
+pub(super) const BEHIND_DIALOG: Style = BORDER.bg(Color::Reset).remove_modifier(Modifier::all());
 
 pub(super) fn style(role: TextRole) -> Style {
     match role {
@@ -40,16 +49,16 @@ pub(super) fn style(role: TextRole) -> Style {
         TextRole::Faint | TextRole::Comment => FAINT,
         TextRole::Strong => STRONG,
         TextRole::Heading | TextRole::Keyword => ACCENT,
-        TextRole::Directive => PLAIN.fg(PURPLE),
-        TextRole::Type => PLAIN.fg(BLUE),
-        TextRole::Register => PLAIN.fg(TEAL),
-        TextRole::Number => PLAIN.fg(ORANGE),
+        TextRole::Directive => written_in(Ink::Purple),
+        TextRole::Type => written_in(Ink::Blue),
+        TextRole::Register => written_in(Ink::Teal),
+        TextRole::Number => written_in(Ink::Orange),
         TextRole::Text | TextRole::Good => GOOD,
         TextRole::Label | TextRole::Warning => WARNING,
         TextRole::Error => ERROR,
-        TextRole::Removed => PLAIN.fg(RED),
-        TextRole::Highlighted => MATCH,
-        TextRole::Written => MATCH.fg(GREEN).add_modifier(Modifier::BOLD),
+        TextRole::Removed => written_in(Ink::Red),
+        TextRole::Highlighted => STRONG.patch(MATCH),
+        TextRole::Written => STRONG.patch(on(Tint::Written)),
     }
 }
 
@@ -66,11 +75,4 @@ pub(super) fn line(spans: Vec<listing::TextSpan>) -> Line<'static> {
         .into_iter()
         .map(|span| Span::styled(span.text, style(span.role)))
         .collect()
-}
-
-/// Removes all colours, as `NO_COLOR` asks. Bold and reverse video stay.
-pub(super) fn remove_colours(buffer: &mut Buffer) {
-    for cell in &mut buffer.content {
-        cell.set_fg(Color::Reset).set_bg(Color::Reset);
-    }
 }

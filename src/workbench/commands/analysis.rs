@@ -36,6 +36,37 @@ impl Workbench {
         }
     }
 
+    /// Goes out to the caller of the inlined line under the cursor, or back in.
+    pub fn step_through_inlining(&mut self, outwards: bool) {
+        let row = self
+            .viewer
+            .sass_cursor()
+            .filter(|_| self.viewer.shows_link());
+        let code = self.viewer.navigator().code();
+        let address = row.and_then(|row| code?.address(row));
+        let address = address.map(|(function, offset)| (function.to_owned(), offset));
+        match (self.viewer.step_through_inlining(outwards), address) {
+            (Some(true), _) => {}
+            (Some(false), _) if outwards => {
+                self.show_error("This line is not inlined into another")
+            }
+            (Some(false), _) => self.show_error("This instruction comes from no deeper line"),
+            (None, Some((function, offset))) => {
+                self.show_instruction(function, offset, ViewerTab::Source)
+            }
+            (None, None) => {
+                self.show_error("This needs an instruction: go to the Source tab first")
+            }
+        }
+    }
+
+    fn show_instruction(&mut self, function: String, offset: u32, tab: ViewerTab) {
+        self.functions.choose(function.clone());
+        self.show_output_tab(tab);
+        let jump = PendingJump::Address(function, offset);
+        self.viewer.jump_when_ready(Some(jump));
+    }
+
     pub fn highlight_register(&mut self) {
         let Some(cursor) = self.viewer.sass_cursor() else {
             return self.show_error(NO_SASS);
@@ -50,21 +81,23 @@ impl Workbench {
         let mut functions = last.into_iter().flat_map(|analysis| &analysis.functions);
         let address = functions.find_map(|analyzed| {
             let mut findings = analyzed.findings.iter();
-            let found = findings.find(|finding| finding.diagnostic == *problem)?;
+            // The problem also names the other functions that have the finding.
+            let found = findings.find(|finding| {
+                let own = &finding.diagnostic;
+                (own.code, &own.message, &own.location)
+                    == (problem.code, &problem.message, &problem.location)
+            })?;
             Some((analyzed.function.name.clone(), *found.offsets.first()?))
         });
         let Some((function, offset)) = address else {
             return false;
         };
-        self.functions.choose(function.clone());
-        let has_source = problem.location.is_some();
-        self.show_output_tab(if has_source {
+        let tab = if problem.location.is_some() {
             ViewerTab::Source
         } else {
             ViewerTab::Sass
-        });
-        let jump = PendingJump::Address(function, offset);
-        self.viewer.jump_when_ready(Some(jump));
+        };
+        self.show_instruction(function, offset, tab);
         true
     }
 

@@ -179,7 +179,10 @@ impl Workbench {
         });
     }
 
-    pub fn toggle_sass_diff(&mut self) {
+    pub fn swap_code(&mut self) {
+        if self.viewer.swap_code_beside_source() {
+            return;
+        }
         match (self.viewer.subject().node(), self.files.pinned_mut()) {
             (Some(_), Some(pinned)) => pinned.toggle_sass(),
             _ => self.viewer.toggle_sass_diff(),

@@ -11,7 +11,7 @@ mod view;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-pub(crate) use columns::SideBySideState;
+pub(crate) use columns::{InlineStack, SideBySideState};
 pub(super) use position::PendingJump;
 pub(crate) use sass_navigator::{SassLandmark, SassNavigator};
 pub(crate) use view::Placeholder;

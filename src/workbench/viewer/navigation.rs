@@ -1,7 +1,9 @@
 //! Searching, scrolling and jumping in the viewer.
 
+use std::path::Path;
 use std::sync::Arc;
 
+use super::columns::InlineStack;
 use super::position::{PendingJump, TextSearch};
 use super::{SassLandmark, ViewerState};
 use crate::engine::analysis::CodeAnalysis;
@@ -41,6 +43,10 @@ impl ViewerState {
             && let Some(line) = listing.first_line_of(name)
         {
             document.scroll.jump(line, 0);
+            let code = listing.sass_rows.as_ref();
+            if let Some(row) = code.and_then(|code| code.main_loop_row(name)) {
+                document.scroll.show(row);
+            }
             document.scrolled_to = function;
         }
         match self.pending_jump.take() {
@@ -64,6 +70,34 @@ impl ViewerState {
             self.show_in_sass(code.and_then(|code| code.row_of(function, *offset)));
             self.pending_jump = None;
         }
+        let finding = self
+            .navigator
+            .rows_of(SassLandmark::Finding)
+            .first()
+            .copied();
+        if let Some(columns) = self.columns_mut().filter(|it| it.is_untouched)
+            && let Some(row) = finding
+        {
+            columns.open_at(row);
+            columns.is_untouched = false;
+        }
+    }
+
+    /// Returns the inline stack of the instruction under the cursor, if the viewer shows SASS alone and
+    /// that has source lines.
+    pub fn inline_stack(&self) -> Option<InlineStack> {
+        let code = self.navigator.code().filter(|_| self.columns().is_none())?;
+        let lines = code.source_lines_near(self.document()?.scroll.cursor);
+        InlineStack::new(lines.iter().map(|it| (Path::new(&*it.file), it.line)), 0)
+    }
+
+    /// Returns whether there was a line to step to, or `None` if no source is beside the code.
+    pub(in crate::workbench) fn step_through_inlining(&mut self, outwards: bool) -> Option<bool> {
+        Some(self.columns_mut()?.step(outwards))
+    }
+
+    pub(in crate::workbench) fn swap_code_beside_source(&mut self) -> bool {
+        self.columns_mut().map(|it| it.swap_code()).is_some()
     }
 
     pub fn search(&self) -> Option<&TextSearch> {
@@ -237,17 +271,25 @@ impl ViewerState {
         }
     }
 
-    /// Scrolls horizontally, or changes the leading column. Returns false if nothing moved.
-    pub fn scroll_sideways(&mut self, by: isize) -> bool {
-        if let Some(columns) = self.columns_mut() {
-            return columns.change_leader(by.signum());
+    /// Changes the leading column, or else scrolls. Returns false if nothing moved.
+    pub fn move_sideways(&mut self, by: isize) -> bool {
+        match self.columns_mut() {
+            Some(columns) => columns.change_leader(by.signum()),
+            None => self.listing().is_some_and(|it| it.is_code()) && self.scroll_sideways(by),
         }
-        let is_code = self.listing().is_some_and(|listing| listing.is_code());
-        let Some(document) = self.document_mut().filter(|_| is_code) else {
-            return false;
+    }
+
+    /// Scrolls the text under the cursor. Returns false if nothing moved.
+    pub fn scroll_sideways(&mut self, by: isize) -> bool {
+        let scroll = if self.columns().is_some() {
+            self.columns_mut()
+                .map(|columns| &mut columns.scrolls[columns.leader])
+        } else {
+            self.document_mut().map(|document| &mut document.scroll)
         };
-        let before = document.scroll.left;
-        document.scroll.left = before.saturating_add_signed(by);
-        document.scroll.left != before
+        scroll.is_some_and(|scroll| {
+            let left = scroll.left.saturating_add_signed(by);
+            std::mem::replace(&mut scroll.left, left) != left
+        })
     }
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::columns::SideBySideState;
 use crate::code::RegisterAccess;
-use crate::engine::analysis::{AnalyzedAccess, CodeAnalysis};
+use crate::engine::analysis::{AnalyzedAccess, CodeAnalysis, FunctionAnalysis};
 use crate::listing::analysis::access_notes;
 use crate::listing::{Listing, RegisterUses, SassRows, TextRole, TextSpan};
-use crate::model::text;
+use crate::model::{DiagnosticCode, text};
 
 /// A kind of place in SASS that the user can jump to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,21 +74,39 @@ impl SassNavigator {
         Some(access_notes(&analyzed.shapes, &analyzed.accesses, offset))
     }
 
+    /// Returns the analysis of the function that `columns` shows.
+    fn analysis_of(&self, columns: &SideBySideState) -> Option<&FunctionAnalysis> {
+        let (name, _) = self.code()?.address(columns.texts.opening_row())?;
+        self.analysis.as_ref()?.function(name)
+    }
+
     /// Returns the worst access of each row of the source that `columns` shows.
     pub fn worst_accesses(&self, columns: &SideBySideState) -> BTreeMap<usize, &AnalyzedAccess> {
-        let first_row = columns.texts.first_row();
-        let address = self.code().and_then(|code| code.address(first_row));
-        let analyzed = address.and_then(|(name, _)| self.analysis.as_ref()?.function(name));
-        let accesses = analyzed.map_or(&[][..], |analyzed| &analyzed.accesses);
+        let accesses = self.analysis_of(columns).map_or(&[][..], |it| &it.accesses);
         columns
             .texts
             .worst_accesses(columns.highlight.source, accesses)
     }
 
-    fn finding_at(&self, row: usize) -> Option<TextSpan> {
+    /// Returns a note for each row of that source which has a finding.
+    pub fn findings_in_source(&self, columns: &SideBySideState) -> BTreeMap<usize, TextSpan> {
+        let source = columns.texts.sources.get(columns.highlight.source);
+        let findings = self.analysis_of(columns).map_or(&[][..], |it| &it.findings);
+        let mut notes = BTreeMap::new();
+        for finding in findings.iter().rev().map(|found| &found.diagnostic) {
+            if let Some(location) = &finding.location
+                && source.is_some_and(|(path, _)| *path == location.path)
+            {
+                notes.insert(location.line.saturating_sub(1), finding_note(finding.code));
+            }
+        }
+        notes
+    }
+
+    pub fn finding_at(&self, row: usize) -> Option<TextSpan> {
         let (function, offset) = self.code()?.address(row)?;
         let code = self.analysis.as_ref()?.finding_at(function, offset)?;
-        Some(TextRole::Error.span(format!("◂ {}", code.slug())))
+        Some(finding_note(code))
     }
 
     /// Returns the message of the finding on this row.
@@ -160,4 +178,8 @@ impl SassNavigator {
     pub(super) fn return_from_branch(&mut self) -> Option<usize> {
         self.history.pop()
     }
+}
+
+fn finding_note(code: DiagnosticCode) -> TextSpan {
+    TextRole::Warning.span(format!("◂ {}", code.slug()))
 }

@@ -32,14 +32,17 @@ pub fn svg(screen: &vt100::Screen, palette: Palette) -> String {
             MARGIN + u32::from(row) * CELL.1,
         );
         let mut ink = colour(cell.fgcolor()).unwrap_or_else(|| palette.foreground.to_owned());
+        let mut fill = colour(cell.bgcolor());
         if cell.inverse() {
+            fill = Some(std::mem::replace(&mut ink, palette.background.to_owned()));
+        }
+        if let Some(fill) = fill {
             let (w, h) = CELL;
             writeln!(
                 fills,
-                r#"<rect x="{x}" y="{y}" width="{w}" height="{h}" fill="{ink}"/>"#
+                r#"<rect x="{x}" y="{y}" width="{w}" height="{h}" fill="{fill}"/>"#
             )
             .unwrap();
-            ink = palette.background.to_owned();
         }
         // Each glyph is placed by its cell, so that the font's own advance does not matter.
         if !cell.contents().trim().is_empty() {
@@ -61,12 +64,13 @@ pub fn svg(screen: &vt100::Screen, palette: Palette) -> String {
     )
 }
 
-/// xterm's colour cube and grey ramp. The program uses no other colours.
+/// xterm's colour cube and grey ramp, and the tints that are blended with the real background.
 fn colour(colour: vt100::Color) -> Option<String> {
     let level = |step: u8| if step == 0 { 0 } else { 55 + 40 * step };
     let [red, green, blue] = match colour {
         vt100::Color::Idx(index @ 232..) => [8 + 10 * (index - 232); 3],
         vt100::Color::Idx(index @ 16..) => [36, 6, 1].map(|place| level((index - 16) / place % 6)),
+        vt100::Color::Rgb(red, green, blue) => [red, green, blue],
         _ => return None,
     };
     Some(format!("#{red:02x}{green:02x}{blue:02x}"))

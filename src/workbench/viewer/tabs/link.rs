@@ -12,13 +12,12 @@ use crate::workbench::subject::{ViewerTab, build_noun};
 use crate::workbench::viewer::documents::{DocumentKey, DocumentRequest};
 use crate::workbench::viewer::view::{TabView, ViewContent};
 
-const TABS: [ViewerTab; 8] = [
+/// The others, such as the log, have a key each, and join these while they are shown.
+const TABS: [ViewerTab; 6] = [
     ViewerTab::Overview,
     ViewerTab::Source,
     ViewerTab::Ptx,
     ViewerTab::Sass,
-    ViewerTab::Log,
-    ViewerTab::Symbols,
     ViewerTab::Diff,
     ViewerTab::Analysis,
 ];

@@ -94,7 +94,7 @@ pub(super) fn side_by_side(output: &Arc<BuildOutput>, function: &FunctionSymbol)
     let request = DocumentRequest::new(move |tools| {
         let (routine, ptx) = routine_with_ptx(&current, &name, tools)?;
         let sources = SourceTexts::of(&current);
-        let columns = SideBySide::new(routine, &ptx, &|path| sources.text(path));
+        let columns = SideBySide::new(routine, &ptx, &sources);
         Ok(Listing::of_columns(columns))
     });
     let topic = DocumentKey::Function(name::demangle(&function.name));
