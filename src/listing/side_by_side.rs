@@ -61,14 +61,14 @@ impl SideBySide {
         let mut shares = BTreeMap::<_, LineCost>::new();
         let mut instructions = Vec::new();
         for ((sass_row, instruction), ptx_line) in rows.zip(ptx_lines) {
-            let chain = instruction.source_lines.iter();
+            // The padding has the line of the last instruction, but is no part of it.
+            let is_padding = instructions.len() >= body_length;
+            let chain = instruction.source_lines.iter().filter(|_| !is_padding);
             let places: Vec<_> = chain
                 .filter_map(|place| Some((source_of(&place.file)?, place.line.checked_sub(1)?)))
                 .collect();
-            if instructions.len() < body_length {
-                for &place in places.iter().collect::<BTreeSet<_>>() {
-                    shares.entry(place).or_default().add(instruction);
-                }
+            for &place in places.iter().collect::<BTreeSet<_>>() {
+                shares.entry(place).or_default().add(instruction);
             }
             let ptx_row = ptx_line.and_then(ptx_row);
             let chain = &instruction.source_lines;

@@ -55,7 +55,7 @@ fn main() {
         let (started, mut terminal) = (Instant::now(), open("dense.cu"));
         terminal
             .wait_during_work("equals the built object")
-            .wait_during_work("/*0010*/");
+            .wait_during_work("live SASS");
         started.elapsed()
     });
     report("Source to shipped code on screen, cold", build, cold);

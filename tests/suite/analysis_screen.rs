@@ -36,7 +36,7 @@ fn the_sass_of_a_binary_leads_to_its_loops_spills_registers_and_findings() {
         .wait_for("1 of 2 functions")
         .wait_for("found");
     // The screen says that the findings are still to come, so the next key waits for them.
-    terminal.press("\r").wait_for("/*0010*/").press("}");
+    terminal.press("\r").wait_for("loop 1: ");
     assert_has(
         &cursor_line(&mut terminal),
         &["╭", "▶", "loop 1: ", "36 FFMA"],
@@ -67,7 +67,7 @@ fn the_sass_of_a_binary_leads_to_its_loops_spills_registers_and_findings() {
 fn an_instruction_shows_the_load_that_it_waits_for_after_its_operands() {
     let project = spills();
     project.nvidia("nvcc", "-cubin -arch=sm_90 pipelines.cu");
-    for (width, note) in [(140, " ;  waits for LDG at 0"), (60, " ;  waits")] {
+    for (width, note) in [(140, "  waits for LDG at 0"), (70, "  waits")] {
         let mut terminal = Terminal::start(&project, "pipelines.cubin", (width, 40));
         terminal
             .wait_for("functions")
@@ -75,7 +75,7 @@ fn an_instruction_shows_the_load_that_it_waits_for_after_its_operands() {
             .wait_for("1 of ");
         let screen = terminal.press("\r").wait_for("FMUL").snapshot();
         let row = screen.lines().find(|row| row.contains("FMUL R")).unwrap();
-        assert_has(row, &[&format!(", 3{note}")]);
+        assert_has(row, &[", 3  ", note]);
     }
 }
 
@@ -88,10 +88,7 @@ fn a_finding_leads_to_its_line_and_goes_with_the_edit() {
         .point_at("local-array", 0)
         .press("\r")
         .wait_for("◂ local-array");
-    assert_has(
-        &terminal.snapshot(),
-        &["instr spill cost", "& 31] += 1.0f;"],
-    );
+    assert_has(&terminal.snapshot(), &["instr cost", "& 31] += 1.0f;"]);
     project.edit(
         "spills.cu",
         "float bins[32] = {}",
@@ -141,7 +138,7 @@ fn the_sass_of_a_binary_has_the_cost_of_each_access_and_the_block() {
     let mut terminal = Terminal::start(&project, "k.cubin", SIZE);
     terminal.wait_for("1 function").press("/tile\r");
     let screen = terminal.press("\r").wait_for("would do").snapshot();
-    assert_has(&row_with(&screen, "/*0000*/"), &["blocks of 256 and 128"]);
+    assert_has(&row_with(&screen, " 0000 "), &["blocks of 256 and 128"]);
     assert_has(&row_with(&screen, " STS "), &["32 wavefronts, 1 would do"]);
     assert_has(&row_with(&screen, " LDG."), &["4 sectors"]);
 }

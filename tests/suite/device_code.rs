@@ -86,7 +86,7 @@ fn the_views_of_a_binarys_function_share_one_run() {
         .nvidia("nvcc", "-cubin -lineinfo -arch=sm_90 k.cu");
     let mut terminal = Terminal::start(&project, "k.cubin --toolkit ../cuda", SIZE);
     terminal.wait_for("1 function");
-    terminal.press("\r").wait_for("/*0000*/");
+    terminal.press("\r").wait_for(" 0000 ");
     terminal.press("4").wait_for("instructions");
     assert_eq!(take_runs(&project).len(), 1);
 }

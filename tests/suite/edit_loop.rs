@@ -190,11 +190,11 @@ fn the_editor_opens_at_the_line_and_its_save_links_again() {
     std::fs::write(&editor, script).unwrap();
     std::fs::set_permissions(&editor, PermissionsExt::from_mode(0o755)).unwrap();
     let (project, mut terminal) = demo(&[("EDITOR", editor.to_str().unwrap())]);
-    terminal.press("2").wait_for("/*0010*/");
+    terminal.press("2").wait_for("live SASS");
     insta::assert_snapshot!("side_by_side", terminal.snapshot());
 
     terminal.press("je").wait_for("Δ +1 -1");
     let opened = String::from_utf8(project.read("opened")).unwrap();
-    assert_has(&opened, &["+5 ", "advance.cu"]);
+    assert_has(&opened, &["+13 ", "advance.cu"]);
     assert_eq!(terminal.press("q").finish(), 0);
 }

@@ -61,7 +61,7 @@ fn a_header_finds_its_project_and_a_save_shows_its_change() {
     terminal.wait_for("┏ step<3>(int*)").wait_for("STG");
     assert_has(
         &terminal.text(),
-        &["sm_90 · whole program · nvcc 13.4", "+= N +", "55503"],
+        &["sm_90 · whole program · nvcc 13.4", "+= N +", "0xd8cf"],
     );
 
     project.edit("include/step.cuh", "55500", "55600");

@@ -122,8 +122,8 @@ fn every_tab_has_its_content() {
         .press("1")
         .wait_for("chosen because")
         .wait_for("registers");
-    terminal.press("2").wait_for("__global__ void advance");
-    assert_snapshot!("sass", terminal.press("4").wait_for("/*0010*/").snapshot());
+    terminal.press("2").wait_for("wind(p.y)");
+    assert_snapshot!("sass", terminal.press("4").wait_for(" 0010 ").snapshot());
     terminal.press("c").wait_for("ptxas info");
     assert_snapshot!(
         "entry",
@@ -267,7 +267,11 @@ fn colours_follow_roles_and_no_color_removes_them() {
         let screen = terminal.wait_for("ld.param").screen();
         let cells = (0..WIDE.1)
             .flat_map(|row| (0..WIDE.0).filter_map(move |column| screen.cell(row, column)));
-        assert!(cells.clone().any(|cell| cell.inverse()));
+        assert!(
+            cells
+                .clone()
+                .any(|cell| cell.inverse() || cell.bgcolor() != vt100::Color::Default)
+        );
         cells
             .map(|cell| format!("{:?}", cell.fgcolor()))
             .collect::<std::collections::HashSet<_>>()

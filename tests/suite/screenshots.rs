@@ -52,7 +52,7 @@ fn regenerate() {
     take(&project, &mut terminal, "keys", DARK);
 
     terminal.press(ESCAPE).wait_while("Keys");
-    terminal.press("2").wait_for("/*0010*/");
+    terminal.press("2").wait_for("LDG");
     terminal.press("jjjjjjj");
     take(&project, &mut terminal, "source", DARK);
 
@@ -85,7 +85,7 @@ fn regenerate() {
     terminal
         .wait_for("spill-in-loop")
         .press("4")
-        .wait_for("/*0010*/")
+        .wait_for("LDG")
         .press("}jjjjjj*");
     take(&project, &mut terminal, "sass-light", LIGHT);
 
@@ -158,7 +158,7 @@ fn built_demo(file: &str, size: (u16, u16)) -> (Project, Terminal) {
 #[ignore = "rewrites screenshots/, and needs rsvg-convert and the DejaVu fonts"]
 fn regenerate_the_project() {
     let (project, mut terminal) = built_demo("src/gemm.cuh", (150, 34));
-    terminal.wait_for("/*0010*/").press(&"j".repeat(19));
+    terminal.wait_for("LDG").press(&"j".repeat(19));
     take(&project, &mut terminal, "project", DARK);
 
     terminal

@@ -19,9 +19,25 @@ use crate::workbench::{FunctionListRow, Placeholder};
 const TITLE_WIDTH: usize = 9;
 
 /// Returns the width of the names, and of the metrics that are always shown.
-pub(super) fn needed_width(app: &TuiApp) -> usize {
+fn table_width(app: &TuiApp) -> usize {
     let metrics = Metric::within(MetricVisibility::Brief).filter(|it| is_essential(app, it));
     names_width(app) + metrics.map(|metric| width_of(&metric)).sum::<usize>()
+}
+
+/// Returns the width of the widest row, which may be one that says why a call was kept.
+pub(super) fn needed_width(app: &TuiApp) -> usize {
+    let calls = app
+        .workbench
+        .link()
+        .last_good()
+        .into_iter()
+        .flat_map(|it| &it.kept_calls);
+    let calls = calls
+        .take(parts::MEASURED_ROWS)
+        .map(|call| describe_call(call, parts::AMPLE_WIDTH));
+    calls
+        .map(|line| parts::needed_width(&line))
+        .fold(table_width(app), usize::max)
 }
 
 fn names_width(app: &TuiApp) -> usize {
@@ -52,7 +68,7 @@ fn is_ever_used(app: &TuiApp, metric: &Metric) -> bool {
 
 /// Returns the metrics that fit beside the names. The viewer's border shows all of them anyway.
 fn metric_columns(app: &TuiApp, width: usize) -> Vec<Metric> {
-    let mut room = width.saturating_sub(needed_width(app));
+    let mut room = width.saturating_sub(table_width(app));
     let mut columns = Vec::new();
     for metric in Metric::within(MetricVisibility::Brief) {
         if is_essential(app, &metric) {

@@ -31,7 +31,10 @@ impl ProblemsPane {
         let tenths = if has_room { 6 } else { 3 };
         let share = body.height * tenths / 10;
         let has_error = problems.iter().any(|it| it.severity == Severity::Error);
-        let is_brief = !has_room && !has_error;
+        // Without a link, a command's problems are all that there is to read.
+        let is_brief = !has_room
+            && !has_error
+            && (app.workbench.files().has_link() || app.workbench.command().is_none());
         let max_lines = usize::from(match is_brief {
             true => (body.height / ROWS_PER_BRIEF_ROW).clamp(1, 3),
             false => share.max(3) - 2,
