@@ -48,6 +48,9 @@ pub(super) fn run(arguments: &DoctorArgs) -> CommandResult {
         print_gpus()?;
         python.as_ref().map_or(Ok(()), print_python)?;
         super::cache::print()?;
+        let mut out = BufferedStdout::new();
+        out.plain("")?;
+        out.finish()?;
         messages::report(&diagnostics);
         if diagnostics.is_empty() {
             messages::status(messages::GOOD, "Nothing is missing.", "");

@@ -95,7 +95,9 @@ fn run() -> ExitCode {
 }
 
 fn parse() -> Result<CliArgs, clap::Error> {
-    let mut program = help::grouped(CliArgs::command());
+    let mut options = std::env::args_os().take_while(|argument| argument != "--");
+    let is_brief = options.any(|argument| argument == "-h");
+    let mut program = help::grouped(CliArgs::command(), is_brief);
     let matches = program.try_get_matches_from_mut(wild::args_os())?;
     CliArgs::from_arg_matches(&matches).map_err(|error| error.format(&mut program))
 }
