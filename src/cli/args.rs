@@ -17,8 +17,8 @@ use crate::inspect::size::SizeAxis;
 use crate::inspect::sort::SortColumn;
 use crate::model::{Arch, Backend, MetricVisibility};
 
-/// A terminal workbench for CUDA device code. It shows the code that a project, a library or a
-/// running program really compiles to, and reports what is wrong or slow in it.
+/// A terminal workbench for CUDA device code: explore a fatbin, debug a link failure, and preview
+/// the optimized PTX of a link set, or the code of a project, on every save.
 #[derive(Parser)]
 #[command(
     name = "fatscope",
@@ -43,8 +43,8 @@ pub(super) struct CliArgs {
 
 #[derive(Subcommand)]
 pub(super) enum CliCommand {
-    /// Write a small sample project and open it
-    #[command(after_help = "Example:\n  fatscope demo")]
+    /// Write a sample link set and a sample project, and open one of them
+    #[command(after_help = "Examples:\n  fatscope demo\n  fatscope demo --sample")]
     Demo(DemoArgs),
     /// List the LTO-IR, SASS and PTX entries of files
     #[command(after_help = "Example:\n  fatscope list libforces.a --arch sm_90")]
@@ -127,7 +127,7 @@ pub(super) enum CliCommand {
     /// Show the CUDA toolkits and the GPU, and what is missing
     #[command(after_help = "Example:\n  fatscope doctor")]
     Doctor(DoctorArgs),
-    /// Install NVIDIA's linker and compiler into your data folder
+    /// Install NVIDIA's linker, compilers, disassembler and headers into your data folder
     #[command(after_help = "Example:\n  fatscope setup --cuda 12.4")]
     Setup(SetupArgs),
     /// Show the size of the cache, or clear it
@@ -163,7 +163,10 @@ pub(super) struct DemoArgs {
     /// Install the toolkit without asking, if one is needed
     #[arg(short, long)]
     pub yes: bool,
-    /// Open the demo's link of a source, a fatbin and an object instead of its project
+    /// Open the sample project, on a bank conflict, instead of the link set
+    #[arg(long, conflicts_with = "link")]
+    pub sample: bool,
+    /// Open the link set of a source, a fatbin and an object, which is the default
     #[arg(long)]
     pub link: bool,
     #[command(flatten)]

@@ -1,4 +1,4 @@
-//! `fatscope demo`: a small project that is built into the program.
+//! `fatscope demo`: a link set and a small project that are built into the program.
 
 use std::path::Path;
 
@@ -8,6 +8,7 @@ use super::result::CommandResult;
 use super::signals::InterruptListener;
 use super::{messages, open, setup};
 use crate::engine::EmitFormat;
+use crate::model::{Diagnostic, DiagnosticCode, text};
 use crate::project::is_cmake_folder;
 use crate::store::{self, SaveError};
 use crate::toolkit::install::ToolkitInstall;
@@ -52,11 +53,13 @@ pub(super) fn run(arguments: DemoArgs) -> CommandResult {
 
     let tools = &arguments.linking.tools;
     let toolchain = Toolchain::find(&tools.choice())?;
-    let lacks_tools = toolchain.nvjitlink().is_err() || toolchain.compiler().is_err();
+    let opens_project = arguments.sample && open::has_terminal();
+    let missing = missing_tools(&toolchain, opens_project);
     let mut installation = None;
-    if lacks_tools && tools.choice() == ToolkitChoice::Newest {
-        let heading = "The demo needs NVIDIA's linker and compiler, and they were not found.";
-        messages::status(messages::STRONG, heading, "\n");
+    if !missing.is_empty() && tools.choice() == ToolkitChoice::Newest {
+        let missing = text::list(&missing, 3);
+        let heading = format!("The demo needs NVIDIA's {missing}. It can install this toolkit:");
+        messages::status(messages::STRONG, &heading, "\n");
         let newest = ToolkitInstall::of(&packages::RELEASES[0])?;
         installation = setup::ask_to_install(&newest, arguments.yes)?.then_some(newest);
     }
@@ -67,7 +70,14 @@ pub(super) fn run(arguments: DemoArgs) -> CommandResult {
 
     let project = dir.join("project");
     let is_generated = write_compile_commands(&project, &Toolchain::find(&tools.choice())?)?;
-    if let Some(is_generated) = is_generated.filter(|_| open::has_terminal() && !arguments.link) {
+    if opens_project {
+        let Some(is_generated) = is_generated else {
+            let message = "the sample project needs nvcc, and none was found";
+            let help = "install it with `fatscope setup`, or leave out --sample";
+            return Err(Diagnostic::error(DiagnosticCode::MissingTool, message)
+                .help(help)
+                .into());
+        };
         let kernel = project.join("src/transpose.cu");
         let greeting = format!("Edit {} and save", kernel.display());
         let mut linking = arguments.linking;
@@ -76,8 +86,16 @@ pub(super) fn run(arguments: DemoArgs) -> CommandResult {
         return open::workbench(&[kernel], &linking, Some(greeting), &interrupt);
     }
     if open::has_terminal() {
-        let greeting = format!("Edit {} and save", dir.join("physics.cuh").display());
-        return open::workbench(&inputs, &arguments.linking, Some(greeting), &interrupt);
+        let header = dir.join("physics.cuh");
+        let greeting = format!(
+            "Edit {} and save · `demo --sample` opens a project",
+            header.display()
+        );
+        let status = open::workbench(&inputs, &arguments.linking, Some(greeting), &interrupt)?;
+        messages::note(
+            "`fatscope demo --sample` opens a sample project, on a bank conflict to remove",
+        );
+        return Ok(status);
     }
     let dir = dir.display();
     messages::note(format!(
@@ -90,6 +108,20 @@ pub(super) fn run(arguments: DemoArgs) -> CommandResult {
     let (_, build) = arguments.linking.resolve(&inputs)?;
     let toolkit = tools.find_toolkit(&tools.choice(), &interrupt)?;
     link::link_once(&build, &toolkit, &request)
+}
+
+/// Names the tools that the demo needs and that no toolkit has.
+fn missing_tools(toolchain: &Toolchain, opens_project: bool) -> Vec<&'static str> {
+    let mut missing = Vec::new();
+    if toolchain.nvjitlink().is_err() {
+        missing.push("linker");
+    }
+    if opens_project && toolchain.toolkits().all(|it| it.nvcc.is_none()) {
+        missing.push("nvcc");
+    } else if toolchain.compiler().is_err() {
+        missing.push("compiler");
+    }
+    missing
 }
 
 /// Writes the commands that CMake would, so that the demo does not need CMake. Returns whether the

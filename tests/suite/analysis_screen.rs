@@ -180,9 +180,19 @@ fn a_link_takes_its_block_from_the_launch_as_analyze_and_sweep_do() {
 }
 
 #[test]
+fn the_demo_opens_on_its_link_set_and_points_to_its_project() {
+    for command in ["demo", "demo --link"] {
+        let project = Project::new();
+        let mut terminal = Terminal::start(&project, command, (120, 36));
+        terminal.wait_for("demo --sample").wait_for("non-lto-input");
+        assert_has(&terminal.text(), &["advance.cu", "drag.fatbin", "wind.o"]);
+    }
+}
+
+#[test]
 fn the_demo_leads_from_a_bank_conflict_to_the_edit_that_removes_it() {
     let project = Project::new();
-    let mut terminal = Terminal::start(&project, "demo", SIZE);
+    let mut terminal = Terminal::start(&project, "demo --sample", SIZE);
     let screen = terminal.wait_for("bank-conflict").snapshot();
     assert_has(&screen, &["transpose.cu:10", "`[32]`", "`[33]`"]);
     assert_has(&row_with(&screen, "= tile[x][y]"), &["32×"]);
