@@ -19,6 +19,7 @@ use crate::engine::inputs::InputUse;
 use crate::engine::{DeviceCode, RequestedCode};
 use crate::inspect::{CodeFile, EntryRef, ReadError};
 use crate::listing::{self, TextPage, TextRole};
+use crate::model::instances::InstanceNames;
 use crate::model::{CodeKind, Diagnostic, DiagnosticCode, FunctionSymbol, Severity, text};
 use crate::platform::parallel;
 
@@ -43,7 +44,7 @@ pub(super) fn run(arguments: &AnalyzeArgs) -> CommandResult {
     opened.assemble_tile_ir(&arguments.arch, &toolkit)?;
     let (positions, names) = locate(&mut opened, arguments)?;
     let entries: Vec<_> = positions.into_iter().map(|p| opened.entry(p)).collect();
-    let sources = SourceTexts::default();
+    let sources = SourceTexts::among(instances_in(&entries));
     let launch = AssumedLaunch::from(&arguments.launch);
     let (mut analyses, mut problems) =
         analyze_entries(&entries, names.as_ref(), launch, &sources, &toolkit)?;
@@ -75,6 +76,17 @@ pub(super) fn run(arguments: &AnalyzeArgs) -> CommandResult {
     opened.diagnostics.extend(findings);
     opened.diagnostics.extend(problems);
     opened.finish()
+}
+
+/// Groups the functions of all entries, since a template's instances may lie in many cubins.
+fn instances_in(entries: &[EntryRef]) -> InstanceNames {
+    // An entry that cannot be read is reported when it is analyzed.
+    let symbols = parallel::map(entries, |entry| entry.symbols().unwrap_or_default());
+    let functions = symbols.iter().flat_map(|symbols| &symbols.functions);
+    let names: HashSet<&str> = functions.map(|function| &*function.name).collect();
+    let mut known = entries.iter().map(|entry| &entry.file.template_parameters);
+    let parameters = known.find(|it| !it.is_empty()).cloned();
+    InstanceNames::of_symbols(names).with_parameters(parameters.unwrap_or_default())
 }
 
 type MangledNames = Option<HashSet<Arc<str>>>;

@@ -12,11 +12,11 @@ use super::opened_files::OpenedFiles;
 use super::result::CommandResult;
 use super::stdout::{self, BufferedStdout};
 use crate::engine::RequestedCode;
-use crate::inspect::index::{FunctionIndex, WordFilter};
+use crate::inspect::index::{FunctionIndex, WordFilter, instance_names};
 use crate::inspect::sort::SortColumn;
 use crate::inspect::{CodeFile, SymbolDepth};
 use crate::listing::table;
-use crate::model::{DiagnosticCode, name, text};
+use crate::model::{DiagnosticCode, text};
 
 /// Spills are counted without `--spills` if the entries total at most this many bytes.
 const MAX_SIZE_FOR_SPILLS: u64 = 1 << 30;
@@ -162,11 +162,15 @@ impl<'a> SelectedRows<'a> {
         };
         out.heading(&format!("{}: {count}", file.path.display()))?;
         let width = stdout::name_width_unless(arguments.wide, 72);
+        let listed = index.names.iter().zip(&self.name_matches);
+        let listed = listed.filter(|&(_, &is_wanted)| is_wanted && !arguments.wide);
+        let listed: Vec<_> = listed.map(|(name, _)| &**name).collect();
+        let instances = instance_names(&listed).with_parameters(file.template_parameters.clone());
         // Many rows share a name, so each is shortened once.
         let names = index.names.par_iter().zip(&self.name_matches);
         let short_names: Vec<String> = names
             .map(|(name, &is_wanted)| if is_wanted { name.demangled() } else { "" })
-            .map(|name| name::shorten(name, width))
+            .map(|name| stdout::fit_name(&instances, name, width))
             .collect();
         let name = |id: u32, _| short_names[id as usize].clone();
         if arguments.variables {

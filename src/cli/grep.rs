@@ -17,6 +17,7 @@ use crate::engine::grep::{self, GrepHit, GrepQuery};
 use crate::inspect::index::WordFilter;
 use crate::inspect::{CodeFile, EntryRef, ReadError};
 use crate::listing::TableBuilder;
+use crate::model::instances::InstanceNames;
 use crate::model::{
     Arch, CheckVerdict, CodeKind, Diagnostic, DiagnosticCode, Severity, name, text,
 };
@@ -164,6 +165,8 @@ fn print(
     let total = text::count(hits.iter().map(|hit| hit.count).sum(), "instruction");
     let functions = text::count(hits.len(), "function");
     out.heading(&format!("{}: {total} in {functions}", file.path.display()))?;
+    let instances = InstanceNames::of_symbols(hits.iter().map(|hit| &*hit.name))
+        .with_parameters(file.template_parameters.clone());
     let table = TableBuilder::new(hits)
         .number("count", |hit| hit.count)
         .number("#", |hit| hit.entry + 1)
@@ -173,7 +176,7 @@ fn print(
         })
         .text("arch", |hit| file.entries[hit.entry].arch)
         .name("name", |hit, width| {
-            name::shorten(&name::demangle(&hit.name), width)
+            stdout::fit_name(&instances, &name::demangle(&hit.name), width)
         });
     out.table(table, width)
 }

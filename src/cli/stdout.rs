@@ -2,12 +2,14 @@
 
 use std::io::{self, BufWriter, Write};
 use std::iter::zip;
+use std::sync::LazyLock;
 
 use anstyle::{AnsiColor, Style};
 use rayon::prelude::*;
 
 use super::messages::{FAINT, STRONG};
 use crate::listing::{TableBuilder, TextPage, TextRole, TextSpan};
+use crate::model::instances::InstanceNames;
 use crate::model::text::printable;
 
 const ROWS_PER_TASK: usize = 128;
@@ -102,6 +104,15 @@ pub(super) fn name_width(others: usize) -> usize {
         return PIPE_WIDTH;
     };
     usize::from(columns.0).saturating_sub(others).max(40)
+}
+
+/// Fits a function's name into a table. In a pipe, a name that fits is left exact.
+pub(super) fn fit_name(instances: &InstanceNames, readable: &str, width: usize) -> String {
+    static IS_PIPE: LazyLock<bool> = LazyLock::new(|| !io::IsTerminal::is_terminal(&io::stdout()));
+    match *IS_PIPE && readable.len() <= width {
+        true => readable.to_owned(),
+        false => instances.fit(readable, width),
+    }
 }
 
 /// Returns [`name_width`], or no limit with `--wide`.

@@ -176,6 +176,9 @@ pub(crate) fn compare(
     });
     let cubins = pair.map(|built| built.cubin.clone());
     let mut comparison = CodeComparison::of_results(cubins, [&old, &new], context)?;
+    if let Some(first) = pair[1].analyses.first() {
+        comparison.label_functions(first.label.parameters().clone());
+    }
     let shown = comparison.worst_first();
     comparison.compute_diffs(&shown, context)?;
     Ok((comparison, shown))

@@ -17,7 +17,7 @@ use crate::toolkit::Toolchain;
 use crate::toolkit::linker::{LinkerInput, LinkerReply};
 
 /// Names in messages are shortened to this length, so that a template does not bury the sentence.
-const MAX_NAME_LENGTH: usize = 140;
+pub(super) const MAX_NAME_LENGTH: usize = 140;
 
 /// The queries that a rule may make once it has found a problem. The engine implements them.
 pub(crate) trait RuleLookup {

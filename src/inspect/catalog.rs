@@ -11,6 +11,7 @@ use crate::format::fatbin::FatbinEntry;
 use crate::format::host::{FatbinSectionKind, HostElf, HostFileSection, HostSymbol};
 use crate::format::tile_ir::TileBytecode;
 use crate::format::{ByteRegion, FormatError, PayloadUnpacker, cubin, gcc_lto, search};
+use crate::model::instances::TemplateParameters;
 use crate::model::{CodeKind, FileKind, text};
 use crate::store::FileStamp;
 
@@ -27,6 +28,8 @@ pub(crate) struct CodeFile {
     pub read_errors: Vec<ReadError>,
     /// The stamps of the files that were read: the file itself, and a thin archive's members.
     pub stamps: Vec<(PathBuf, FileStamp)>,
+    /// The names of template parameters, if the file has just been compiled from sources.
+    pub template_parameters: Arc<TemplateParameters>,
 }
 
 pub(crate) struct FileMember {
@@ -114,6 +117,7 @@ impl CodeFile {
             fatbins: Vec::new(),
             entries: Vec::new(),
             read_errors: Vec::new(),
+            template_parameters: Arc::default(),
             stamps: Vec::new(),
         }
     }

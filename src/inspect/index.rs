@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cache::IndexCache;
 use super::{CodeFile, EntryRef, ParallelScan, ReadError, SymbolDepth};
+use crate::model::instances::InstanceNames;
 use crate::model::{
     Arch, Cancelled, CodeKind, CodeSymbols, Linkage, MemorySpace, ResourceUsage, name,
 };
@@ -23,7 +24,7 @@ const SNAPSHOT_INTERVAL: Duration = Duration::from_millis(150);
 /// A mangled name that many rows share. Its demangled forms are computed on first use.
 pub(crate) struct SymbolName {
     pub mangled: Arc<str>,
-    readable: OnceLock<Box<str>>,
+    readable: OnceLock<Arc<str>>,
     family: OnceLock<Box<str>>,
     searchable: OnceLock<Box<str>>,
 }
@@ -37,7 +38,7 @@ impl Serialize for SymbolName {
 
 impl<'de> Deserialize<'de> for SymbolName {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let (mangled, readable): (_, Option<Box<str>>) = Deserialize::deserialize(deserializer)?;
+        let (mangled, readable): (_, Option<Arc<str>>) = Deserialize::deserialize(deserializer)?;
         Ok(Self {
             readable: readable.map(OnceLock::from).unwrap_or_default(),
             ..Self::new(mangled)
@@ -56,6 +57,10 @@ impl SymbolName {
     }
 
     pub fn demangled(&self) -> &str {
+        self.shared_demangled()
+    }
+
+    fn shared_demangled(&self) -> &Arc<str> {
         self.readable
             .get_or_init(|| name::demangle(&self.mangled).into())
     }
@@ -73,6 +78,13 @@ impl SymbolName {
             both.into()
         })
     }
+}
+
+/// Groups these names by template.
+pub(crate) fn instance_names(names: &[&SymbolName]) -> InstanceNames {
+    let entry = |name: &&SymbolName| (name.family().to_owned(), name.shared_demangled().clone());
+    let entries: Vec<_> = names.par_iter().map(entry).collect();
+    InstanceNames::of_families(entries.into_iter())
 }
 
 /// A filter of words that must all occur in a name, in any order and any case. A word like `sm_90`
@@ -195,6 +207,9 @@ pub(crate) struct FunctionIndex {
     /// The errors of the entries that could not be read.
     #[serde(skip)]
     pub read_errors: Vec<Arc<ReadError>>,
+    /// The names by template. The workbench fills this in once the whole file is read.
+    #[serde(skip)]
+    pub instances: Arc<InstanceNames>,
     /// The number of unpacked bytes read so far, and the total to read.
     pub progress: (u64, u64),
 }

@@ -246,8 +246,10 @@ pub(crate) fn title(change: &SymbolChange, width: usize) -> String {
         .filter(|member| width >= 60 || member.len() * 3 <= width)
         .unwrap_or_default();
     let room = width.saturating_sub(member.len()).max(20);
-    let symbol = name::with_unnamed_namespace(&item.name);
-    name::shorten(&name::demangle(&symbol), room) + &member
+    match &change.label {
+        Some(label) => label.fit(room) + &member,
+        None => name::shorten(&change.readable_name(), room) + &member,
+    }
 }
 
 /// Adds the differences between two links, function by function.

@@ -6,6 +6,7 @@ pub(crate) mod capture;
 pub(crate) mod capture_origin;
 pub(crate) mod capture_roles;
 mod diagnostic;
+pub(crate) mod instances;
 mod kind;
 pub(crate) mod launch;
 mod metric;

@@ -160,6 +160,7 @@ fn module_id(symbol: &str) -> Option<Range<usize>> {
 }
 
 /// Fits a demangled name into `width` columns, dropping the most deeply nested parts first.
+/// A name that stands among other instances of its template needs [`super::instances`] instead.
 pub(crate) fn shorten(readable: &str, width: usize) -> String {
     // No character takes more than four bytes, and the width of a long name is slow to compute.
     let fits =
@@ -167,7 +168,7 @@ pub(crate) fn shorten(readable: &str, width: usize) -> String {
     if fits(readable) {
         return readable.to_owned();
     }
-    let readable = without_unnamed_namespaces(readable);
+    let readable = without_unnamed_namespaces(&without_casts(readable));
     if readable.starts_with('(') {
         return text::truncate(&readable, width);
     }
@@ -205,9 +206,32 @@ pub(crate) fn shorten(readable: &str, width: usize) -> String {
 
 /// Turns `f<(unsigned int)8>` into `f<8>`.
 pub(crate) fn without_casts(readable: &str) -> String {
-    static CAST: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\([\w: ]+\)(-?\d)").expect("the pattern is valid"));
-    CAST.replace_all(readable, "$1").into_owned()
+    let mut result = String::with_capacity(readable.len());
+    let mut from = 0;
+    for close in memchr::memchr_iter(b')', readable.as_bytes()) {
+        let after = readable[close + 1..].trim_start_matches('-');
+        if after.starts_with(|first: char| first.is_ascii_digit()) {
+            result += &readable[from..=close];
+            from = close + 1;
+            result.truncate(last_group_start(&result).unwrap_or(result.len()));
+        }
+    }
+    result + &readable[from..]
+}
+
+/// Returns a demangled function's name up to its parameter list.
+pub(crate) fn before_parameters(readable: &str) -> &str {
+    let start = last_group_start(readable.trim_end_matches(" const"));
+    &readable[..start.unwrap_or(readable.len())]
+}
+
+/// Returns the offset of the `(` that matches the `)` at the end of `text`.
+fn last_group_start(text: &str) -> Option<usize> {
+    let mut depth = 1;
+    text.strip_suffix(')')?.bytes().rposition(|byte| {
+        depth += i32::from(byte == b')') - i32::from(byte == b'(');
+        depth == 0
+    })
 }
 
 pub(crate) fn is_word(letter: char) -> bool {
@@ -231,7 +255,7 @@ pub(crate) fn without_namespaces(text: &str) -> String {
 
 /// Removes `(anonymous namespace)::`. It is several times as fast as `str::replace`, which matters
 /// when listing a large library.
-fn without_unnamed_namespaces(text: &str) -> String {
+pub(super) fn without_unnamed_namespaces(text: &str) -> String {
     let mut result = String::with_capacity(text.len());
     let mut from = 0;
     for at in memchr::memmem::find_iter(text.as_bytes(), UNNAMED_NAMESPACE) {
@@ -427,5 +451,7 @@ mod tests {
         assert_eq!(shorten("(host code and data)", 11), "(host code…");
         assert_eq!(shorten(name, 14), "reduce<…>(…)");
         assert_eq!(shorten(name, 5), "redu…");
+        let casts = "f<(unsigned long)128, ((anonymous namespace)::E<int>::M)-1>(int)";
+        assert_eq!(shorten(casts, 20), "f<128, -1>(int)");
     }
 }

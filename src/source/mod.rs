@@ -7,6 +7,7 @@ mod macros;
 mod mentions;
 mod outline;
 mod scan;
+mod templates;
 
 pub(crate) use launches::{SourceLaunch, launched_blocks, launches_in};
 pub(crate) use lexer::{blank, block_comments, find, is_macro_name, split_list, words};
@@ -16,3 +17,4 @@ pub(crate) use mentions::{
 };
 pub(crate) use outline::SourceItem;
 pub(crate) use scan::ScannedSource;
+pub(crate) use templates::template_parameters;

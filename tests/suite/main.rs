@@ -32,6 +32,7 @@ mod guard;
 mod guard_mutations;
 mod host_links;
 mod inspect;
+mod instance_names;
 mod layers;
 mod layout;
 mod library;

@@ -216,7 +216,7 @@ fn a_device_link_opens_as_a_link_set_with_its_sources() {
 #[test]
 fn the_demos_project_has_template_kernels() {
     let project = Project::new();
-    let mut terminal = Terminal::start(&project, "demo", SIZE);
+    let mut terminal = Terminal::start(&project, "demo --sample", SIZE);
     terminal
         .wait_for("✓ compiled")
         .point_at("dense.cu", 0)
@@ -227,8 +227,8 @@ fn the_demos_project_has_template_kernels() {
     assert_has(
         &terminal.text(),
         &[
-            "float, 128, 8",
-            "double, 64, 16",
+            "T=float, Tile=128",
+            "T=double",
             "rms_norm<256>",
             "whole program",
         ],

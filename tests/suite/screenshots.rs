@@ -44,8 +44,9 @@ fn library(requirement: &str, file: &str) -> String {
 fn regenerate() {
     let project = Project::new();
     project.run("demo .").assert_status(0);
-    let mut terminal = Terminal::start(&project, "advance.cu drag.fatbin wind.o", SIZE);
-    terminal.wait_for("✓ linked");
+    // The README's first picture is the screen that the demo opens on.
+    let mut terminal = Terminal::start(&project, "demo .", SIZE);
+    terminal.wait_for("✓ linked").wait_for("non-lto-input");
     take(&project, &mut terminal, "workbench", DARK);
 
     terminal.press("3?").wait_for("Keys");
@@ -162,7 +163,7 @@ fn regenerate_the_project() {
     take(&project, &mut terminal, "project", DARK);
 
     terminal
-        .point_at("float, 128, 8", 0)
+        .point_at("Tile=128", 0)
         .press("V\x15maxrregcount=32,64,none\r")
         .wait_for("variant");
     take(&project, &mut terminal, "sweep", DARK);

@@ -38,8 +38,10 @@ pub(crate) fn distinct_findings<'a>(
     let mut distinct: Vec<(usize, Diagnostic)> = Vec::new();
     let mut shares = Vec::new();
     let mut seen = HashMap::new();
+    let mut labels = HashMap::new();
     for (index, analysis) in analyses.into_iter().enumerate() {
         let symbol = &analysis.function.name;
+        labels.insert(symbol, &analysis.label);
         for found in &analysis.findings {
             let finding = &found.diagnostic;
             let key = key_of(finding, symbol);
@@ -60,8 +62,8 @@ pub(crate) fn distinct_findings<'a>(
     }
     for (_, finding) in &mut distinct {
         if finding.symbols.len() > 1 {
-            let others = finding.symbols[1..].iter();
-            let names = others.map(|symbol| name::shorten(&name::without_parameters(symbol), 60));
+            let others = finding.symbols[1..].iter().filter_map(|it| labels.get(it));
+            let names = others.map(|label| label.fit_without_parameters(60));
             let note = format!("also in {}", text::list(names, 3));
             finding.notes.push(note);
         }

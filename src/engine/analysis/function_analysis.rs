@@ -8,13 +8,15 @@ use crate::code::lanes::LaneAnalysis;
 use crate::code::{DataFlow, DynamicSharedUse, Routine, RoutineProfile};
 use crate::engine::DeviceCode;
 use crate::explain::findings::{ExplainedFinding, FindingExplainer};
+use crate::model::instances::{InstanceLabel, InstanceNames};
 use crate::model::launch::BlockShapes;
 use crate::model::occupancy::{BlockRequirements, KernelOccupancy};
-use crate::model::{Arch, Diagnostic, FunctionSymbol};
+use crate::model::{Arch, Diagnostic, FunctionSymbol, name};
 use crate::toolkit::ToolContext;
 
 pub(crate) struct FunctionAnalysis {
     pub function: FunctionSymbol,
+    pub label: InstanceLabel,
     pub arch: Arch,
     pub profile: RoutineProfile,
     pub launch: AssumedLaunch,
@@ -43,6 +45,7 @@ struct CubinAnalyzer<'a> {
     is_closed: bool,
     launch: AssumedLaunch,
     sources: &'a SourceTexts<'a>,
+    instances: &'a InstanceNames,
 }
 
 impl FunctionAnalysis {
@@ -79,6 +82,14 @@ pub(crate) fn analyze_functions(
         let functions = cubin.symbols()?.functions;
         Ok((functions, cubin.is_debug(), cubin.is_relocatable()))
     })?;
+    let own_instances;
+    let instances = match sources.instances() {
+        Some(instances) => instances,
+        None => {
+            own_instances = InstanceNames::of_symbols(functions.iter().map(|it| &*it.name));
+            &own_instances
+        }
+    };
     let analyzer = CubinAnalyzer {
         arch: code.arch()?,
         is_debug,
@@ -86,6 +97,7 @@ pub(crate) fn analyze_functions(
         is_closed: code.is_in_nvidia_library(),
         launch,
         sources,
+        instances,
     };
     functions.retain(|function| function.symbol_index.is_some() && is_wanted(function));
     let analyses = code.map_routines(&functions, context, |function, mut routine| {
@@ -103,6 +115,7 @@ impl CubinAnalyzer<'_> {
         let lanes = LaneAnalysis::new(&values, self.arch.sm, &shapes.shapes);
         let resources = KernelResources::new(function, routine, self.arch, self.is_relocatable);
         let block = resources.block(shapes.threads(), self.launch);
+        let label = self.instances.label(&name::demangle(&function.name));
         let mut found = Vec::new();
         if !self.is_debug && !self.is_closed {
             let known_block = block.filter(|_| shapes.is_size_known());
@@ -110,6 +123,7 @@ impl CubinAnalyzer<'_> {
                 RoutineFacts::new(function, self.arch, known_block, &values, &lanes, &is_cold);
             let explainer = FindingExplainer {
                 facts: &facts,
+                label: &label,
                 shapes: &shapes,
                 sources: self.sources,
             };
@@ -121,6 +135,7 @@ impl CubinAnalyzer<'_> {
         AccessTotals::new(routine, &accesses).write_to(&mut measured.resources);
         FunctionAnalysis {
             function: measured,
+            label,
             arch: self.arch,
             profile: RoutineProfile::new(routine, values.live_counts().as_deref(), &is_cold),
             launch: self.launch,

@@ -9,6 +9,7 @@ use regex::Regex;
 use crate::code::{CodeSourceLine, InstructionOwner, Routine};
 use crate::engine::BuildOutput;
 use crate::explain::findings::FindingSources;
+use crate::model::instances::InstanceNames;
 use crate::project::{self, includes};
 use crate::{source, store};
 
@@ -45,6 +46,8 @@ struct SourceFile {
 pub(crate) struct SourceTexts<'a> {
     /// The build output, whose source texts take precedence over the files on disk.
     output: Option<&'a BuildOutput>,
+    /// The functions that are being analyzed together, if the caller knows more than one cubin's.
+    instances: OnceLock<InstanceNames>,
     known: Mutex<HashMap<Arc<str>, Arc<SourceFile>>>,
 }
 
@@ -53,6 +56,22 @@ impl<'a> SourceTexts<'a> {
         Self {
             output: Some(output),
             ..Self::default()
+        }
+    }
+
+    /// Has the analyzed functions told apart from these others, and not only from their cubin's.
+    pub fn among(instances: InstanceNames) -> Self {
+        Self {
+            instances: instances.into(),
+            ..Self::default()
+        }
+    }
+
+    /// Returns the names among which a function is labelled, unless those are just its cubin's.
+    pub(super) fn instances(&self) -> Option<&InstanceNames> {
+        match self.output {
+            Some(output) => Some(self.instances.get_or_init(|| output.instance_names())),
+            None => self.instances.get(),
         }
     }
 

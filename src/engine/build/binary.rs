@@ -78,6 +78,7 @@ pub(crate) fn build_binary(
         }
     }
 
+    let names = parts.first().map(|(part, _)| part.instance_names());
     let mut files = Vec::new();
     for (part, form) in parts {
         let code = match (&part.product, part.compiled()) {
@@ -101,7 +102,10 @@ pub(crate) fn build_binary(
         }
     }
     diagnostics.sort_by_key(|diagnostic| diagnostic.severity);
-    let binary = (!files.is_empty()).then(|| CodeFile::compiled_from(path, files));
+    let mut binary = (!files.is_empty()).then(|| CodeFile::compiled_from(path, files));
+    if let (Some(binary), Some(names)) = (&mut binary, names) {
+        binary.template_parameters = names.parameters().clone();
+    }
     Ok((binary, diagnostics))
 }
 

@@ -1,6 +1,6 @@
 //! The result of a compile or link, with its diagnostics.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -15,6 +15,7 @@ use crate::format::ptx;
 use crate::inspect::CodeFile;
 use crate::link::resolve::SymbolResolution;
 use crate::link::{self, InputModule, LinkPlan, LinkedCode, OpenedInputs, PreparedLink};
+use crate::model::instances::InstanceNames;
 use crate::model::{
     Arch, CodeKind, Diagnostic, DiagnosticLocation, FunctionSymbol, Severity, name, text,
 };
@@ -248,6 +249,16 @@ impl BuildOutput {
     pub fn definition_of(&self, symbol: &str) -> Option<DiagnosticLocation> {
         let mut texts = self.sources().iter().flat_map(|compiled| compiled.texts());
         texts.find_map(|(path, text)| source::definition_in(path, text, symbol))
+    }
+
+    /// Groups the functions by template, with the names that the sources give their parameters.
+    pub fn instance_names(&self) -> InstanceNames {
+        let names = InstanceNames::of_symbols(self.functions().iter().map(|it| &*it.name));
+        let mut texts = BTreeMap::new();
+        texts.extend(self.sources().iter().flat_map(|compiled| compiled.texts()));
+        let texts: Vec<&str> = texts.into_values().collect();
+        let parameters = source::template_parameters(&texts, &names.templates());
+        names.with_parameters(Arc::new(parameters))
     }
 
     /// Returns the first compiled kernel that this source or header appears to define.

@@ -5,7 +5,8 @@ use std::cmp::Reverse;
 use super::items::ComparedSymbol;
 use super::renames::PairedBy;
 use crate::code::diff::{LineDiff, OpcodeChanges};
-use crate::model::{CodeKind, MetricDelta, ResourceUsage};
+use crate::model::instances::InstanceLabel;
+use crate::model::{CodeKind, MetricDelta, ResourceUsage, name};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum ChangeStatus {
@@ -20,6 +21,8 @@ pub(crate) enum ChangeStatus {
 pub(crate) struct SymbolChange {
     /// The old and the new version. At least one is present.
     pub sides: [Option<ComparedSymbol>; 2],
+    /// The name among the other compared functions. A variable has none.
+    pub label: Option<InstanceLabel>,
     pub status: ChangeStatus,
     /// This is `None` if only one side has it.
     pub paired_by: Option<PairedBy>,
@@ -68,6 +71,7 @@ impl SymbolChange {
         };
         Self {
             status: ChangeStatus::of_presence(&sides).unwrap_or(both),
+            label: None,
             paired_by,
             is_identical,
             is_undecided: may_be_same && !is_identical,
@@ -77,6 +81,10 @@ impl SymbolChange {
             remarks: Vec::new(),
             sides,
         }
+    }
+
+    pub fn readable_name(&self) -> String {
+        name::demangle(&name::with_unnamed_namespace(&self.item().name))
     }
 
     /// Returns the new version, or the old one if it was removed.

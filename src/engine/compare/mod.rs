@@ -19,6 +19,8 @@ mod tile_ir_text;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 pub(crate) use change::{ChangeStatus, SymbolChange};
 pub(crate) use items::ComparedSymbol;
 pub(crate) use ptx_lines::changed_ptx_lines;
@@ -30,6 +32,7 @@ pub(crate) use snapshot::CodeSnapshot;
 use super::CodeUsage;
 use crate::format::data::DigestScheme;
 use crate::inspect::{self, CodeFile};
+use crate::model::instances::{InstanceNames, TemplateParameters};
 use crate::model::{CodeKind, Diagnostic, FunctionSymbol};
 use crate::toolkit::ToolContext;
 use comparer::CodeComparer;
@@ -39,6 +42,9 @@ use scope::FileContents;
 const LINE_BUDGET: usize = 16 << 20;
 /// Starting nvdisasm takes as long as disassembling this many bytes.
 const NVDISASM_START_COST: usize = 80 << 10;
+
+/// Demangling is slow, so of more functions than this only those that differ get labels.
+const MAX_UNCHANGED_LABELS: usize = 5000;
 
 pub(crate) struct CodeComparison {
     /// The old and the new file.
@@ -134,7 +140,21 @@ impl CodeComparison {
             ChangeStatus::Same => Some(CodeKind::Ptx),
             _ => Some(CodeKind::Sass),
         });
+        comparison.label_functions(Arc::clone(&comparison.files[1].template_parameters));
         Ok(comparison)
+    }
+
+    /// Gives the functions labels that tell instances apart, with these names for their parameters.
+    pub fn label_functions(&mut self, parameters: Arc<TemplateParameters>) {
+        let labels_all = self.functions.len() <= MAX_UNCHANGED_LABELS;
+        let mut changes: Vec<_> = self.functions.iter_mut().collect();
+        changes.retain(|change| labels_all || !change.is_unchanged());
+        let readable = |change: &&mut SymbolChange| change.readable_name().into();
+        let names: Vec<Arc<str>> = changes.par_iter().map(readable).collect();
+        let instances = InstanceNames::new(names.iter().cloned()).with_parameters(parameters);
+        for (change, readable) in changes.into_iter().zip(&names) {
+            change.label = Some(instances.label(readable));
+        }
     }
 
     /// Compares two linked cubins or PTX texts. Only `functions` are included, with their metrics.

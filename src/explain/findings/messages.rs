@@ -4,7 +4,7 @@ use super::FindingExplainer;
 use super::access_messages::FindingText;
 use crate::code::InstructionMix;
 use crate::code::findings::{CodeFinding, SlowOperation, SlowPattern};
-use crate::explain::facts::{readable, short_name};
+use crate::explain::facts::{MAX_NAME_LENGTH, readable};
 use crate::model::{Diagnostic, DiagnosticCode, Severity, text};
 
 const MAX_REGISTERS: u32 = 255;
@@ -86,7 +86,7 @@ impl FindingExplainer<'_> {
     }
 
     fn words(&self, finding: &CodeFinding) -> FindingText {
-        let name = format!("`{}`", short_name(&self.facts.function.name));
+        let name = format!("`{}`", self.label.fit_without_parameters(MAX_NAME_LENGTH));
         let instructions = finding.instructions.iter();
         let mix = InstructionMix::of(instructions.map(|&at| &self.facts.routine.instructions[at]));
         let opcodes = opcode_counts(&mix);

@@ -11,6 +11,7 @@ mod suppression;
 use crate::code::CodeSourceLine;
 use crate::code::findings::RoutineFacts;
 use crate::model::Diagnostic;
+use crate::model::instances::InstanceLabel;
 use crate::model::launch::BlockShapes;
 
 /// A finding that stands for a smaller share of its function's work is only counted.
@@ -34,6 +35,7 @@ pub(crate) trait FindingSources {
 
 pub(crate) struct FindingExplainer<'a> {
     pub facts: &'a RoutineFacts<'a>,
+    pub label: &'a InstanceLabel,
     pub shapes: &'a BlockShapes,
     pub sources: &'a dyn FindingSources,
 }

@@ -12,7 +12,7 @@ use unicode_width::UnicodeWidthStr;
 use super::{TextPage, TextRole};
 use crate::code::CodeSourceLine;
 use crate::engine::analysis::FunctionAnalysis;
-use crate::model::{name, text};
+use crate::model::text;
 use places::{file_and_line, place_or_offset};
 
 pub(super) use access_notes::is_worse_access;
@@ -34,8 +34,7 @@ pub(crate) fn report(
     let resources = &analysis.function.resources;
     page.blank_line();
     page.anchor(&analysis.function.name);
-    let title = name::demangle(&analysis.function.name);
-    let title = TextRole::Heading.span(name::shorten(&title, page.width().saturating_sub(10)));
+    let title = TextRole::Heading.span(analysis.label.fit(page.width().saturating_sub(10)));
     page.row(vec![
         title,
         TextRole::Faint.span(format!("  {}", analysis.arch)),

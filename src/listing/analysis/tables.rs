@@ -41,9 +41,7 @@ pub(crate) fn table<'a>(page: &mut TextPage, analyses: impl Iterator<Item = &'a 
     let width = page.width().saturating_sub(85).max(30);
     let analyses: Vec<_> = analyses.collect();
     let table = TableBuilder::new(&analyses)
-        .text("function", |analysis| {
-            name::shorten(&name::demangle(&analysis.function.name), width)
-        })
+        .text("function", |analysis| analysis.label.fit(width))
         .text("arch", |analysis| analysis.arch);
     page.table(with_metrics(table, |analysis| analysis));
     page.blank_line();
@@ -69,12 +67,13 @@ pub(crate) fn sweep(page: &mut TextPage, variants: &[SweepVariant], pinned: Opti
             }
         }
     }
-    for (mut title, rows) in tables {
-        let mut names = rows.iter().map(|(_, analysis)| &analysis.function.name);
-        if names.any(|name| name::demangle(name) != title) {
-            title = name::family(&title);
-        }
-        page.heading(&name::shorten(&title, page.width()));
+    for (title, rows) in tables {
+        let mut labels = rows.iter().map(|(_, analysis)| &analysis.label);
+        let heading = match labels.next() {
+            Some(first) if labels.all(|label| label.readable() == title) => first.fit(page.width()),
+            _ => name::shorten(&name::family(&title), page.width()),
+        };
+        page.heading(&heading);
 
         let table = TableBuilder::new(&rows).text(" #  variant", |&(index, _)| {
             let mark = if pinned == Some(index) { '●' } else { ' ' };

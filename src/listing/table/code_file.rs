@@ -141,7 +141,7 @@ pub(crate) fn coverage<'a>(
         })
         .text("member", |kernel| member_name(file.entry(kernel.entry)))
         .name("kernel", |kernel, width| {
-            name::shorten(kernel.name(index).demangled(), width)
+            index.instances.fit(kernel.name(index).demangled(), width)
         })
         .on_screen(0, 0, |_| TextRole::Plain)
 }

@@ -167,13 +167,14 @@ impl<T> Dialog for Finder<T> {
             && name.len() > room(remark)
         {
             rows.height = rows.height.saturating_sub(NAME_ROWS as u16);
-            let whole = text::fold(&name::shorten(name, NAME_ROWS * width), width, NAME_ROWS);
+            let whole = name::shorten(&name::without_casts(name), NAME_ROWS * width);
+            let whole = text::fold(&whole, width, NAME_ROWS);
             let whole: Text = whole.iter().map(|line| span(line, theme::FAINT)).collect();
             frame.render_widget(whole, widgets::below(inner, 1 + rows.height));
         }
         self.list.draw(frame, rows, self.found.len(), |index| {
             let (name, remark, _) = &self.found[index];
-            let name = name::shorten(&name::without_casts(name), room(remark));
+            let name = workbench.fit_name(name, room(remark));
             let remark = span(text::truncate(remark, width / 2), theme::ACCENT);
             (vec![span(name, theme::PLAIN)], Some(remark))
         });

@@ -11,7 +11,7 @@ use super::code_row::{CodeRow, RowState};
 use super::inline_stack;
 use super::parts::{self, span};
 use crate::listing::{Listing, SearchQuery, TextRole};
-use crate::model::{Metric, MetricVisibility, name, text};
+use crate::model::{Metric, MetricVisibility, text};
 use crate::tui::app::TuiApp;
 use crate::tui::target::{ClickTarget, Pane};
 use crate::tui::theme;
@@ -34,12 +34,12 @@ pub(super) fn draw(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
         true => (
             String::new(),
             span(
-                format!(" {} ", name::shorten(title, width * 2 / 3)),
+                format!(" {} ", app.workbench.fit_name(title, width * 2 / 3)),
                 theme::STRONG,
             ),
         ),
         false => (
-            name::shorten(title, title_width),
+            app.workbench.fit_name(title, title_width),
             span(summary(&app.workbench, width), theme::FAINT),
         ),
     };

@@ -34,6 +34,22 @@ impl Workbench {
         self.files.index_all();
     }
 
+    /// Fits a title or a result into `width` columns. A function's demangled name is told apart
+    /// from the other instances of its template, in the build's output or in its file.
+    pub fn fit_name(&self, readable: &str, width: usize) -> String {
+        if self.functions.instances().contains(readable) {
+            return self.functions.instances().fit(readable, width);
+        }
+        for file in self.files.list() {
+            if let Some(indexed) = self.files.indexed(file.id)
+                && indexed.index.instances.contains(readable)
+            {
+                return indexed.index.instances.fit(readable, width);
+            }
+        }
+        name::shorten(&name::without_casts(readable), width)
+    }
+
     /// Searches for `text`. Exact matches of its first word come first, then prefix matches.
     pub fn destinations(&self, text: &str) -> Vec<SearchResult> {
         let words = WordFilter::new(text);

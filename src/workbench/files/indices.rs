@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::inspect::coverage::HostSymbolTables;
 use crate::inspect::duplicates::{self, DuplicateEntries};
-use crate::inspect::index::{FunctionIndex, IndexRequest, SymbolName};
+use crate::inspect::index::{FunctionIndex, IndexRequest, SymbolName, instance_names};
 use crate::inspect::{CodeFile, ParallelScan, SymbolDepth};
 use crate::live::{JobHandle, JobSpawner};
 use crate::model::{CancelToken, Cancelled};
@@ -141,5 +141,8 @@ fn read(
         prepare: |name: &SymbolName| _ = (name.family(), name.searchable()),
         snapshots,
     };
-    FunctionIndex::build(file, request, ParallelScan::quiet(cancel))
+    let mut index = FunctionIndex::build(file, request, ParallelScan::quiet(cancel))?;
+    let names: Vec<&SymbolName> = index.names.iter().map(Arc::as_ref).collect();
+    index.instances = Arc::new(instance_names(&names));
+    Ok(index)
 }

@@ -1,6 +1,5 @@
 //! The list of the functions in the build's output, with its cursor and its baseline.
 
-mod instances;
 mod rows;
 
 use std::collections::HashSet;
@@ -14,6 +13,7 @@ use crate::engine::BuildOutput;
 use crate::engine::compare::pair_built_functions;
 use crate::explain::KeptCall;
 use crate::live::LiveLink;
+use crate::model::instances::InstanceNames;
 use crate::model::{FunctionSymbol, name};
 
 #[derive(Clone, Default)]
@@ -29,6 +29,7 @@ pub(crate) enum DiffBaseline {
 #[derive(Default)]
 pub(crate) struct FunctionList {
     rows: Vec<FunctionListRow>,
+    instances: InstanceNames,
     scroll: ScrollState,
     /// The selected function. It is stored by name, so that it survives a build that adds or
     /// removes others.
@@ -47,6 +48,10 @@ pub(crate) struct FunctionList {
 impl FunctionList {
     pub fn rows(&self) -> &[FunctionListRow] {
         &self.rows
+    }
+
+    pub(super) fn instances(&self) -> &InstanceNames {
+        &self.instances
     }
 
     pub fn cursor(&self) -> usize {
@@ -189,7 +194,10 @@ impl FunctionList {
             self.chosen = successor.or(self.chosen.take());
         }
         let [current, baseline] = now.each_ref().map(Option::as_deref);
-        self.rows = current.map_or(Vec::new(), |output| rows::rows_of(output, baseline));
+        self.instances = current.map(BuildOutput::instance_names).unwrap_or_default();
+        self.rows = current.map_or(Vec::new(), |output| {
+            rows::rows_of(output, baseline, &self.instances)
+        });
         self.listed = now;
         true
     }

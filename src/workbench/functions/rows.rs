@@ -3,14 +3,16 @@
 
 use std::collections::HashMap;
 
-use super::instances;
 use crate::engine::BuildOutput;
 use crate::engine::compare::{changed_ptx_lines, pair_built_functions};
 use crate::listing::{TextRole, TextSpan, diff};
+use crate::model::instances::{InstanceLabel, InstanceNames};
 use crate::model::{FunctionSymbol, MetricDelta, name};
 
 /// Instances with names up to this length need no shortened labels.
 const SHORT_NAME: usize = 16;
+/// The instances' labels take the most telling form that is no wider than this.
+const LABEL_WIDTH: usize = 24;
 const MAX_OLD_NAME: usize = 24;
 
 /// A row of the function list. The first field of each variant is the function's index.
@@ -39,6 +41,7 @@ impl FunctionListRow {
 pub(super) fn rows_of(
     output: &BuildOutput,
     baseline: Option<&BuildOutput>,
+    instances: &InstanceNames,
 ) -> Vec<FunctionListRow> {
     let functions = output.functions();
     let mut changes = baseline.map(|old| changes(old, output)).unwrap_or_default();
@@ -50,12 +53,16 @@ pub(super) fn rows_of(
     for members in families(functions) {
         let symbols: Vec<_> = members.iter().map(|&i| &*functions[i].name).collect();
         let is_long = |symbol: &&str| name::without_parameters(symbol).len() > SHORT_NAME;
-        let labels =
-            (members.len() > 1 && symbols.iter().any(is_long)).then(|| instances::labels(&symbols));
+        let mut labels = None;
+        if members.len() > 1 && symbols.iter().any(is_long) {
+            let label = |symbol: &&str| instances.label(&name::demangle(symbol));
+            let all: Vec<_> = symbols.iter().map(label).collect();
+            labels = Some(InstanceLabel::group(&all, LABEL_WIDTH));
+        }
         if let Some(labels) = &labels {
             rows.push(FunctionListRow::TemplateHeading(
                 members[0],
-                labels.shared.clone(),
+                labels.heading.clone(),
             ));
         }
         for (position, index) in members.into_iter().enumerate() {
@@ -63,7 +70,7 @@ pub(super) fn rows_of(
                 Some(labels) => FunctionListRow::Instance(
                     index,
                     position + 1,
-                    labels.distinct[position].clone(),
+                    labels.arguments[position].clone(),
                 ),
                 None => FunctionListRow::Function(index),
             });

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::opcode_query::OpcodeMatches;
 use crate::engine::compare::CodeComparison;
 use crate::listing::TableColumn;
-use crate::model::{Arch, name};
+use crate::model::Arch;
 use crate::workbench::files::IndexedFile;
 use crate::workbench::gpu_tab::GpuTabResult;
 use crate::workbench::node::FilePart;
@@ -44,7 +44,8 @@ impl TableSource {
     }
 
     pub(super) fn short_name(&self, name: u32, width: usize) -> String {
-        name::shorten(self.indexed.index.name(name).demangled(), width)
+        let index = &self.indexed.index;
+        index.instances.fit(index.name(name).demangled(), width)
     }
 
     pub(super) fn location(&self, entry: u32, name: Option<u32>) -> EntryOrFunction {

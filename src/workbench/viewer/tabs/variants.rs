@@ -71,6 +71,7 @@ pub(super) fn diff(context: &ViewContext, output: &Arc<BuildOutput>, view: &mut 
         }
         let mut comparison =
             CodeComparison::of_results(code, [old.functions(), new.functions()], tools)?;
+        comparison.label_functions(Arc::clone(new.instance_names().parameters()));
         if current.preview.is_some() {
             // A preview contains only one kernel, so the others must not appear as removed.
             let changes = &mut comparison.functions;
