@@ -1,4 +1,4 @@
-//! Stores the metrics and digests of a file's functions as text. `docs/ci.md` describes the format.
+//! Stores the metrics and digests of a file's functions as text. `docs/comparing.md` describes the format.
 //!
 //! The digests are part of that format: a change to what goes into them needs a new version.
 

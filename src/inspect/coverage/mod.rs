@@ -1,4 +1,4 @@
-//! Finds which of a file's kernels run on a GPU, and how. `docs/compat.md` has the driver's rules.
+//! Finds which of a file's kernels run on a GPU, and how. `docs/gpu.md` has the driver's rules.
 
 mod dispatch;
 mod fatbin;

@@ -1,4 +1,4 @@
-//! Link sets as TOML files. `docs/link-sets.md` describes the format.
+//! Link sets as TOML files. `docs/linking.md` describes the format.
 //!
 //! A set may be untrusted, so it cannot name a toolkit and can pass only harmless compiler flags.
 
