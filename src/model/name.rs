@@ -278,7 +278,7 @@ fn elide(text: &str, (open, close): (char, char), keep_depth: usize, mark: Optio
                 result.push_str(&text[from..at]);
                 result.extend(mark.into_iter().flat_map(|mark| [open, mark, close]));
             }
-        } else if !is_opening && depth > 0 {
+        } else if !is_opening && depth > 0 && !text[..at].ends_with("operator(") {
             depth -= 1;
             if depth == keep_depth {
                 from = at + 1;
@@ -423,6 +423,7 @@ mod tests {
         );
         assert_eq!(without_parameters("_Z4pickILi32EEvPKiPic"), "pick<32>");
         assert_eq!(identifier("_ZN2ns4pickILi32EEEvPi"), "pick");
+        assert_eq!(family("k<4>(f()::operator()() const::{lambda()#1})"), "k");
     }
 
     #[test]

@@ -52,7 +52,7 @@ fn every_table_shows_the_argument_that_differs() {
 fn the_list_and_the_search_show_the_argument_that_differs() {
     let project = Project::new();
     project.write("k.cu", SOURCE);
-    let mut terminal = Terminal::start(&project, "k.cu --arch 90", (120, 36));
+    let mut terminal = Terminal::start(&project, "k.cu --arch 90", (200, 40));
     terminal.wait_for(" Rows=8").wait_for(" Rows=48");
     let screen = terminal
         .press("\x10forward")

@@ -58,7 +58,7 @@ fn a_header_finds_its_project_and_a_save_shows_its_change() {
     terminal
         .wait_for("Using the build in build")
         .wait_for("equals the built object");
-    terminal.wait_for("┏ step<3>(int*)").wait_for("STG");
+    terminal.wait_for("┏ step<N=3>").wait_for("STG");
     assert_has(
         &terminal.text(),
         &["sm_90 · whole program · nvcc 13.4", "+= N +", "0xd8cf"],
@@ -71,7 +71,7 @@ fn a_header_finds_its_project_and_a_save_shows_its_change() {
     terminal
         .press("5")
         .wait_for("55603")
-        .wait_for("┏ step<3>(int*)");
+        .wait_for("┏ step<N=3>");
     project.nvidia("nvcc", &format!("{FLAGS} -c {SOURCE} -o kernels.o"));
     terminal
         .wait_for("equals the built object")

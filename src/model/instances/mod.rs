@@ -11,13 +11,14 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use parameters::TemplateParameters;
+pub(crate) use wording::fit_arguments;
 
 use super::{name, text};
 use differences::{ArgumentDifference, FamilyShape};
 use wording::LABEL_FORMS;
 
 /// A label keeps at least this much of the function's own name, however long its arguments are.
-const MIN_IDENTIFIER_WIDTH: usize = 12;
+const MIN_IDENTIFIER_WIDTH: usize = 6;
 
 /// The demangled names of a list of functions, grouped by template.
 #[derive(Clone, Default)]

@@ -54,6 +54,15 @@ fn parameters_are_named_at_any_depth_and_give_way_to_the_room() {
 }
 
 #[test]
+fn a_narrow_row_drops_the_names_before_the_values() {
+    let fit = |width| fit_arguments("Rows=128, Depth=16", 2, width);
+    assert_eq!(
+        [17, 16, 5].map(fit),
+        ["Rows=128,Depth=16", "128,16", "1… #2"]
+    );
+}
+
+#[test]
 fn labels_differ_and_fit_at_every_width() {
     let mut all = Vec::new();
     for functor in ["add", "add_relu", "größe"] {

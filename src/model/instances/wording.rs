@@ -1,7 +1,7 @@
 //! Writes an instance's differing arguments, in forms that take less and less room.
 
 use super::differences::ArgumentDifference;
-use crate::model::name;
+use crate::model::{name, text};
 
 /// A longer value is reduced to the words that set it apart, in all but the first form.
 const MAX_VALUE_WIDTH: usize = 20;
@@ -67,6 +67,26 @@ impl LabelForm {
             _ => parts.join(", "),
         }
     }
+}
+
+/// Fits one of a group's labels into a row that has turned out narrower. A label that is cut may
+/// read like another, so it gets its number in the group.
+pub(crate) fn fit_arguments(arguments: &str, number: usize, width: usize) -> String {
+    let tight = arguments.replace(", ", ",");
+    let mut values = String::new();
+    for piece in tight.split_inclusive('=') {
+        values += match piece.strip_suffix('=') {
+            Some(named) => named.trim_end_matches(name::is_word),
+            None => piece,
+        };
+    }
+    for label in [arguments, &tight, &values] {
+        if text::width(label) <= width {
+            return label.to_owned();
+        }
+    }
+    let mark = format!(" #{number}");
+    text::truncate(&values, width.saturating_sub(mark.len())) + &mark
 }
 
 fn brief_value(difference: &ArgumentDifference) -> String {

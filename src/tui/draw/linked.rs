@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 use super::parts::{self, span};
 use crate::explain::KeptCall;
 use crate::listing::{self, TextRole};
-use crate::model::{FunctionSymbol, Metric, MetricVisibility, SuggestedFix, name, text};
+use crate::model::{FunctionSymbol, Metric, MetricVisibility, SuggestedFix, instances, name, text};
 use crate::tui::app::TuiApp;
 use crate::tui::target::{ClickTarget, Pane};
 use crate::tui::theme;
@@ -241,7 +241,9 @@ fn describe(
         name::without_casts(&name::without_parameters(&function.name))
     };
     let label = match instance {
-        Some((number, arguments)) => instance_label(number, arguments, room),
+        Some((number, arguments)) => {
+            "  ".to_owned() + &instances::fit_arguments(arguments, number, room.saturating_sub(2))
+        }
         None => name::shorten(&readable, room),
     };
     let style = name_style(is_stale, function.kernel && instance.is_none());
@@ -254,15 +256,4 @@ fn name_style(is_stale: bool, is_strong: bool) -> Style {
         (false, true) => theme::STRONG,
         (false, false) => theme::PLAIN,
     }
-}
-
-/// Formats an instance's arguments. Truncated ones may look like another instance's, so they get its number.
-fn instance_label(number: usize, arguments: &str, room: usize) -> String {
-    let spaced = format!("  {arguments}");
-    let tight = spaced.replace(", ", ",");
-    if let Some(label) = [&spaced, &tight].into_iter().find(|it| it.width() <= room) {
-        return label.clone();
-    }
-    let mark = format!(" #{number}");
-    text::truncate(&tight, room.saturating_sub(mark.len())) + &mark
 }
