@@ -8,10 +8,12 @@ use rayon::prelude::*;
 use super::inspect_args::FunctionsArgs;
 use super::json::functions::{FunctionsJson, VariableJson};
 use super::json::{self, InEntryJson, StreamedArray};
+use super::lto_ir;
 use super::opened_files::OpenedFiles;
-use super::result::CommandResult;
+use super::result::{CommandResult, EarlyExit};
+use super::signals::InterruptListener;
 use super::stdout::{self, BufferedStdout};
-use crate::engine::RequestedCode;
+use crate::engine::{RequestedCode, lto_ir_names};
 use crate::inspect::index::{FunctionIndex, WordFilter, instance_names};
 use crate::inspect::sort::SortColumn;
 use crate::inspect::{CodeFile, SymbolDepth};
@@ -45,8 +47,11 @@ pub(super) fn run(arguments: &FunctionsArgs) -> CommandResult {
     };
     let mut total_size = 0;
     let mut opaque_entries = 0;
+    let mut lto_ir_entries = Vec::new();
     for file in &opened.files {
-        for entry in select(file).into_iter().map(|index| &file.entries[index]) {
+        let selected = select(file);
+        lto_ir_entries.push(lto_ir_names::entries_to_list(file, &selected));
+        for entry in selected.into_iter().map(|index| &file.entries[index]) {
             total_size += entry.size();
             opaque_entries += usize::from(!entry.kind.has_symbols());
         }
@@ -58,7 +63,7 @@ pub(super) fn run(arguments: &FunctionsArgs) -> CommandResult {
         false if wants_spills || total_size <= MAX_SIZE_FOR_SPILLS => SymbolDepth::Spills,
         false => SymbolDepth::Resources,
     };
-    let indices = opened.index(select, depth, |name| _ = name.demangled())?;
+    let mut indices = opened.index(select, depth, |name| _ = name.demangled())?;
     let mut resources = indices
         .iter()
         .flat_map(|index| &index.rows)
@@ -69,7 +74,17 @@ pub(super) fn run(arguments: &FunctionsArgs) -> CommandResult {
         let help = "add --spills, or narrow it down with --arch";
         opened.add_note(DiagnosticCode::SpillsNotCounted, message, help);
     }
-    opened.note_opaque_entries(opaque_entries);
+    let lto_ir_count: usize = lto_ir_entries.iter().map(Vec::len).sum();
+    if lto_ir_count > 0 {
+        add_lto_ir(
+            &mut opened,
+            &lto_ir_entries,
+            &mut indices,
+            &words,
+            arguments,
+        )?;
+    }
+    opened.note_opaque_entries(opaque_entries - lto_ir_count);
 
     let tables: Vec<_> = zip(&opened.files, &indices)
         .map(|(file, index)| SelectedRows::new(file, index, &words, arguments))
@@ -90,6 +105,38 @@ pub(super) fn run(arguments: &FunctionsArgs) -> CommandResult {
         out.finish()?;
     }
     opened.finish()
+}
+
+/// Lists the chosen LTO-IR entries if that is quick, or if the other code has no row to show.
+fn add_lto_ir(
+    opened: &mut OpenedFiles,
+    chosen: &[Vec<usize>],
+    indices: &mut [FunctionIndex],
+    words: &WordFilter,
+    arguments: &FunctionsArgs,
+) -> Result<(), EarlyExit> {
+    let has_rows = indices.iter().any(|index| match arguments.variables {
+        true => index
+            .data
+            .iter()
+            .any(|row| words.matches(index.name(row.name))),
+        false => index
+            .rows
+            .iter()
+            .any(|row| words.matches(index.name(row.name))),
+    });
+    if has_rows && !lto_ir_names::is_quick(zip(&opened.files, chosen)) {
+        opened.diagnostics.push(lto_ir::skipped_note(chosen));
+        return Ok(());
+    }
+    let interrupt = InterruptListener::listen()?;
+    let tools = &arguments.common.sources.tools;
+    let note = match tools.find_toolkit(&opened.toolkit, &interrupt) {
+        Ok(toolkit) => lto_ir::add_to_indices(opened, chosen, indices, toolkit.context())?,
+        Err(error) => Some(lto_ir::no_linker_note(chosen, &error)),
+    };
+    opened.diagnostics.extend(note);
+    Ok(())
 }
 
 impl<'a> SelectedRows<'a> {

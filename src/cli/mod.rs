@@ -22,6 +22,7 @@ mod json;
 mod link;
 mod link_args;
 mod list;
+mod lto_ir;
 mod manual;
 mod messages;
 mod open;

@@ -1,20 +1,22 @@
 //! `fatscope show`.
 
 use std::collections::BTreeSet;
+use std::iter::zip;
 use std::sync::Arc;
 use std::thread;
 
 use super::inspect_args::ShowArgs;
 use super::json::show::CodeJson;
 use super::json::{self, InEntryJson};
-use super::messages;
 use super::opened_files::{self, EntryPosition, OpenedFiles};
 use super::result::{CommandResult, EarlyExit};
 use super::signals::InterruptListener;
+use super::{lto_ir, messages};
 use crate::api::Toolkit;
 use crate::engine::analysis::{AssumedLaunch, SourceTexts, analyze_accesses};
-use crate::engine::{DeviceCode, RequestedCode};
-use crate::inspect::find::FunctionMatch;
+use crate::engine::{DeviceCode, RequestedCode, lto_ir_names};
+use crate::inspect::find::{self, FunctionMatch};
+use crate::inspect::index::FunctionIndex;
 use crate::inspect::{EntryPurpose, EntryRef, ReadError, choose};
 use crate::listing;
 use crate::model::{Arch, CodeKind, Diagnostic, DiagnosticCode, Severity, name, text};
@@ -62,8 +64,9 @@ pub(super) fn run(arguments: &ShowArgs) -> CommandResult {
 
     let context = toolkit.context();
     let mut read_errors = Vec::new();
-    let (function, places) = locate(&opened, arguments, context.toolchain, &mut read_errors)?;
-    let mut problems: Vec<Diagnostic> = read_errors.iter().map(ReadError::to_diagnostic).collect();
+    let mut problems = Vec::new();
+    let (function, places) = locate(&opened, arguments, context, &mut read_errors, &mut problems)?;
+    problems.extend(read_errors.iter().map(ReadError::to_diagnostic));
     let function = function.as_deref();
     let mut shown = Vec::new();
     let mut without_ptx = 0;
@@ -180,13 +183,14 @@ fn with_source(
 fn locate(
     opened: &OpenedFiles,
     arguments: &ShowArgs,
-    toolchain: &Toolchain,
+    context: ToolContext,
     read_errors: &mut Vec<ReadError>,
+    notes: &mut Vec<Diagnostic>,
 ) -> Result<(Option<String>, Vec<EntryPosition>), EarlyExit> {
     let mut kinds = match (arguments.ptx, arguments.sass || arguments.source) {
         (true, _) => vec![CodeKind::Ptx, CodeKind::LtoIr, CodeKind::Sass],
         (_, true) => vec![CodeKind::Sass],
-        _ if toolchain.disassemblers().next().is_none() => {
+        _ if context.toolchain.disassemblers().next().is_none() => {
             vec![CodeKind::Ptx, CodeKind::Sass, CodeKind::LtoIr]
         }
         _ => vec![CodeKind::Sass, CodeKind::Ptx, CodeKind::LtoIr],
@@ -203,6 +207,13 @@ fn locate(
         [only] => Some(only),
         _ => None,
     };
+    // LTO-IR has no SASS to show.
+    let mut only_lto_ir = Vec::new();
+    if arguments.function.is_some() && kinds.contains(&CodeKind::LtoIr) {
+        for file in &opened.files {
+            only_lto_ir.push(lto_ir_names::entries_to_list(file, &filter.select(file)));
+        }
+    }
     for &kind in &kinds {
         let mut chosen = Vec::new();
         for file in &opened.files {
@@ -211,22 +222,46 @@ fn locate(
             chosen.push(entries);
         }
         let all = opened_files::positions(&chosen);
-        match &arguments.function {
-            _ if all.is_empty() => {}
-            None if takes_any_kind => return Ok((None, with_tile_ir(opened, arguments, all))),
-            None => return Ok((None, all)),
-            // The names in LTO-IR are known only after the linker has optimized it.
-            Some(wanted) if kind == CodeKind::LtoIr && all.len() == 1 => {
+        if all.is_empty() {
+            continue;
+        }
+        let Some(wanted) = &arguments.function else {
+            return Ok(match takes_any_kind {
+                true => (None, with_tile_ir(opened, arguments, all)),
+                false => (None, all),
+            });
+        };
+        let mut found = Vec::new();
+        if kind == CodeKind::LtoIr {
+            only_lto_ir.clear();
+            found = search_lto_ir(opened, &chosen, found, wanted, context, notes)?;
+            // A lone module that could not be listed is tried without limits, or gives its error.
+            if all.len() == 1 && !notes.is_empty() {
+                notes.clear();
                 return Ok((Some(wanted.clone()), all));
             }
-            Some(wanted) => match &opened.find_functions(&chosen, wanted, read_errors)?[..] {
-                [] => {}
-                [only] => {
-                    let place = newest_entry(opened, only, kind, named);
-                    return Ok((Some(only.name.mangled.to_string()), vec![place]));
-                }
-                several => return Err(ambiguous_name_error(opened, wanted, several).into()),
-            },
+        } else {
+            found = opened.find_functions(&chosen, wanted, read_errors)?;
+        }
+        // Unless the name is exact, a function that is only in LTO-IR may match as well or better.
+        let is_inexact = found.iter().any(|it| *it.name.mangled != **wanted);
+        if is_inexact && only_lto_ir.iter().any(|entries| !entries.is_empty()) {
+            if lto_ir_names::is_quick(zip(&opened.files, &only_lto_ir)) {
+                found = search_lto_ir(opened, &only_lto_ir, found, wanted, context, notes)?;
+            } else {
+                notes.push(lto_ir::skipped_note(&only_lto_ir));
+            }
+        }
+        match &found[..] {
+            [] => {}
+            [only] => {
+                let place = newest_entry(opened, only, named);
+                return Ok((Some(only.name.mangled.to_string()), vec![place]));
+            }
+            several => {
+                let error = ambiguous_name_error(opened, wanted, several);
+                return Err(with_notes(error, notes).into());
+            }
         }
     }
     let form = if takes_any_kind {
@@ -238,7 +273,37 @@ fn locate(
         Some(error) => error.to_diagnostic(),
         None => opened.no_match_error(&form, &filter.arch, arguments.function.as_deref()),
     };
-    Err(problem.into())
+    Err(with_notes(problem, notes).into())
+}
+
+/// Returns the best matches among the `earlier` ones and the functions of the chosen LTO-IR.
+fn search_lto_ir(
+    opened: &OpenedFiles,
+    chosen: &[Vec<usize>],
+    earlier: Vec<FunctionMatch>,
+    wanted: &str,
+    context: ToolContext,
+    notes: &mut Vec<Diagnostic>,
+) -> Result<Vec<FunctionMatch>, EarlyExit> {
+    let mut indices = vec![FunctionIndex::default(); chosen.len()];
+    notes.extend(lto_ir::add_to_indices(
+        opened,
+        chosen,
+        &mut indices,
+        context,
+    )?);
+    Ok(find::in_indices(&indices, earlier, wanted))
+}
+
+/// Adds what a search left out to the error that it ended with.
+fn with_notes(mut error: Diagnostic, notes: &[Diagnostic]) -> Diagnostic {
+    for note in notes {
+        error.notes.push(note.message.clone());
+        error
+            .notes
+            .extend(note.notes.iter().chain(&note.help).cloned());
+    }
+    error
 }
 
 /// Adds the selected Tile IR of each fatbin that has no entry among `places`.
@@ -270,7 +335,6 @@ fn architectures(opened: &OpenedFiles, candidate: &FunctionMatch) -> BTreeSet<Ar
 fn newest_entry(
     opened: &OpenedFiles,
     candidate: &FunctionMatch,
-    kind: CodeKind,
     named: Option<Arch>,
 ) -> EntryPosition {
     let all = architectures(opened, candidate);
@@ -279,10 +343,23 @@ fn newest_entry(
         messages::note(format!("showing the newest of {all}; --arch picks another"));
     }
     let mut entries = candidate.locations.iter().map(|&place| opened.entry(place));
+    let kind = opened.entry(candidate.locations[0]).kind;
     let best = choose(entries.clone(), EntryPurpose::Show(kind, named));
     let place =
         best.and_then(|best| entries.position(|entry| std::ptr::eq(entry.entry, best.entry)));
-    candidate.locations[place.unwrap_or(0)]
+    let place = candidate.locations[place.unwrap_or(0)];
+    // A library that links at run time keeps many variants of a function under one name.
+    let shown = opened.entry(place);
+    let all_entries = candidate.locations.iter().map(|&place| opened.entry(place));
+    let variants = all_entries.filter(|entry| entry.arch == shown.arch).count();
+    if kind == CodeKind::LtoIr && variants > 1 {
+        let variants = text::count(variants, "entry");
+        let label = shown.label();
+        messages::note(format!(
+            "{variants} define it; showing {label}; --entry picks another"
+        ));
+    }
+    place
 }
 
 fn ambiguous_name_error(

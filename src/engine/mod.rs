@@ -30,6 +30,8 @@ mod jit_check;
 pub(crate) mod launch;
 #[cfg(feature = "cli")]
 pub(crate) mod loads;
+#[cfg(feature = "cli")]
+pub(crate) mod lto_ir_names;
 mod neighbours;
 mod object_comparison;
 mod preview;

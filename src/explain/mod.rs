@@ -31,6 +31,7 @@ mod resources;
 mod symbols;
 mod tile_code;
 mod unused_options;
+mod unused_tables;
 mod verdict;
 
 pub(crate) use assembler::AssemblerError;

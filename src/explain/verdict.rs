@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{LinkFacts, ModuleFacts, RuleLookup, extension_warning};
-use super::{assembler, debug, misfits, tile_code, unused_options};
+use super::{assembler, debug, misfits, tile_code, unused_options, unused_tables};
 use super::{build, compiler, dropped, inputs, instances, linker, lto, math, resources, symbols};
 use crate::link::LinkOutcome;
 use crate::model::{Diagnostic, DiagnosticCode};
@@ -71,6 +71,7 @@ pub(crate) fn diagnose_link(facts: &LinkFacts, outcome: Option<&LinkOutcome>) ->
     all.extend(tile_code::explain_linked_sources(facts));
     all.extend(instances::explain(facts));
     all.extend(unused_options::explain(facts));
+    all.extend(unused_tables::explain(facts));
     sort_and_dedup(all)
 }
 

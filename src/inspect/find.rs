@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::cache::IndexCache;
-use super::index::{SymbolName, WordFilter};
+use super::index::{FunctionIndex, SymbolName, WordFilter};
 use super::{CodeFile, ParallelScan, ReadError};
 use crate::model::{Cancelled, name};
 
@@ -64,15 +64,42 @@ fn search(
             }
         }
     }
+    Ok(best_matches(places, query))
+}
+
+/// Returns the best matches among the functions of each file's index and the `earlier` matches.
+/// An earlier match keeps its own locations.
+pub(crate) fn in_indices(
+    indices: &[FunctionIndex],
+    earlier: Vec<FunctionMatch>,
+    query: &str,
+) -> Vec<FunctionMatch> {
+    let mut places: BTreeMap<String, Vec<(usize, usize)>> = BTreeMap::new();
+    for (file, index) in indices.iter().enumerate() {
+        for row in &index.rows {
+            let name = index.name(row.name).mangled.to_string();
+            places
+                .entry(name)
+                .or_default()
+                .push((file, row.entry as usize));
+        }
+    }
+    for found in earlier {
+        places.insert(found.name.mangled.to_string(), found.locations);
+    }
+    best_matches(places, query)
+}
+
+fn best_matches(places: BTreeMap<String, Vec<(usize, usize)>>, query: &str) -> Vec<FunctionMatch> {
     let named = places.into_iter();
     let named = named.map(|(name, places)| (SymbolName::new(name.into()), places));
     let found = closest(named.collect(), query).into_iter();
-    Ok(found
+    found
         .map(|(name, places)| FunctionMatch {
             name,
             locations: places,
         })
-        .collect())
+        .collect()
 }
 
 /// Keeps the items whose names best match `query`.

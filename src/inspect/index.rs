@@ -1,7 +1,7 @@
 //! A table of every function in a file, compact enough for 130,000 functions.
 
 use std::cell::LazyCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
@@ -210,6 +210,9 @@ pub(crate) struct FunctionIndex {
     /// The names by template. The workbench fills this in once the whole file is read.
     #[serde(skip)]
     pub instances: Arc<InstanceNames>,
+    /// The LTO-IR entries that the linker was asked about, each with its error if that failed.
+    #[serde(skip)]
+    pub lto_ir: BTreeMap<usize, Option<String>>,
     /// The number of unpacked bytes read so far, and the total to read.
     pub progress: (u64, u64),
 }
@@ -220,9 +223,11 @@ pub(crate) struct IndexRequest<'a> {
     pub depth: SymbolDepth,
     /// This is called on each name, so that names are demangled in parallel.
     pub prepare: fn(&SymbolName),
-    /// This is called periodically with the partial index.
-    pub snapshots: Option<&'a (dyn Fn(FunctionIndex) + Sync)>,
+    pub snapshots: IndexSnapshots<'a>,
 }
+
+/// A function that is called periodically with the partial index.
+pub(crate) type IndexSnapshots<'a> = Option<&'a (dyn Fn(FunctionIndex) + Sync)>;
 
 struct IndexBuilder {
     index: FunctionIndex,
@@ -284,6 +289,49 @@ impl FunctionIndex {
                 new_names.iter().for_each(|name| (request.prepare)(name));
                 let snapshot = builder().snapshot();
                 snapshot.map(Self::sorted).into_iter().for_each(report);
+            }
+        })?;
+        Ok(std::mem::take(&mut builder().index).sorted())
+    }
+
+    /// Adds LTO-IR entries, whose symbols only `ask_linker` can tell. The known names keep their IDs.
+    pub fn with_lto_ir(
+        mut self,
+        file: &CodeFile,
+        entries: &[usize],
+        scan: ParallelScan,
+        snapshots: IndexSnapshots,
+        ask_linker: impl Fn(EntryRef) -> Result<CodeSymbols, String> + Sync,
+    ) -> Result<Self, Cancelled> {
+        let sizes = entries.iter().map(|&entry| file.entries[entry].size());
+        self.progress = (0, sizes.sum());
+        let names = self.names.iter().map(|name| Arc::clone(&name.mangled));
+        let shared = Mutex::new(IndexBuilder {
+            ids: names.zip(0..).collect(),
+            index: self,
+            last_snapshot: Instant::now(),
+        });
+        let builder = || shared.lock().unwrap_or_else(PoisonError::into_inner);
+        scan.map(file, entries, |entry, _| {
+            let answer = ask_linker(entry);
+            // A link that was stopped says nothing about its entry.
+            if scan.cancel.check().is_err() {
+                return;
+            }
+            let mut builder = builder();
+            let failure = answer.as_ref().err().cloned();
+            builder.index.lto_ir.insert(entry.index, failure);
+            let symbols = Ok(answer.unwrap_or_default());
+            let new_names = builder.add(entry.index as u32, entry.size(), symbols);
+            if let Some(report) = snapshots {
+                for name in new_names {
+                    _ = (name.family(), name.searchable());
+                }
+                builder
+                    .snapshot()
+                    .map(Self::sorted)
+                    .into_iter()
+                    .for_each(report);
             }
         })?;
         Ok(std::mem::take(&mut builder().index).sorted())

@@ -33,6 +33,8 @@ pub(crate) use plan::LinkPlan;
 pub(crate) use prepare::{OptionConflict, PreparedLink, add_device_runtime_if_needed};
 pub(crate) use query::ptx_of_lto_ir;
 pub(crate) use reduce::ReducedInputs;
+#[cfg(feature = "cli")]
+pub(crate) use symbols::names_in_lto_ir;
 pub(crate) use symbols::symbols_of;
 pub(crate) use target::{build_targets, choose_arch};
 pub(crate) use unit::LinkerModule;

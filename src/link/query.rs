@@ -41,6 +41,8 @@ pub(super) struct LtoQuery<'a> {
     /// An architecture that the module is compatible with.
     arch: Arch,
     context: ToolContext<'a>,
+    /// Whether only the names are needed, so that the machine code is neither optimized nor cached.
+    is_for_names: bool,
 }
 
 impl<'a> LtoQuery<'a> {
@@ -49,6 +51,15 @@ impl<'a> LtoQuery<'a> {
             input,
             arch,
             context,
+            is_for_names: false,
+        }
+    }
+
+    /// Makes the query cheaper for a caller that needs only the names, and caches them itself.
+    pub fn for_names(self) -> Self {
+        Self {
+            is_for_names: true,
+            ..self
         }
     }
 
@@ -133,6 +144,10 @@ impl<'a> LtoQuery<'a> {
         flags.extend(extra.iter().map(ToString::to_string));
         inputs.insert(0, self.input.clone());
         let linker = self.context.toolchain.nvjitlink()?;
+        if self.is_for_names {
+            flags.push("-Xptxas=-O0".to_owned());
+            return linker.link(&flags, &inputs, output, self.context.limits);
+        }
         cache::link(&linker, &flags, &inputs, output, self.context.limits)
     }
 }

@@ -38,6 +38,40 @@ pub(crate) fn symbols_of(entry: EntryRef, context: ToolContext) -> Option<CodeSy
     list_completely(input, entry.size(), entry.arch, context)
 }
 
+/// Returns the symbols of an LTO-IR entry of any size, or the reason why they cannot be listed.
+pub(crate) fn names_in_lto_ir(
+    entry: EntryRef,
+    context: ToolContext,
+) -> Result<CodeSymbols, String> {
+    let input = lto_ir_input("input", entry).map_err(|error| error.to_diagnostic().message)?;
+    let linker = context
+        .toolchain
+        .nvjitlink()
+        .map_err(|error| error.to_string())?;
+    let key = linker.key("names in LTO-IR").with(&**input.bytes);
+    if let Some((symbols, _)) = key.load() {
+        return Ok(symbols);
+    }
+    let limits = &ToolLimits {
+        memory: Some(QUERY_MEMORY),
+        ..context.limits.clone()
+    };
+    let query = LtoQuery::new(input, entry.arch, ToolContext { limits, ..context });
+    let contents = query
+        .for_names()
+        .optimize_all()
+        .map_err(|error| error.to_string())?;
+    let mut symbols = own_symbols(&contents.ptx);
+    if symbols.functions.is_empty() && !contents.assembler_errors.is_empty() {
+        return Err(contents.assembler_errors);
+    }
+    for variable in &mut symbols.variables {
+        variable.initial = None;
+    }
+    key.store(&symbols, &[]);
+    Ok(symbols)
+}
+
 pub(crate) fn symbols_of_unit(
     unit: &LinkerModule,
     arch: Arch,
@@ -59,10 +93,15 @@ pub(super) fn list(
     let contents = LtoQuery::new(input, arch, context)
         .optimize_all()
         .map_err(|error| SymbolCoverage::Unlisted(error.to_string()))?;
-    let mut symbols = ptx::symbols(&contents.ptx);
+    Ok((own_symbols(&contents.ptx), contents))
+}
+
+/// Returns the symbols of an optimized module, without those of the probes.
+fn own_symbols(optimized: &str) -> CodeSymbols {
+    let mut symbols = ptx::symbols(optimized);
     symbols.functions.retain(|f| !is_generated(&f.name));
     symbols.undefined.retain(|need| !is_generated(&need.name));
-    Ok((symbols, contents))
+    symbols
 }
 
 fn list_completely(

@@ -12,6 +12,7 @@ pub(crate) mod link_symbols;
 mod machine;
 pub(crate) mod markdown;
 mod page;
+mod ptx_sections;
 mod readable;
 pub(crate) mod recording;
 mod rows;

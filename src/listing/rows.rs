@@ -126,6 +126,26 @@ impl Listing {
         self.text[start_of(index)..start_of(index + 1)].trim_end_matches(['\n', '\r'])
     }
 
+    /// Returns the rows that come from the same raw line as `row`, as those of inline PTX do.
+    pub(super) fn rows_of_same_line(&self, row: usize) -> Range<usize> {
+        let Some(line) = self.origins.get(row) else {
+            return row..row + 1;
+        };
+        let (before, after) = self.origins.split_at(row);
+        let earlier = before.iter().rev().take_while(|&other| other == line);
+        let later = after.iter().take_while(|&other| other == line);
+        row - earlier.count()..row + later.count()
+    }
+
+    /// Maps each raw line at which a row starts to the first such row.
+    pub(super) fn rows_by_origin(&self) -> BTreeMap<usize, usize> {
+        let mut rows = BTreeMap::new();
+        for (row, &line) in self.origins.iter().enumerate() {
+            rows.entry(line).or_insert(row);
+        }
+        rows
+    }
+
     pub(super) fn line_at(&self, offset: usize) -> usize {
         let after = self.starts.partition_point(|&start| start <= offset);
         after.saturating_sub(1)

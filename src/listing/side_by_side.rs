@@ -40,11 +40,12 @@ impl SideBySide {
         let main_work = main_work(&routine);
         let (indented, raw_lines) = ptx::indent_with_origins(ptx);
         let ptx = readable::ptx(&indented, &[], false);
+        let rows_by_origin = ptx.rows_by_origin();
         let ptx_row = |line: usize| {
             let before = raw_lines.partition_point(|&raw| raw < line);
             let indented_line = before.checked_sub(1)?;
-            let rows = ptx.origins.partition_point(|&from| from <= indented_line);
-            rows.checked_sub(1)
+            let (_, &row) = rows_by_origin.range(..=indented_line).next_back()?;
+            Some(row)
         };
 
         let mut sources: Vec<(PathBuf, Listing)> = Vec::new();
@@ -131,6 +132,10 @@ impl SideBySide {
 
     /// Returns the SASS row of the instruction at or near a row of PTX or SASS.
     pub fn instruction_near(&self, column: usize, row: usize) -> Option<usize> {
+        let row = match column {
+            PTX => self.ptx.rows_of_same_line(row).start,
+            _ => row,
+        };
         let instructions = self.instructions.iter();
         let nearest = match column {
             SOURCE => None,
@@ -182,7 +187,11 @@ impl SideBySide {
             rows[PTX].extend(instruction.ptx_row);
             rows[SASS].push(instruction.sass_row);
         }
-        rows[PTX].sort_unstable();
+        // nvdisasm names only the line, so all statements of a line of inline PTX match together.
+        let first_rows = BTreeSet::from_iter(std::mem::take(&mut rows[PTX]));
+        for first in first_rows {
+            rows[PTX].extend(self.ptx.rows_of_same_line(first));
+        }
         let source = place.map_or(shown, |(source, _)| source);
         RelatedRows { source, rows }
     }

@@ -286,6 +286,7 @@ codes! {
     MemorySpaceMismatch = "memory-space-mismatch",
     SymbolKindMismatch = "symbol-kind-mismatch",
     SymbolOptimizedAway = "symbol-optimized-away",
+    UnusedTables = "unused-tables",
     UnmatchedName = "unmatched-name",
     UncheckedSymbols = "unchecked-symbols",
     RegisterLimitConflict = "register-limit-conflict",

@@ -216,6 +216,20 @@ impl Workbench {
         self.viewer
             .present(view, self.session.toolchain(), &self.jobs);
         self.viewer.update_sass(self.visible_analysis().cloned());
+        if let Some(runner) = JobRunner::new(&self.session, &self.jobs) {
+            let lists_names = matches!(
+                self.viewer.tab(),
+                ViewerTab::Functions | ViewerTab::Variables
+            );
+            let in_table = visible_file.filter(|_| lists_names);
+            let status = |files: &OpenFiles| in_table.and_then(|id| files.lto_ir_status(id));
+            let shown_status = status(&self.files);
+            self.files.list_lto_ir(in_table, runner);
+            // The table's banner has the status, so the view is built again if that has changed.
+            if status(&self.files) != shown_status {
+                return self.present();
+            }
+        }
         self.prefetch_neighbours();
     }
 

@@ -122,10 +122,8 @@ fn functions_are_filtered_and_sorted() {
     );
     let in_ptx = &rows("kernels.ptx --match reverse")[0];
     assert!(in_ptx["max_threads"] == 128 && in_ptx["registers"].is_null());
-    assert_has(
-        &words_of(&project.json("functions callee.ltoir", 0), "opaque-entries"),
-        &["--ptx"],
-    );
+    let unlisted = project.json("functions callee.ltoir --toolkit none", 0);
+    assert_has(&words_of(&unlisted, "opaque-entries"), &["nvJitLink"]);
     insta::assert_snapshot!(project.run("functions libmixed.a").stdout);
 }
 

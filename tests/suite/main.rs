@@ -53,6 +53,7 @@ mod overwriting;
 mod packages;
 mod pairing;
 mod project_screen;
+mod readable_ptx;
 mod record;
 mod released;
 mod remembered;

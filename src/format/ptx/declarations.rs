@@ -1,6 +1,7 @@
 //! Reads the functions and variables that a PTX module defines and declares.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
@@ -35,6 +36,35 @@ pub(super) fn scan(text: &str) -> (CodeSymbols, Option<&'static str>) {
     (symbols, unfinished)
 }
 
+/// A statement outside any function that defines variables.
+pub(crate) struct VariableDeclaration {
+    pub extent: Range<usize>,
+    pub names: Vec<String>,
+    /// The total size of its variables in bytes.
+    pub size: u64,
+    pub is_initialized: bool,
+}
+
+/// Returns the statements that define the module's variables, and its functions.
+pub(super) fn variable_declarations(text: &str) -> (Vec<VariableDeclaration>, Vec<FunctionSymbol>) {
+    let mut scanner = ModuleScanner::new(text);
+    let _ = scanner.module();
+    let mut declarations = Vec::new();
+    for (extent, indices) in scanner.variable_statements {
+        let variables = &scanner.symbols.variables[indices];
+        declarations.push(VariableDeclaration {
+            is_initialized: text[extent.clone()].contains('='),
+            extent,
+            names: variables.iter().map(|it| it.name.clone()).collect(),
+            size: variables
+                .iter()
+                .map(|it| it.size)
+                .fold(0, u64::saturating_add),
+        });
+    }
+    (declarations, scanner.symbols.functions)
+}
+
 /// Adds up the sizes of the variables that a piece of PTX declares with a directive like `.local`.
 pub(super) fn declared_bytes(text: &str, directive: &str) -> u64 {
     let finder = Finder::new(directive);
@@ -60,6 +90,8 @@ struct ModuleScanner<'a> {
     symbols: CodeSymbols,
     /// The functions that an alias defines: `.alias a, b;` defines the declared function `a`.
     aliases: Vec<&'a str>,
+    /// The bytes of each statement that declares variables, and their indices in `symbols`.
+    variable_statements: Vec<(Range<usize>, Range<usize>)>,
 }
 
 /// The linkage directive of a declaration, and the declaration's offset.
@@ -89,6 +121,7 @@ impl<'a> ModuleScanner<'a> {
             tokens: PtxLexer::new(text),
             symbols: CodeSymbols::default(),
             aliases: Vec::new(),
+            variable_statements: Vec::new(),
         }
     }
 
@@ -103,9 +136,9 @@ impl<'a> ModuleScanner<'a> {
             match token {
                 ".visible" | ".extern" | ".weak" | ".common" => pending = Some(current),
                 ".entry" | ".func" => self.function(prefix, token == ".entry")?,
-                ".global" => self.variables(prefix, MemorySpace::Global)?,
-                ".const" => self.variables(prefix, MemorySpace::Constant)?,
-                ".shared" => self.variables(prefix, MemorySpace::Shared)?,
+                ".global" => self.module_variables(prefix, MemorySpace::Global)?,
+                ".const" => self.module_variables(prefix, MemorySpace::Constant)?,
+                ".shared" => self.module_variables(prefix, MemorySpace::Shared)?,
                 ".alias" => self.aliases.extend(self.tokens.next()),
                 ".file" | "#" => self.tokens.skip_line(),
                 "{" if !self.tokens.skip_block() => return Err("a section"),
@@ -113,6 +146,15 @@ impl<'a> ModuleScanner<'a> {
             }
         }
         pending.map_or(Ok(()), |_| Err("a declaration"))
+    }
+
+    fn module_variables(&mut self, prefix: LinkagePrefix, space: MemorySpace) -> ScanResult<()> {
+        let first = self.symbols.variables.len();
+        self.variables(prefix, space)?;
+        let extent = prefix.start..self.tokens.position();
+        let indices = first..self.symbols.variables.len();
+        self.variable_statements.push((extent, indices));
+        Ok(())
     }
 
     fn next(&mut self) -> ScanResult<&'a str> {

@@ -5,7 +5,10 @@ mod header;
 mod layout;
 mod lexer;
 mod memory;
+#[cfg(feature = "cli")]
+mod statements;
 mod stubs;
+mod unused;
 mod values;
 
 pub(crate) use declarations::{callee_of, is_identifier, symbols};
@@ -13,6 +16,9 @@ pub(crate) use header::{PtxHeader, header_value};
 pub(crate) use layout::{indent, indent_with_origins};
 pub(crate) use lexer::{PtxLexer, code_only, find};
 pub(crate) use memory::DeclaredMemory;
+#[cfg(feature = "cli")]
+pub(crate) use statements::StatementSplitter;
+pub(crate) use unused::unused_variables;
 
 use super::fatbin::FatbinEntry;
 use super::{ByteRegion, EntryPayload, FormatError, Result, limits};

@@ -33,12 +33,18 @@ struct Finder<T> {
     is_partial: bool,
     find: fn(&Workbench, &str) -> Vec<FinderRow<T>>,
     choose: fn(&mut Workbench, T) -> DialogOutcome,
+    /// Says what the search has not covered.
+    status: fn(&Workbench) -> Option<String>,
 }
 
 pub(in crate::tui) fn palette(workbench: &Workbench) -> Box<dyn Dialog> {
-    Finder::open(("Actions", 64), workbench, actions, |_, action| {
-        DialogOutcome::Perform(action)
-    })
+    Finder::open(
+        ("Actions", 64),
+        workbench,
+        actions,
+        |_| None,
+        |_, action| DialogOutcome::Perform(action),
+    )
 }
 
 pub(in crate::tui) fn go_to(workbench: &mut Workbench) -> Box<dyn Dialog> {
@@ -48,7 +54,13 @@ pub(in crate::tui) fn go_to(workbench: &mut Workbench) -> Box<dyn Dialog> {
         workbench.go_to(destination);
         DialogOutcome::Reveal
     };
-    Finder::open((title, 110), workbench, Workbench::destinations, choose)
+    Finder::open(
+        (title, 110),
+        workbench,
+        Workbench::destinations,
+        Workbench::search_status,
+        choose,
+    )
 }
 
 /// Returns the actions that match `text`. Matches by name come before matches by hint or group,
@@ -107,6 +119,7 @@ impl<T: 'static> Finder<T> {
         (title, width): (&'static str, usize),
         workbench: &Workbench,
         find: fn(&Workbench, &str) -> Vec<FinderRow<T>>,
+        status: fn(&Workbench) -> Option<String>,
         choose: fn(&mut Workbench, T) -> DialogOutcome,
     ) -> Box<dyn Dialog> {
         Box::new(Self {
@@ -118,6 +131,7 @@ impl<T: 'static> Finder<T> {
             is_partial: true,
             find,
             choose,
+            status,
         })
     }
 }
@@ -126,8 +140,12 @@ impl<T> Dialog for Finder<T> {
     fn press(&mut self, key: KeyEvent, workbench: &mut Workbench) -> DialogOutcome {
         let cursor = self.list.scroll.cursor;
         match key.code {
-            KeyCode::Esc => return DialogOutcome::Close,
+            KeyCode::Esc => {
+                workbench.end_search();
+                return DialogOutcome::Close;
+            }
             KeyCode::Enter if cursor < self.found.len() => {
+                workbench.end_search();
                 let (.., value) = self.found.swap_remove(cursor);
                 return (self.choose)(workbench, value);
             }
@@ -150,7 +168,11 @@ impl<T> Dialog for Finder<T> {
         if std::mem::replace(&mut self.is_partial, is_reading) || is_reading {
             self.found = (self.find)(workbench, self.input.value());
         }
-        let inner = widgets::popup(frame, body, self.title, (self.width, 1 + ROWS));
+        let title = match (self.status)(workbench) {
+            Some(status) => format!("{} · {status}", self.title),
+            None => self.title.to_owned(),
+        };
+        let inner = widgets::popup(frame, body, &title, (self.width, 1 + ROWS));
         widgets::field(frame, parts::row(inner, 0), "> ", &self.input);
         let mut rows = widgets::below(inner, 1);
         let width = usize::from(inner.width);

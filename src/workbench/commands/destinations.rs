@@ -31,7 +31,18 @@ type SearchResult = (String, String, FinderTarget);
 
 impl Workbench {
     pub fn prepare_destinations(&mut self) {
-        self.files.index_all();
+        self.files.start_search();
+    }
+
+    /// Stops the work that only an open finder needs.
+    pub fn end_search(&mut self) {
+        self.files.end_search();
+    }
+
+    /// Says how much LTO-IR the finder has not searched, if any.
+    pub fn search_status(&self) -> Option<String> {
+        let mut files = self.files.list().iter();
+        files.find_map(|file| self.files.lto_ir_status(file.id))
     }
 
     /// Fits a title or a result into `width` columns. A function's demangled name is told apart
@@ -55,21 +66,21 @@ impl Workbench {
         let words = WordFilter::new(text);
         let first = text.split_whitespace().find(|w| !w.starts_with("sm_"));
         let first_word = first.unwrap_or_default().to_ascii_lowercase();
-        let mut found = self.search_link(&words);
+        let mut in_link = HashSet::new();
+        let mut found = self.search_link(&words, &mut in_link);
         found.extend(self.search_files(&words));
         for file in self.files.list() {
-            if !file.is_enabled() || self.functions.all().is_empty() {
-                found.extend(self.search_symbols(file, &words, &first_word));
-            }
+            let is_linked = file.is_enabled() && !self.functions.all().is_empty();
+            let in_link = is_linked.then_some(&in_link);
+            found.extend(self.search_symbols(file, &words, &first_word, in_link));
         }
         found.sort_by_cached_key(|(readable, ..)| distance(&name::family(readable), &first_word));
         found.truncate(MAX_RESULTS);
         found
     }
 
-    fn search_link(&self, words: &WordFilter) -> Vec<SearchResult> {
+    fn search_link(&self, words: &WordFilter, seen: &mut HashSet<String>) -> Vec<SearchResult> {
         let mut found = Vec::new();
-        let mut seen = HashSet::new();
         let mut add = |symbol: &str, description: &str, destination: fn(String) -> FinderTarget| {
             let name = SymbolName::new(symbol.into());
             if seen.insert(symbol.to_owned()) && words.matches(&name) {
@@ -124,13 +135,15 @@ impl Workbench {
     }
 
     /// Returns each matching symbol once, preferring the SASS for the chosen GPU, then the newest.
+    /// A linked file adds only the functions in its LTO-IR that are not among the names `in_link`.
     fn search_symbols(
         &self,
         file: &OpenFile,
         words: &WordFilter,
         first_word: &str,
+        in_link: Option<&HashSet<String>>,
     ) -> Vec<SearchResult> {
-        let Some(indexed) = self.files.indexed(file.id) else {
+        let Some(indexed) = self.files.indexed_with_lto_ir(file.id) else {
             return Vec::new();
         };
         let index = &indexed.index;
@@ -151,9 +164,19 @@ impl Workbench {
             }
         };
         for row in &index.rows {
-            consider(row.name, row.entry, Some(row.kernel));
+            let is_new = in_link.is_none_or(|in_link| {
+                indexed.file.entries[row.entry as usize].kind == CodeKind::LtoIr
+                    && !in_link.contains(&*index.name(row.name).mangled)
+            });
+            if is_new {
+                consider(row.name, row.entry, Some(row.kernel));
+            }
         }
-        for row in index.data.iter().filter(|row| row.linkage.is_some()) {
+        for row in index
+            .data
+            .iter()
+            .filter(|row| row.linkage.is_some() && in_link.is_none())
+        {
             consider(row.name, row.entry, None);
         }
         let mut matching: Vec<_> = std::iter::zip(&index.names, best_entries)

@@ -4,12 +4,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::lto_ir::{LtoIrDemand, LtoIrLister};
 use crate::inspect::coverage::HostSymbolTables;
 use crate::inspect::duplicates::{self, DuplicateEntries};
 use crate::inspect::index::{FunctionIndex, IndexRequest, SymbolName, instance_names};
 use crate::inspect::{CodeFile, ParallelScan, SymbolDepth};
 use crate::live::{JobHandle, JobSpawner};
 use crate::model::{CancelToken, Cancelled};
+use crate::workbench::background::JobRunner;
 use crate::workbench::node::FileId;
 
 /// Files below this size are indexed without a request, so that their entries have labels.
@@ -53,6 +55,9 @@ pub(super) struct FileIndexer {
     others: Option<JobHandle<Vec<(FileId, IndexedFile)>>>,
     /// Whether large files are also indexed without a request.
     pub wants_all: bool,
+    lto_ir: HashMap<FileId, LtoIrLister>,
+    /// Whether the finder is open.
+    pub is_searched: bool,
 }
 
 impl FileIndexer {
@@ -62,6 +67,44 @@ impl FileIndexer {
 
     pub fn is_busy(&self) -> bool {
         self.others.is_some() || self.known.values().any(|(_, job)| job.is_some())
+    }
+
+    pub fn with_lto_ir(&self, id: FileId) -> Option<IndexedFile> {
+        let mut indexed = self.get(id)?.clone();
+        if let Some(lister) = self.lto_ir.get(&id) {
+            indexed.index = Arc::clone(&lister.index);
+        }
+        Some(indexed)
+    }
+
+    pub fn lto_ir_status(&self, id: FileId) -> Option<String> {
+        self.lto_ir.get(&id)?.status()
+    }
+
+    pub fn is_listing_lto_ir(&self) -> bool {
+        self.lto_ir.values().any(LtoIrLister::is_busy)
+    }
+
+    /// Lists the LTO-IR of one file at a time, since each listing uses every core.
+    pub fn list_lto_ir(&mut self, in_table: Option<FileId>, runner: JobRunner) {
+        self.lto_ir.retain(|_, lister| lister.uses(runner));
+        let mut is_busy = false;
+        for (&id, (indexed, job)) in &self.known {
+            let demand = match (self.is_searched, in_table == Some(id)) {
+                _ if is_busy || job.is_some() => LtoIrDemand::Nothing,
+                (true, _) => LtoIrDemand::Search,
+                (false, true) => LtoIrDemand::Table,
+                (false, false) => LtoIrDemand::Nothing,
+            };
+            if demand != LtoIrDemand::Nothing {
+                let new = || LtoIrLister::new(&indexed.file, &indexed.index, runner);
+                self.lto_ir.entry(id).or_insert_with(new);
+            }
+            if let Some(lister) = self.lto_ir.get_mut(&id) {
+                lister.update(&indexed.file, demand, runner);
+                is_busy |= lister.is_busy();
+            }
+        }
     }
 
     /// Drops outdated indices, and starts to index the visible file, or else the small files.
@@ -76,6 +119,7 @@ impl FileIndexer {
             let file = current.get(id);
             file.is_some_and(|file| Arc::ptr_eq(file, &indexed.file))
         });
+        self.lto_ir.retain(|id, _| self.known.contains_key(id));
         let unread: Vec<_> = catalogs
             .filter(|(id, _)| !self.known.contains_key(id))
             .collect();
@@ -96,6 +140,7 @@ impl FileIndexer {
     }
 
     pub fn receive(&mut self) {
+        self.lto_ir.values_mut().for_each(LtoIrLister::receive);
         for (id, indexed) in JobHandle::finished(&mut self.others).unwrap_or_default() {
             self.known.entry(id).or_insert((indexed, None));
         }

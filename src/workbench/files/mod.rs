@@ -1,6 +1,7 @@
 //! The open files, which are read in the background and reread when they change.
 
 mod indices;
+mod lto_ir;
 mod pinned;
 
 use std::collections::HashMap;
@@ -270,9 +271,29 @@ impl OpenFiles {
         self.indices.update(catalogs, visible, &self.jobs);
     }
 
-    /// Requests an index of every file, regardless of size.
-    pub fn index_all(&mut self) {
+    /// Lists the LTO-IR of the file whose table is in view, or during a search that of every file.
+    pub(super) fn list_lto_ir(&mut self, in_table: Option<FileId>, runner: JobRunner) {
+        self.indices.list_lto_ir(in_table, runner);
+    }
+
+    /// Returns a file whose index also has what has been listed of its LTO-IR.
+    pub fn indexed_with_lto_ir(&self, id: FileId) -> Option<IndexedFile> {
+        self.indices.with_lto_ir(id)
+    }
+
+    /// Says how much of a file's LTO-IR is still missing from its index, if any is.
+    pub fn lto_ir_status(&self, id: FileId) -> Option<String> {
+        self.indices.lto_ir_status(id)
+    }
+
+    /// Requests an index of every file regardless of size, and until the search ends, of its LTO-IR.
+    pub fn start_search(&mut self) {
         self.indices.wants_all = true;
+        self.indices.is_searched = true;
+    }
+
+    pub fn end_search(&mut self) {
+        self.indices.is_searched = false;
     }
 
     pub(super) fn is_reading(&self) -> bool {
@@ -280,7 +301,7 @@ impl OpenFiles {
     }
 
     pub fn is_indexing(&self) -> bool {
-        self.indices.is_busy()
+        self.indices.is_busy() || self.indices.is_listing_lto_ir()
     }
 
     pub fn pinned(&self) -> Option<&PinnedFile> {

@@ -31,7 +31,8 @@ pub(super) fn view(context: &ViewContext, node: &InputNode, function: &Arc<str>)
         banner: None,
         content: ViewContent::empty(missing, "Press Esc to go back."),
     };
-    let indexed = context.files.indexed(node.file);
+    let indexed = context.files.indexed_with_lto_ir(node.file);
+    let indexed = indexed.as_ref();
     if let Some(indexed) = indexed {
         let rows = rows_of(indexed, function);
         let kinds = rows.map(|row| indexed.file.entries[row.entry as usize].kind);
@@ -64,7 +65,11 @@ pub(super) fn view(context: &ViewContext, node: &InputNode, function: &Arc<str>)
         ViewerTab::TileIr => CodeKind::TileIr,
         _ => CodeKind::Sass,
     };
-    let found = entry_with_function(indexed, entry, function, kind);
+    let mut found = entry_with_function(indexed, entry, function, kind);
+    // LTO-IR has PTX too, once the linker has optimized it.
+    if kind == CodeKind::Ptx && header.kind == CodeKind::LtoIr {
+        found = Some(indexed.file.entry(entry));
+    }
     if found.is_none() && view.tab == ViewerTab::Sass && header.kind == CodeKind::TileIr {
         assembled_code(context, &indexed.file, entry, Some(function), &mut view);
         return view;
@@ -72,7 +77,10 @@ pub(super) fn view(context: &ViewContext, node: &InputNode, function: &Arc<str>)
     view.content = match found {
         Some(_) if view.tab == ViewerTab::Analysis => analysis::of_function(context, function),
         Some(found) => {
-            view.banner = Some(found.label());
+            view.banner = Some(match found.kind {
+                CodeKind::LtoIr => format!("What nvJitLink makes of {} alone", found.label()),
+                _ => found.label(),
+            });
             let is_raw = context.viewer.shows_raw_ptx;
             entry_code(&indexed.file, found.index, Some(function), is_raw)
         }

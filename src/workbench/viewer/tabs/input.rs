@@ -91,7 +91,12 @@ fn fill_view(context: &ViewContext, file: &Arc<CodeFile>, node: &InputNode, view
     match view.tab {
         ViewerTab::Source => view.content = source_file(&file.path),
         ViewerTab::Functions | ViewerTab::Variables | ViewerTab::Size | ViewerTab::Gpu => {
-            if let Some(indexed) = context.files.indexed(node.file).cloned() {
+            let mut indexed = context.files.indexed(node.file).cloned();
+            if matches!(view.tab, ViewerTab::Functions | ViewerTab::Variables) {
+                indexed = context.files.indexed_with_lto_ir(node.file);
+                view.banner = context.files.lto_ir_status(node.file);
+            }
+            if let Some(indexed) = indexed {
                 let gpu = context.session.gpu();
                 let gpu_check = &context.analyses.gpu_check;
                 view.content = ViewContent::Table(TableSource {
