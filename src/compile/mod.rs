@@ -277,6 +277,24 @@ impl CompiledSource {
         }
     }
 
+    /// Returns a copy with the ordinary code, or `None` if compilation failed.
+    pub fn successful_copy(&self) -> Option<Self> {
+        Some(Self {
+            output: Some(self.output.clone()?),
+            file: Arc::clone(&self.file),
+            command: self.command.clone(),
+            text: self.text.clone(),
+            headers: self.headers.clone(),
+            compiler: self.compiler.clone(),
+            log: self.log.clone(),
+            lowered: self.lowered.clone(),
+            system_folders: self.system_folders.clone(),
+            failure: None,
+            tile_code: CompiledTileCode::default(),
+            ..*self
+        })
+    }
+
     /// Returns the source and the user's headers, each with the text that was compiled.
     pub fn texts(&self) -> impl Iterator<Item = (&Path, &str)> {
         let headers = self.headers.iter().map(|(path, text)| (&**path, &**text));

@@ -8,7 +8,7 @@ use crate::project::GencodeTarget;
 use crate::store;
 use crate::toolkit::linker::OutputKind;
 use crate::toolkit::nvcc::{ALL_DEVICE_STEPS, Nvcc, NvccRequest, NvccSource};
-use crate::toolkit::{CompilerOutput, CompilerSetup, ToolError};
+use crate::toolkit::{CompilerOutput, CompilerSetup, ToolError, ToolProgress};
 
 /// The first nvcc that is known to write LTO-IR without a fatbin around it.
 const WRITES_BARE_LTO_IR: Version = Version::new(12, 9);
@@ -32,7 +32,35 @@ impl CompileRun<'_> {
             tool: format!("nvcc {}", nvcc.version),
             message,
         };
-        self.check_inputs().map_err(refusal)?;
+        let request = self.nvcc_request(nvcc, steps).map_err(refusal)?;
+        let key = nvcc.key("compile").with(format!("{request:?}"));
+        let describe = || {
+            let reported = nvcc.setup(&request, self.context.limits);
+            reported.unwrap_or_else(|| self.guessed_setup(nvcc))
+        };
+        self.cached(key.with(self.text), describe, || {
+            if !self.goal.header_overrides.is_empty()
+                && let Some(header) = self.outdated_header()
+            {
+                let path = header.path.display();
+                return Err(refusal(format!(
+                    "{path} has changed since this result was made"
+                )));
+            }
+            nvcc.compile_reporting_ptx(&request, self.context.limits, &|ptx| self.report_ptx(ptx))
+        })
+    }
+
+    fn report_ptx(&self, ptx: String) {
+        let path = &self.file.path;
+        let name = path.file_name().unwrap_or_default().display();
+        self.context.stage(format!("assembling {name} with ptxas"));
+        (self.context.observer)(ToolProgress::Ptx(path.clone(), ptx));
+    }
+
+    /// Returns nvcc's source and arguments, or the reason why it must not be started.
+    pub fn nvcc_request(&self, nvcc: &Nvcc, steps: NvccSteps) -> Result<NvccRequest, String> {
+        self.check_inputs()?;
         let paths = self.command.path_options();
         let mut request = NvccRequest {
             source: NvccSource::File(self.operand()),
@@ -53,22 +81,7 @@ impl CompileRun<'_> {
             let own_folder = self.command.operand.with_file_name(".");
             request.paths.insert(0, ("-I", own_folder));
         }
-        let key = nvcc.key("compile").with(format!("{request:?}"));
-        let describe = || {
-            let reported = nvcc.setup(&request, self.context.limits);
-            reported.unwrap_or_else(|| self.guessed_setup(nvcc))
-        };
-        self.cached(key.with(self.text), describe, || {
-            if !self.goal.header_overrides.is_empty()
-                && let Some(header) = self.outdated_header()
-            {
-                let path = header.path.display();
-                return Err(refusal(format!(
-                    "{path} has changed since this result was made"
-                )));
-            }
-            nvcc.compile(&request, self.context.limits)
-        })
+        Ok(request)
     }
 
     /// Guesses the search path: well enough to identify the user's headers, but not for caching.

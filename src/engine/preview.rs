@@ -1,29 +1,77 @@
-//! Wraps a kernel preview in a [`BuildOutput`], so that every view can show it.
+//! Decides whether a kernel can be previewed, and wraps its preview in a [`BuildOutput`], so that
+//! every view can show it.
 
+use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::{BuildOutput, DeviceCode};
-use crate::compile::preview::{KernelPreview, KernelPreviewRequest};
+use crate::compile::CompiledSource;
+use crate::compile::preview::{KernelPreview, KernelPreviewRequest, NoPreview, PreviewMethod};
+use crate::format::cubin::Cubin;
 use crate::link::LinkedCode;
 use crate::model::{Diagnostic, DiagnosticCode, Severity, name};
+use crate::platform::parallel;
+use crate::store;
 
 impl BuildOutput {
-    /// Returns what is needed to preview this kernel, if it comes from a build's unlinked source.
-    pub fn preview_subject<'a>(&'a self, kernel: &'a str) -> Option<KernelPreviewRequest<'a>> {
-        let product = self.product.as_ref().filter(|_| self.is_compile())?;
-        let module = self.modules().first()?;
-        let command = module.command.as_ref()?;
-        let mut functions = product.functions.iter();
-        functions.find(|function| function.kernel && function.name == kernel)?;
-        let ptx = product.ptx.as_deref().unwrap_or_default();
-        let can_preview = command.is_from_build() && !command.has_tile_code();
-        can_preview.then(|| KernelPreviewRequest {
-            source: &module.file.path,
-            command,
-            arch: self.arch,
+    /// Returns whether nvcc compiles any source. NVRTC's own compiles need no preview.
+    pub fn has_slow_source(&self) -> bool {
+        self.sources().iter().any(|source| source.used_nvcc)
+    }
+
+    /// Returns what is needed to preview this kernel after a save.
+    pub fn preview_subject<'a>(
+        &'a self,
+        kernel: &'a str,
+    ) -> Result<KernelPreviewRequest<'a>, NoPreview> {
+        let mut functions = self.functions().iter();
+        if !functions.any(|function| function.kernel && function.name == kernel) {
+            return Err(NoPreview::NoKernel);
+        }
+        let mut sources = self.sources().iter();
+        let earlier = self
+            .compiled()
+            .or_else(|| sources.find(|it| defines(it, kernel)));
+        let earlier = earlier
+            .filter(|it| it.used_nvcc)
+            .ok_or(NoPreview::NeedsLink)?;
+        if earlier.command.has_tile_code() {
+            return Err(NoPreview::TileCode);
+        }
+        let others = self
+            .sources()
+            .iter()
+            .filter(|it| !std::ptr::eq(*it, earlier));
+        let free_cores = parallel::cores() - 1;
+        let busy_cores = others.filter(|it| has_changed(it)).take(free_cores).count();
+        let ptx = self.product.as_ref().and_then(|code| code.ptx.as_deref());
+        Ok(KernelPreviewRequest {
+            earlier,
             kernel,
-            uses_dynamic_shared: ptx.contains(".extern .shared"),
+            uses_dynamic_shared: ptx.is_some_and(|ptx| ptx.contains(".extern .shared")),
+            has_free_core: busy_cores < free_cores,
+        })
+    }
+
+    /// Takes the kernel's preview from a source that has changed since this output, and is compiled
+    /// but not yet linked.
+    pub fn unlinked_preview(&self, unlinked: &Self, kernel: &str) -> Option<KernelPreview> {
+        let source = unlinked.compiled()?;
+        let mut earlier = self.sources().iter();
+        if earlier.any(|earlier| earlier.texts().eq(source.texts())) {
+            return None;
+        }
+        let texts = source
+            .texts()
+            .map(|(path, text)| (path.into(), text.into()));
+        Some(KernelPreview {
+            kernel: kernel.to_owned(),
+            method: PreviewMethod::Unlinked,
+            cubin: source.output.clone()?,
+            log: source.log.clone(),
+            texts: texts.collect(),
         })
     }
 
@@ -48,10 +96,16 @@ impl BuildOutput {
 
     /// Verifies a displayed preview against this output, if both come from the same source text.
     pub fn check_preview(&mut self, preview: &KernelPreview) {
+        let path = preview.texts.first().map(|(path, _)| path);
+        let mut sources = self.sources().iter();
+        let source = sources.find(|it| Some(&it.file.path) == path && it.arch == self.arch);
+        let Some((source, Some(cubin))) = source.map(|it| (it, &it.output)) else {
+            return;
+        };
+        let compiled: HashMap<&Path, &str> = source.texts().collect();
         let mut texts = preview.texts.iter();
-        let is_comparable = texts.all(|(path, text)| self.text_of(path) == Some(text));
-        if let Some(product) = self.product.as_ref().filter(|_| is_comparable)
-            && DeviceCode::of_result(product)
+        if texts.all(|(path, text)| compiled.get(&**path).is_none_or(|real| real == text))
+            && DeviceCode::of_cubin(cubin)
                 .differs_from_excerpt(&DeviceCode::of_cubin(&preview.cubin), &preview.kernel)
         {
             preview.disable_for_source();
@@ -60,10 +114,22 @@ impl BuildOutput {
     }
 }
 
+/// Returns false for a source that is compiled to PTX or LTO-IR.
+fn defines(source: &CompiledSource, kernel: &str) -> bool {
+    let cubin = Cubin::parse(source.output.as_deref().unwrap_or_default());
+    let symbols = cubin.and_then(|cubin| cubin.symbols());
+    symbols.is_ok_and(|symbols| symbols.functions.iter().any(|it| it.name == kernel))
+}
+
+fn has_changed(source: &CompiledSource) -> bool {
+    let mut texts = source.texts();
+    texts.any(|(path, text)| !store::read_text(path).is_ok_and(|now| now == text))
+}
+
 fn mismatch_note(preview: &KernelPreview) -> Diagnostic {
     let kernel = name::shorten(&name::without_parameters(&preview.kernel), 60);
     let message =
         format!("the preview of {kernel} differed from nvcc's code, and has been replaced");
     Diagnostic::new(Severity::Note, DiagnosticCode::PreviewDiffered, message)
-        .note("previews are now disabled for this source")
+        .note("previews of that kind are now disabled for this source")
 }

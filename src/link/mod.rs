@@ -30,7 +30,7 @@ pub(crate) use module::InputModule;
 pub(crate) use outcome::LinkOutcome;
 pub(crate) use pick::EntryChoice;
 pub(crate) use plan::LinkPlan;
-pub(crate) use prepare::{OptionConflict, PreparedLink, add_device_runtime_if_needed};
+pub(crate) use prepare::{FirstSource, OptionConflict, PreparedLink, add_device_runtime_if_needed};
 pub(crate) use query::ptx_of_lto_ir;
 pub(crate) use reduce::ReducedInputs;
 #[cfg(feature = "cli")]

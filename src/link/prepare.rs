@@ -1,6 +1,7 @@
 //! Prepares a plan's code for the linker: compiles the sources, and unpacks and checks the entries.
 
-use std::sync::Arc;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
 
@@ -28,6 +29,13 @@ pub(crate) struct PreparedLink {
     pub conflict: Option<OptionConflict>,
 }
 
+/// A source to compile before the others, and who gets it if they are still to come.
+#[derive(Clone, Copy)]
+pub(crate) struct FirstSource<'a> {
+    pub path: &'a Path,
+    pub on_compiled: &'a (dyn Fn(&CompiledSource) + Sync),
+}
+
 /// Settings that the linker would accept, and then not honour.
 pub(crate) enum OptionConflict {
     LtoWithDriver,
@@ -38,7 +46,12 @@ pub(crate) enum OptionConflict {
 impl PreparedLink {
     /// Prepares the link. `is_for_analysis` allows a build's sources to be compiled with
     /// `-lineinfo`.
-    pub fn new(plan: LinkPlan, is_for_analysis: bool, context: ToolContext) -> Self {
+    pub fn new(
+        plan: LinkPlan,
+        is_for_analysis: bool,
+        first: Option<FirstSource>,
+        context: ToolContext,
+    ) -> Self {
         let mut prepared = Self {
             plan,
             compiled: Vec::new(),
@@ -48,23 +61,48 @@ impl PreparedLink {
         };
         prepared.try_incompatible_modules(context);
         // The archive members that a source needs are known only once it is compiled.
-        prepared.compile_sources(is_for_analysis, context);
+        prepared.compile_sources(is_for_analysis, first, context);
         prepared.select_modules(context);
         prepared.unpack_entries();
         prepared.conflict = prepared.find_conflict(context);
         prepared
     }
 
-    fn compile_sources(&mut self, is_for_analysis: bool, context: ToolContext) {
+    fn compile_sources(
+        &mut self,
+        is_for_analysis: bool,
+        first: Option<FirstSource>,
+        context: ToolContext,
+    ) {
         let plan = &self.plan;
         let mut sources: Vec<usize> = (0..plan.modules.len()).collect();
         sources.retain(|&index| plan.modules[index].is_source());
-        if !sources.is_empty() {
-            let labels = sources.iter().map(|&index| &plan.modules[index].label);
-            context.stage(format!("compiling {}", text::list(labels, 2)));
-        }
-        let compile = |&index: &usize| compile_module(plan, index, is_for_analysis, context);
-        for part in parallel::map(&sources, compile) {
+        let is_first =
+            |index: usize| first.is_some_and(|it| it.path == plan.modules[index].file.path);
+        sources.sort_by_key(|&index| !is_first(index));
+        let report = |unfinished: &[usize]| {
+            if !unfinished.is_empty() {
+                let labels = unfinished.iter().map(|&index| &plan.modules[index].label);
+                context.stage(format!("compiling {}", text::list(labels, 2)));
+            }
+        };
+        report(&sources);
+        let unfinished = Mutex::new(sources.clone());
+        let mut parts = parallel::map(&sources, |&index| {
+            let part = compile_module(plan, index, is_for_analysis, context);
+            let mut unfinished = unfinished.lock().unwrap_or_else(PoisonError::into_inner);
+            unfinished.retain(|&other| other != index);
+            report(&unfinished);
+            if let (Some(first), Ok((compiled, _))) = (first, &part)
+                && is_first(index)
+                && !unfinished.is_empty()
+            {
+                (first.on_compiled)(compiled);
+            }
+            (index, part)
+        });
+        parts.sort_by_key(|&(index, _)| index);
+        for (_, part) in parts {
             match part {
                 Ok((compiled, unit)) => {
                     self.compiled.push(compiled);
@@ -253,7 +291,7 @@ pub(crate) fn add_device_runtime_if_needed(set: &mut LinkSet, context: ToolConte
         ..SetInput::new(path.clone())
     });
     let is_wanted = LinkPlan::new(set, context).is_ok_and(|plan| {
-        let plan = PreparedLink::new(plan, true, context).plan;
+        let plan = PreparedLink::new(plan, true, None, context).plan;
         !plan.unreadable.is_empty() || plan.modules.iter().any(|module| module.file.path == path)
     });
     if !is_wanted {

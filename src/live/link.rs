@@ -7,11 +7,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::jobs::{JobHandle, JobOutbox, JobSpawner};
+use super::preview::{self, PreviewPartner, PreviewResult};
 use super::watch::FileWatcher;
-use crate::engine::{self, BuildOutput, BuildRequest, DeviceCode};
-use crate::model::{CancelToken, Diagnostic, DiagnosticCode, name};
+use crate::engine::{self, BuildOutput, BuildRequest, DeviceCode, NoPreview, PreviewMethod};
+use crate::model::{Diagnostic, DiagnosticCode, name};
 use crate::store::FileStamp;
-use crate::toolkit::{ToolContext, ToolError, ToolLimits, ToolProgress, Toolchain};
+use crate::toolkit::{ToolContext, ToolError, ToolProgress, Toolchain};
 
 /// How long a kernel must stay selected before a worker is started for its preview.
 const PREVIEW_DEBOUNCE: Duration = Duration::from_millis(150);
@@ -19,6 +20,7 @@ const PREVIEW_DEBOUNCE: Duration = Duration::from_millis(150);
 enum LinkEvent {
     Progress(ToolProgress),
     /// The linker succeeded, but the symbol checks or the other architectures are still running.
+    /// Or, as the output of a compile, the chosen source before the rest of its link.
     Unchecked(BuildOutput),
     Preview(BuildOutput),
     Finished(Result<BuildOutput, ToolError>),
@@ -37,6 +39,8 @@ pub(crate) struct LiveLink {
     is_current: bool,
     /// The displayed kernel, which is the one to preview.
     displayed_kernel: Option<String>,
+    /// The source that the user has chosen, which a link compiles first.
+    chosen_source: Option<PathBuf>,
     preview_warmup: Option<JobHandle<()>>,
     jobs: JobSpawner,
 }
@@ -47,7 +51,10 @@ pub(crate) struct RunningBuild {
     pub stage: String,
     read: BTreeMap<PathBuf, FileStamp>,
     unchecked: Option<Arc<BuildOutput>>,
+    preview_job: Option<JobHandle<PreviewResult>>,
     preview: Option<Arc<BuildOutput>>,
+    /// Why the kernel in view has no preview, if it could be expected to have one.
+    pub no_preview: Option<NoPreview>,
 }
 
 impl LiveLink {
@@ -63,6 +70,7 @@ impl LiveLink {
             previous: None,
             is_current: false,
             displayed_kernel: None,
+            chosen_source: None,
             preview_warmup: None,
             jobs: jobs.clone(),
         }
@@ -92,22 +100,42 @@ impl LiveLink {
             return;
         }
         let quiet_at = self.watcher.quiet_at();
-        let earlier = self.last_good.clone();
-        let earlier = earlier.filter(|earlier| earlier.request.as_written().builds_like(&request));
-        let previewed = earlier.zip(self.displayed_kernel.clone());
+        let started = Instant::now();
+        let mut preview_job = None;
+        let mut partner = None;
+        let mut no_preview = None;
+        if let Some(earlier) = self.last_good.clone().filter(|it| it.has_slow_source()) {
+            if !earlier.request.as_written().builds_like(&request) {
+                no_preview = Some(NoPreview::OtherOptions);
+            } else if let Some(kernel) = self.displayed_kernel.clone() {
+                let started = preview::start(&self.jobs, earlier, kernel, Arc::clone(&toolchain));
+                (preview_job, partner) = Some(started).unzip();
+            } else {
+                no_preview = Some(NoPreview::NoKernel);
+            }
+        }
+        let first_source = self.chosen_source.clone();
         let job = self.jobs.spawn(move |outbox| {
-            let result = run(&request, previewed.as_ref(), &toolchain, outbox);
+            let result = run(
+                &request,
+                first_source.as_deref(),
+                partner,
+                &toolchain,
+                outbox,
+            );
             // The link started before the debounce ended, so a further save can still cancel it.
             thread::sleep(quiet_at.saturating_duration_since(Instant::now()));
             outbox.send(LinkEvent::Finished(result));
         });
         self.run = Some(RunningBuild {
             job,
-            started: Instant::now(),
+            started,
             stage: "reading the inputs".to_owned(),
             read: BTreeMap::new(),
             unchecked: None,
+            preview_job,
             preview: None,
+            no_preview,
         });
     }
 
@@ -116,6 +144,16 @@ impl LiveLink {
         self.cancel();
         (self.request, self.latest) = (None, None);
         (self.last_good, self.previous) = (None, None);
+    }
+
+    /// Sets the source to compile first. A first link that is under way starts again, with it.
+    pub fn set_chosen_source(&mut self, source: Option<&Path>) {
+        if self.chosen_source.as_deref() != source {
+            self.chosen_source = source.map(Path::to_owned);
+            if self.run.is_some() && self.last_good.is_none() {
+                self.restart();
+            }
+        }
     }
 
     /// Sets the kernel to preview.
@@ -130,15 +168,15 @@ impl LiveLink {
         if self.preview_warmup.is_some() || self.is_busy() {
             return;
         }
-        let compile = self.last_good.clone().filter(|output| output.is_compile());
-        if let Some((output, kernel)) = compile.zip(self.displayed_kernel.clone())
+        let earlier = self.last_good.clone().filter(|it| it.has_slow_source());
+        if let Some((output, kernel)) = earlier.zip(self.displayed_kernel.clone())
             && let Some((_, toolchain)) = self.request.clone()
         {
             self.preview_warmup = Some(self.jobs.spawn(move |outbox| {
                 // The delay avoids starting a worker for every kernel that the user scrolls past.
                 thread::sleep(PREVIEW_DEBOUNCE);
                 if outbox.limits.cancel.check().is_ok()
-                    && let Some(subject) = output.preview_subject(&kernel)
+                    && let Ok(subject) = output.preview_subject(&kernel)
                 {
                     subject.keep_ready(ToolContext::quiet(&toolchain, &outbox.limits));
                 }
@@ -179,11 +217,24 @@ impl LiveLink {
             self.cancel();
         }
         while let Some(run) = &mut self.run
+            && let Some(result) = run.preview_job.as_ref().and_then(JobHandle::take)
+        {
+            match result {
+                Ok(output) => run.preview = Some(Arc::new(output)),
+                Err(reason) => run.no_preview = Some(reason),
+            }
+        }
+        while let Some(run) = &mut self.run
             && let Some(event) = run.job.take()
         {
             match event {
                 LinkEvent::Progress(progress) => self.follow_progress(progress),
-                LinkEvent::Unchecked(output) => run.unchecked = Some(Arc::new(output)),
+                LinkEvent::Unchecked(output) => {
+                    run.unchecked = Some(Arc::new(output));
+                    run.preview_job = None;
+                    run.preview = None;
+                    run.no_preview = None;
+                }
                 LinkEvent::Preview(output) => run.preview = Some(Arc::new(output)),
                 LinkEvent::Finished(result) => return self.finish(result),
             }
@@ -197,6 +248,7 @@ impl LiveLink {
         };
         match progress {
             ToolProgress::Stage(stage) => run.stage = stage,
+            ToolProgress::Ptx(..) => {}
             ToolProgress::Headers(source, headers) => drop(self.headers.insert(source, headers)),
             ToolProgress::Read(stamps) => {
                 for (path, stamp) in &stamps {
@@ -225,7 +277,10 @@ impl LiveLink {
         if has_changed {
             return false;
         }
-        let result = result.map(Arc::new);
+        let result = result.map(|mut output| {
+            output.elapsed = run.started.elapsed();
+            Arc::new(output)
+        });
         if let (Ok(output), Some((_, toolchain))) = (&result, &self.request) {
             output.prepare_next(toolchain);
         }
@@ -287,6 +342,20 @@ impl LiveLink {
             .then_some(output)
     }
 
+    /// Returns the words that mark the displayed code, if it is not yet the real result.
+    pub fn preview_banner(&self) -> Option<&'static str> {
+        let method = match &self.run.as_ref()?.unchecked {
+            Some(output) => output.is_compile().then_some(PreviewMethod::Unlinked)?,
+            None => self.preview()?.preview.as_ref()?.method,
+        };
+        Some(match method {
+            PreviewMethod::Nvrtc => " preview: by NVRTC, until nvcc's code replaces it ",
+            PreviewMethod::Excerpt => " preview: compiled alone, until the whole source is ",
+            PreviewMethod::OneEntry => " preview: assembled alone, until the whole source is ",
+            PreviewMethod::Unlinked => " preview: not linked yet, while other sources compile ",
+        })
+    }
+
     /// Returns the output that the displayed one is compared with.
     pub fn previous(&self) -> Option<&Arc<BuildOutput>> {
         if self.is_checking() {
@@ -323,37 +392,34 @@ impl LiveLink {
     }
 }
 
-/// Runs one build, and in parallel previews one kernel of the earlier output.
+/// Runs one build. `partner` is the preview that runs beside it.
 fn run(
     request: &BuildRequest,
-    previewed: Option<&(Arc<BuildOutput>, String)>,
+    first_source: Option<&Path>,
+    partner: Option<PreviewPartner>,
     toolchain: &Toolchain,
     outbox: &JobOutbox<LinkEvent>,
 ) -> Result<BuildOutput, ToolError> {
     let context = ToolContext {
         toolchain,
         limits: &outbox.limits,
-        observer: &|progress| outbox.send(LinkEvent::Progress(progress)),
+        observer: &|progress| match (progress, &partner) {
+            (ToolProgress::Ptx(source, ptx), Some(partner)) => partner.offer_ptx(source, ptx),
+            (progress, _) => outbox.send(LinkEvent::Progress(progress)),
+        },
     };
-    let started = Instant::now();
-    let preview_limits = ToolLimits::new(CancelToken::default(), outbox.limits.timeout);
-    let show_preview = || {
-        let (earlier, kernel) = previewed?;
-        let quiet = ToolContext::quiet(toolchain, &preview_limits);
-        let preview = earlier.preview_subject(kernel)?.preview(quiet)?;
-        let output = earlier.with_preview(preview, started.elapsed())?;
-        let shown = output.preview.clone();
-        outbox.send(LinkEvent::Preview(output));
-        shown
-    };
-    thread::scope(|scope| {
-        let previewing = scope.spawn(show_preview);
-        let send = |early| outbox.send(LinkEvent::Unchecked(early));
-        let mut result = engine::build_with_verdict(request, context, &send);
-        preview_limits.cancel.cancel();
-        if let (Ok(output), Ok(Some(preview))) = (&mut result, previewing.join()) {
-            output.check_preview(&preview);
+    let send_early = |early: BuildOutput| match &partner {
+        // After a save, the other sources' functions stay in the list.
+        Some(partner) if early.is_compile() => {
+            if let Some(preview) = partner.of_unlinked(&early) {
+                outbox.send(LinkEvent::Preview(preview));
+            }
         }
-        result
-    })
+        _ => outbox.send(LinkEvent::Unchecked(early)),
+    };
+    let mut output = engine::build_with_verdict(request, first_source, context, &send_early)?;
+    if let Some(partner) = &partner {
+        partner.check(&mut output);
+    }
+    Ok(output)
 }

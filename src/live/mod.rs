@@ -5,6 +5,7 @@
 mod interests;
 mod jobs;
 mod link;
+mod preview;
 mod session;
 mod watch;
 

@@ -79,7 +79,8 @@ fn opened_scope(head: &str) -> Option<String> {
     if matches!(head.trim(), "extern" | "extern_C") {
         return Some(String::new());
     }
-    words(head).take(2).find(|&word| word == "namespace")?;
+    // Macros that expand to pragmas or to nothing may come first.
+    words(head).find(|&word| word == "namespace")?;
     Some(match head.split_once("namespace")?.1.trim() {
         "" => String::new(),
         name => format!("{name}::"),
@@ -102,7 +103,9 @@ impl SourceItem {
         }
         if !is_function {
             names.extend(words(body.rsplit_once('}').map_or("", |(_, after)| after)));
-            names.extend(words(body).filter(|_| words(&bare).any(|word| word == "enum")));
+            if words(&bare).any(|word| word == "enum") {
+                names.extend(words(body));
+            }
         }
         names.retain(|name| !TYPE_KEYWORDS.contains(name));
         let names = names.into_iter().map(str::to_owned).collect();
@@ -206,6 +209,13 @@ mod tests {
         }
         let kernel = &source.kernels()[0];
         assert_eq!(kernel.sample_instance().unwrap(), "a::gemm<float, 32>");
+    }
+
+    #[test]
+    fn macros_before_a_namespace_do_not_hide_its_declarations() {
+        let text = "WARNINGS_OFF PUSH(all) namespace a { struct B {}; __global__ void k() {} }";
+        let kernels = ScannedSource::new(text).kernels();
+        assert_eq!(kernels[0].sample_instance().unwrap(), "a::k");
     }
 
     #[test]

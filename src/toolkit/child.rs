@@ -23,6 +23,8 @@ pub(crate) struct ToolLimits {
     pub timeout: Duration,
     /// The memory limit in bytes.
     pub memory: Option<u64>,
+    /// False for a preview, which must not make any other child wait for a permit.
+    pub needs_permit: bool,
 }
 
 impl ToolLimits {
@@ -31,6 +33,7 @@ impl ToolLimits {
             cancel,
             timeout,
             memory: None,
+            needs_permit: true,
         }
     }
 
@@ -42,16 +45,19 @@ impl ToolLimits {
 /// A semaphore permit that limits how many children run at once, however deeply work is nested.
 pub(super) struct ChildPermit;
 
-/// There is a permit per core, plus two so that a preview or a listing need not wait for a link.
+/// There is a permit per core, plus two so that a listing need not wait for a link.
 static PERMITS: LazyLock<(Sender<()>, Receiver<()>)> =
     LazyLock::new(|| crossbeam_channel::bounded(parallel::cores() + 2));
 
 impl ChildPermit {
-    pub fn take(limits: &ToolLimits) -> Result<Self, Cancelled> {
+    pub fn take(limits: &ToolLimits) -> Result<Option<Self>, Cancelled> {
         loop {
             limits.cancel.check()?;
+            if !limits.needs_permit {
+                return Ok(None);
+            }
             if PERMITS.0.send_timeout((), POLL_INTERVAL).is_ok() {
-                return Ok(Self);
+                return Ok(Some(Self));
             }
         }
     }

@@ -21,6 +21,8 @@ pub(crate) enum ToolProgress {
     Read(Vec<(PathBuf, FileStamp)>),
     /// A source, and the headers that it includes.
     Headers(PathBuf, Vec<PathBuf>),
+    /// A source, and the PTX of it that nvcc has begun to assemble.
+    Ptx(PathBuf, String),
 }
 
 impl<'a> ToolContext<'a> {

@@ -69,6 +69,8 @@ fn main() {
         build,
         saves(&project, open("norm.cuh"), "norm.cuh", "squares / n"),
     );
+    sixteen_instances("with plain parameters", "float scale;");
+    sixteen_instances("with a host type", "float scale; std::array<int, 2> shape;");
 
     println!("\n| Job | Time |\n| --- | --- |");
     for generator in ["Ninja", "Unix Makefiles"] {
@@ -103,6 +105,45 @@ fn saves(project: &Project, mut terminal: Terminal, file: &str, expression: &str
         );
         time
     })
+}
+
+/// `fields` are those of the kernel's parameter. A type of the host's library rules out NVRTC.
+fn sixteen_instances(case: &str, fields: &str) {
+    let project = Project::new();
+    project.write(
+        "sorts.cu",
+        include_str!("sorts.cu").replace("float scale;", fields),
+    );
+    let arguments = "-O3 -arch=sm_90 -c sorts.cu -o sorts.o";
+    project.database(&[project.entry("sorts.cu", &format!("$NVCC {arguments}"))]);
+    let build = median(|_| timed(|| drop(project.nvidia("nvcc", arguments).assert_status(0))));
+    let mut terminal = Terminal::start(&project, "sorts.cu --trust", SIZE);
+    terminal.wait_for("✓ compiled");
+    let save = median(|run| {
+        std::thread::sleep(BETWEEN_SAVES);
+        let time = timed(|| {
+            project.edit(
+                "sorts.cu",
+                "options.scale",
+                &format!("options.scale + {run}.5f"),
+            );
+            terminal
+                .wait_during_work("preview: ")
+                .wait_during_work(&format!("+ {run}.5f"));
+        });
+        assert!(
+            !terminal
+                .wait_for("✓ compiled")
+                .text()
+                .contains("preview-differed")
+        );
+        time
+    });
+    report(
+        &format!("Save to preview, one of 16 CUB instances {case}"),
+        build,
+        save,
+    );
 }
 
 fn until_drawn(project: &Project, words: &str) -> Duration {

@@ -52,6 +52,7 @@ mod outputs;
 mod overwriting;
 mod packages;
 mod pairing;
+mod previews;
 mod project_screen;
 mod readable_ptx;
 mod record;

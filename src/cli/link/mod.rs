@@ -106,7 +106,7 @@ pub(super) fn link_once(
     request: &OutputRequest,
 ) -> CommandResult {
     let output = messages::with_stages(toolkit, |context| {
-        engine::build_with_verdict(build, context, &|_| {})
+        engine::build_with_verdict(build, None, context, &|_| {})
     });
     request.deliver(&output??, toolkit.context())
 }

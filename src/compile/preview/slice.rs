@@ -57,7 +57,16 @@ pub(super) fn slice(
     let mut files = Vec::new();
     for (path, text) in texts {
         let scanned = ScannedSource::new(text);
-        let items = scanned.items();
+        let mut items = scanned.items();
+        for item in items.iter_mut().filter(|item| item.is_made_by_macro()) {
+            // The function's name is one of the macro's arguments, and its marks are in the macro.
+            let head = scanned.code[item.extent.clone()].split(['{', ')']).next();
+            let arguments = head
+                .and_then(|head| head.split_once('('))
+                .unwrap_or_default()
+                .1;
+            item.names.extend(words(arguments).map(str::to_owned));
+        }
         files.push(ScannedFile {
             path,
             text,
@@ -88,11 +97,20 @@ fn header_name(index: usize) -> String {
 }
 
 impl SourceItem {
+    fn is_made_by_macro(&self) -> bool {
+        self.is_function
+            && self
+                .names
+                .first()
+                .is_some_and(|it| source::is_macro_name(it))
+    }
+
     /// Returns whether this may be device code. A macro among its specifiers may be `__device__`.
     fn may_run_on_device(&self) -> bool {
         let marks = ["__device__", "__global__", "constexpr", "consteval"];
         let mut specifiers = words(&self.specifiers).rev().skip(1);
         !self.is_function
+            || self.is_made_by_macro()
             || specifiers.any(|word| marks.contains(&word) || source::is_macro_name(word))
     }
 
@@ -133,11 +151,14 @@ fn reachable_names<'a>(files: &'a [ScannedFile], instance: &'a str) -> HashSet<&
         }
     }
     let mut used = HashSet::new();
+    // An enumeration has many names, and is still read only once.
+    let mut visited = HashSet::new();
     while let Some(word) = pending.pop() {
-        if used.insert(word)
-            && let Some(bodies) = definitions.get(word)
-        {
-            pending.extend(bodies.iter().flat_map(|code| words(code)));
+        used.insert(word);
+        for code in definitions.remove(word).unwrap_or_default() {
+            if visited.insert(code.as_ptr()) {
+                pending.extend(words(code));
+            }
         }
     }
     used
@@ -155,8 +176,10 @@ impl ScannedFile<'_> {
         for item in self.items.iter().filter(|item| !item.is_kept(used)) {
             source::blank(&mut sliced, item.extent.clone());
         }
-        // Directives are kept even inside blanked items. Going backwards keeps the ranges valid.
-        for range in self.scanned.directives.iter().rev() {
+        // Directives are kept even inside blanked items.
+        let mut result = String::new();
+        let mut copied = 0;
+        for range in &self.scanned.directives {
             let directive = &self.text[range.clone()];
             let mut replacement = directive.to_owned();
             if words(directive).next() == Some("include")
@@ -169,9 +192,11 @@ impl ScannedFile<'_> {
                     replacement.clear();
                 }
             }
-            sliced.replace_range(range.clone(), &replacement);
+            result += &sliced[copied..range.start];
+            result += &replacement;
+            copied = range.end;
         }
-        sliced
+        result + &sliced[copied..]
     }
 
     fn user_header_index(&self, name: &str, headers: &[UserHeader]) -> Option<usize> {

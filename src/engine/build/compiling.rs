@@ -116,6 +116,7 @@ pub(super) fn compile_inputs(
     let mut output = BuildOutput::new(request.clone(), steps, tool, arch);
     output.arch_reason = arch_reason;
     output.diagnostics = faults;
+    context.stage("reading the result");
     explain_output(&mut output, goal, context);
     output.elapsed = started.elapsed();
     Ok(output)

@@ -1,9 +1,10 @@
 //! Gives the verdict on a build's device link, which nvcc runs once for each architecture.
 
+use std::path::Path;
 use std::time::Instant;
 
 use super::output::ArchVerdict;
-use super::{BuildOutput, BuildRequest, build_for_each, run};
+use super::{BuildOptions, BuildOutput, BuildRequest, build_for_each, run};
 use crate::explain;
 use crate::model::{Arch, Backend, Diagnostic, Severity, text};
 use crate::toolkit::{ToolContext, ToolError, ToolProgress};
@@ -14,12 +15,16 @@ use crate::toolkit::{ToolContext, ToolError, ToolProgress};
 /// `on_unchecked` gets the code of the first link while its checks or the other links still run.
 pub(crate) fn build_with_verdict(
     request: &BuildRequest,
+    first_source: Option<&Path>,
     context: ToolContext,
-    on_unchecked: &dyn Fn(BuildOutput),
+    on_unchecked: &(dyn Fn(BuildOutput) + Sync),
 ) -> Result<BuildOutput, ToolError> {
     let started = Instant::now();
-    let mut first =
-        run::build_with_early_result(request, Default::default(), context, on_unchecked)?;
+    let options = BuildOptions {
+        first_source,
+        ..BuildOptions::default()
+    };
+    let mut first = run::build_with_early_result(request, options, context, on_unchecked)?;
     let Some(link) = first.plan().and_then(|plan| plan.set.device_link.clone()) else {
         return Ok(first);
     };

@@ -24,6 +24,7 @@ pub(super) fn with_real_commands<'a>(
     {
         return Ok(Cow::Borrowed(request));
     }
+    context.stage("asking the build for its command");
     let is_alone = request.set.only_input().is_some();
     let inputs = parallel::map(&request.set.inputs, |input| {
         let mut input = input.clone();

@@ -1,5 +1,7 @@
 //! Describes what to build, and with which options.
 
+use std::path::Path;
+
 use crate::model::Arch;
 use crate::project::{GencodeTarget, LinkSet};
 use crate::toolkit::ToolkitChoice;
@@ -81,6 +83,8 @@ pub(crate) struct BuildOptions<'a> {
     pub fatbin_targets: &'a [GencodeTarget],
     /// Whether to add line tables and spill reports, which change no instruction.
     pub is_for_analysis: bool,
+    /// The source that a link compiles first, and reports early.
+    pub first_source: Option<&'a Path>,
 }
 
 impl Default for BuildOptions<'_> {
@@ -89,6 +93,7 @@ impl Default for BuildOptions<'_> {
             output: OutputKind::Cubin,
             fatbin_targets: &[],
             is_for_analysis: true,
+            first_source: None,
         }
     }
 }

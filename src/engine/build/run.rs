@@ -29,7 +29,7 @@ pub(super) fn build_with_early_result(
     request: &BuildRequest,
     options: BuildOptions,
     context: ToolContext,
-    on_unchecked: &dyn Fn(BuildOutput),
+    on_unchecked: &(dyn Fn(BuildOutput) + Sync),
 ) -> Result<BuildOutput, ToolError> {
     #[cfg(feature = "cli")]
     let request = &*super::real_command::with_real_commands(request, context)?;
@@ -72,6 +72,7 @@ fn compare_with_build(output: &BuildOutput, context: ToolContext) -> Option<Obje
         Some(compiled) => compiled.command.object.as_ref()?,
         None => set.device_link.as_ref()?.output.as_ref()?,
     };
+    context.stage("comparing with the built object");
     let started = SystemTime::now();
     let texts = output.sources().iter().flat_map(|source| source.texts());
     let opened = output.files().iter().map(|file| file.path.as_path());

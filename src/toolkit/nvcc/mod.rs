@@ -1,5 +1,6 @@
 //! Runs nvcc: either a toolkit's, for sources with host code, or the one that a build names.
 
+mod kept_ptx;
 mod markers;
 mod run;
 mod setup;

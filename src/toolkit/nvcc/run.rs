@@ -6,6 +6,7 @@ use std::{fs, io};
 
 use regex::Regex;
 
+use super::kept_ptx::{self, PtxObserver};
 use super::{Nvcc, markers};
 use crate::model::{shell, text};
 use crate::platform::{self, NAMES, RealPath};
@@ -17,6 +18,8 @@ const NO_HOST_COMPILER: &str = "Cannot find compiler";
 /// With this flag nvcc stops just before the host compiler. The output is then all of its fatbins.
 pub(crate) const ALL_DEVICE_STEPS: &str = "-cuda";
 
+const CUBIN_ONLY: &str = "-cubin";
+
 /// The file that a [`NvccSource::Text`] is written to.
 pub(super) const COPY_NAME: &str = "source.cu";
 
@@ -25,6 +28,7 @@ pub(crate) enum NvccSource {
     /// A file whose path passes [`Nvcc::can_compile_in_place`].
     File(PathBuf),
     Text(String),
+    Ptx(String),
 }
 
 #[derive(Debug)]
@@ -86,7 +90,27 @@ impl Nvcc {
         request: &NvccRequest,
         limits: &ToolLimits,
     ) -> Result<CompilerOutput, ToolError> {
-        let run = self.run(request, &request.flags, limits)?;
+        self.compile_reporting_ptx(request, limits, &|_| {})
+    }
+
+    /// Returns the device pass's preprocessed text, for a request that would make a cubin.
+    pub fn preprocess(&self, request: &NvccRequest, limits: &ToolLimits) -> Option<Vec<u8>> {
+        let mut flags = request.flags.clone();
+        flags.retain(|flag| flag != CUBIN_ONLY);
+        flags.push("-E".to_owned());
+        let run = self.run(request, &flags, limits, &|_| {}).ok()?;
+        let text = fs::read(run.scratch.join("out")).ok();
+        text.filter(|_| run.succeeded)
+    }
+
+    /// Works like [`Self::compile`]. On the way to a cubin, `on_ptx` gets the PTX while ptxas runs.
+    pub fn compile_reporting_ptx(
+        &self,
+        request: &NvccRequest,
+        limits: &ToolLimits,
+        on_ptx: PtxObserver,
+    ) -> Result<CompilerOutput, ToolError> {
+        let run = self.run(request, &request.flags, limits, on_ptx)?;
         let names = markers::headers_read(&run.scratch.join("kept"));
         let is_on_disk = |name: &&String| !Path::new(name).starts_with(run.scratch.join("given"));
         let on_disk = names.iter().filter(is_on_disk);
@@ -113,7 +137,7 @@ impl Nvcc {
         let mut flags = request.flags.clone();
         flags.retain(|flag| !flag.starts_with("--threads"));
         flags.push(flag.to_owned());
-        let run = self.run(request, &flags, limits).ok()?;
+        let run = self.run(request, &flags, limits, &|_| {}).ok()?;
         let scratch = regex::escape(&run.scratch.to_string_lossy());
         let temporary_file = Regex::new(&format!(r#"@?{scratch}[^\s"']*"#)).ok()?;
         let report = run.restore(&run.log);
@@ -125,6 +149,7 @@ impl Nvcc {
         request: &NvccRequest,
         flags: &[String],
         limits: &ToolLimits,
+        on_ptx: PtxObserver,
     ) -> Result<FinishedRun, ToolError> {
         let tool = format!("nvcc {}", self.version);
         let folder = child::scratch_folder(&tool)?;
@@ -144,9 +169,16 @@ impl Nvcc {
         let mut command = self.launch.command();
         child::set_temporary_folder(&mut command, &scratch);
         command.args(self.host_compiler_flag()).args(flags);
-        command.args(["-x", "cu", "--keep", "--keep-dir"]);
+        if !matches!(request.source, NvccSource::Ptx(_)) {
+            command.args(["-x", "cu"]);
+        }
+        command.args(["--keep", "--keep-dir"]);
         command.arg(&keep_dir).arg("-o").arg(&output).args(operands);
-        let finished = child::run(&tool, command, &[], limits)?;
+        let compile = || child::run(&tool, command, &[], limits);
+        let finished = match flags.iter().any(|flag| flag == CUBIN_ONLY) {
+            true => kept_ptx::observe(&keep_dir, on_ptx, compile)?,
+            false => compile()?,
+        };
         if !finished.status.success() {
             child::check_disk_space(&tool, &scratch)?;
         }
@@ -204,6 +236,11 @@ impl Nvcc {
             NvccSource::File(path) => path.clone(),
             NvccSource::Text(text) => {
                 let copy = scratch.join(COPY_NAME);
+                fs::write(&copy, text)?;
+                copy
+            }
+            NvccSource::Ptx(text) => {
+                let copy = scratch.join(COPY_NAME).with_extension("ptx");
                 fs::write(&copy, text)?;
                 copy
             }

@@ -41,7 +41,7 @@ impl Nvcc {
     pub fn setup(&self, request: &NvccRequest, limits: &ToolLimits) -> Option<CompilerSetup> {
         let source = match &request.source {
             NvccSource::File(path) => path,
-            NvccSource::Text(_) => Path::new(super::run::COPY_NAME),
+            NvccSource::Text(_) | NvccSource::Ptx(_) => Path::new(super::run::COPY_NAME),
         };
         let key = format!("{self:?} {source:?} {:?}", (&request.paths, &request.flags));
         let cache = || REPORT_CACHE.lock().unwrap_or_else(PoisonError::into_inner);

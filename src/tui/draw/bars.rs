@@ -186,10 +186,12 @@ fn state(app: &TuiApp) -> Vec<HeaderItem> {
         (Some(run), _) => {
             let time = text::duration(run.started.elapsed());
             add(0, theme::ACCENT, &format!("{spinner} {time}"));
-            add(3, theme::PLAIN, &text::truncate(&run.stage, 40));
+            add(1, theme::PLAIN, &text::truncate(&run.stage, 40));
             if let Some(preview) = link.preview() {
                 let time = text::duration(preview.elapsed);
                 add(1, theme::WARNING, &format!("preview in {time}"));
+            } else if let Some(reason) = run.no_preview {
+                add(1, theme::FAINT, &format!("no preview: {reason}"));
             }
         }
         _ if link.is_busy() || workbench.is_starting() => {

@@ -109,8 +109,7 @@ fn banners(workbench: &Workbench, width: usize) -> Vec<Line<'static>> {
         };
         banners.push(span(banner, theme::STRONG.patch(theme::MATCH)).into());
     }
-    if shows_result && link.preview().is_some() {
-        let banner = " preview: by NVRTC, until nvcc's code replaces it ";
+    if shows_result && let Some(banner) = link.preview_banner() {
         banners.push(span(banner, theme::STRONG.patch(theme::MATCH)).into());
     }
     if let Some(banner) = viewer.banner() {

@@ -143,6 +143,11 @@ impl Workbench {
             self.session.link_mut().forget();
             self.functions.forget();
         }
+        let source = match self.project.as_ref().and_then(OpenProject::chosen) {
+            Some(ProjectChoice::Source { path, .. }) => Some(path.as_path()),
+            _ => None,
+        };
+        self.session.link_mut().set_chosen_source(source);
         // Showing source lines for LTO-IR would need a second compile of every source.
         if self.viewer.link_tab() == ViewerTab::Source
             && set
