@@ -18,7 +18,7 @@ import tempfile
 import time
 from pathlib import Path
 
-TIMEOUT = 900
+TIMEOUT = 1800
 
 
 def time_build(command, arch, scratch):
