@@ -74,7 +74,11 @@ impl Workbench {
             let in_link = is_linked.then_some(&in_link);
             found.extend(self.search_symbols(file, &words, &first_word, in_link));
         }
-        found.sort_by_cached_key(|(readable, ..)| distance(&name::family(readable), &first_word));
+        // A function's code is a better destination than its row in a failed link's symbols.
+        found.sort_by_cached_key(|(readable, _, target)| {
+            let is_symbol = matches!(target, FinderTarget::Symbol(_));
+            (distance(&name::family(readable), &first_word), is_symbol)
+        });
         found.truncate(MAX_RESULTS);
         found
     }
