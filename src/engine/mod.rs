@@ -49,8 +49,6 @@ mod system_lookup;
 #[cfg(feature = "cli")]
 pub(crate) mod tile_assembly;
 
-#[cfg(feature = "cli")]
-pub(crate) use crate::compile::preview::{KernelPreview, NoPreview, PreviewMethod};
 pub(crate) use build::{
     BuildKind, BuildOptions, BuildOutput, BuildRequest, InputProblem, LinkedInput, RequestedCode,
     build, build_binary, build_for_each, build_with_verdict, toolkit_for,

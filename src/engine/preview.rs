@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use super::{BuildOutput, DeviceCode};
 use crate::compile::CompiledSource;
-use crate::compile::preview::{KernelPreview, KernelPreviewRequest, NoPreview, PreviewMethod};
+use crate::compile::preview::{KernelPreview, KernelPreviewRequest};
 use crate::format::cubin::Cubin;
 use crate::link::LinkedCode;
-use crate::model::{Diagnostic, DiagnosticCode, Severity, name};
+use crate::model::{Diagnostic, DiagnosticCode, NoPreview, PreviewMethod, Severity, name};
 use crate::platform::parallel;
 use crate::store;
 
@@ -95,7 +95,10 @@ impl BuildOutput {
     }
 
     /// Verifies a displayed preview against this output, if both come from the same source text.
-    pub fn check_preview(&mut self, preview: &KernelPreview) {
+    pub fn check_preview(&mut self, previewed: &Self) {
+        let Some(preview) = &previewed.preview else {
+            return;
+        };
         let path = preview.texts.first().map(|(path, _)| path);
         let mut sources = self.sources().iter();
         let source = sources.find(|it| Some(&it.file.path) == path && it.arch == self.arch);

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use super::jobs::{JobHandle, JobOutbox, JobSpawner};
 use super::preview::{self, PreviewPartner, PreviewResult};
 use super::watch::FileWatcher;
-use crate::engine::{self, BuildOutput, BuildRequest, DeviceCode, NoPreview, PreviewMethod};
-use crate::model::{Diagnostic, DiagnosticCode, name};
+use crate::engine::{self, BuildOutput, BuildRequest, DeviceCode};
+use crate::model::{Diagnostic, DiagnosticCode, NoPreview, PreviewMethod, name};
 use crate::store::FileStamp;
 use crate::toolkit::{ToolContext, ToolError, ToolProgress, Toolchain};
 
@@ -220,7 +220,7 @@ impl LiveLink {
             && let Some(result) = run.preview_job.as_ref().and_then(JobHandle::take)
         {
             match result {
-                Ok(output) => run.preview = Some(Arc::new(output)),
+                Ok(output) => run.preview = Some(output),
                 Err(reason) => run.no_preview = Some(reason),
             }
         }

@@ -7,10 +7,11 @@ use std::time::Instant;
 use crossbeam_channel::{Receiver, Sender};
 
 use super::jobs::{JobHandle, JobOutbox, JobSpawner};
-use crate::engine::{BuildOutput, KernelPreview, NoPreview};
+use crate::engine::BuildOutput;
+use crate::model::NoPreview;
 use crate::toolkit::{ToolContext, ToolLimits, Toolchain};
 
-pub(super) type PreviewResult = Result<BuildOutput, NoPreview>;
+pub(super) type PreviewResult = Result<Arc<BuildOutput>, NoPreview>;
 
 /// The real build's side of a preview.
 pub(super) struct PreviewPartner {
@@ -23,7 +24,7 @@ struct PreviewTask {
     earlier: Arc<BuildOutput>,
     kernel: String,
     started: Instant,
-    shown: OnceLock<Arc<KernelPreview>>,
+    shown: OnceLock<Arc<BuildOutput>>,
 }
 
 /// Starts to preview a kernel of the earlier output. The job may send a reason, and later a preview.
@@ -61,24 +62,20 @@ impl PreviewTask {
             Ok(subject) => subject,
             Err(reason) => return outbox.send(Err(reason)),
         };
-        match subject.preview(context).and_then(|it| self.output_of(it)) {
+        let output_of = |preview| {
+            let output = self.earlier.with_preview(preview, self.started.elapsed());
+            let output = Arc::new(output.ok_or(NoPreview::Failed)?);
+            Ok(Arc::clone(self.shown.get_or_init(|| output)))
+        };
+        match subject.preview(context).and_then(output_of) {
             Ok(output) => return outbox.send(Ok(output)),
             Err(reason) => outbox.send(Err(reason)),
         }
         if let Some((_, ptx)) = incoming.iter().find(|(path, _)| path == subject.source())
             && let Some(preview) = subject.with_one_entry(ptx, context)
         {
-            outbox.send(self.output_of(preview));
+            outbox.send(output_of(preview));
         }
-    }
-
-    fn output_of(&self, preview: KernelPreview) -> PreviewResult {
-        let output = self.earlier.with_preview(preview, self.started.elapsed());
-        let output = output.ok_or(NoPreview::Failed)?;
-        if let Some(preview) = &output.preview {
-            self.shown.get_or_init(|| Arc::clone(preview));
-        }
-        Ok(output)
     }
 }
 

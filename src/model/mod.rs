@@ -13,6 +13,7 @@ mod metric;
 pub(crate) mod name;
 pub(crate) mod occupancy;
 pub(crate) mod options;
+mod preview;
 pub(crate) mod shell;
 mod symbol;
 pub(crate) mod text;
@@ -28,6 +29,7 @@ pub use kind::{Backend, CodeKind, FileKind};
 pub(crate) use launch::LaunchShape;
 pub(crate) use metric::{METRICS, Metric, MetricDelta, MetricVisibility};
 pub(crate) use options::OptionValues;
+pub(crate) use preview::{NoPreview, PreviewMethod};
 pub(crate) use symbol::{
     BuildOrigin, CodeSymbols, FunctionSymbol, Linkage, MemorySpace, Prototype, RequiredShape,
     ResourceUsage, SpillBytes, StubKind, UndefinedSymbol, VariableSymbol,

@@ -3,33 +3,32 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use crate::support::builds::nvcc;
 use crate::support::terminal::Terminal;
 use crate::support::*;
 
 const SIZE: (u16, u16) = (200, 40);
 
 /// Matches the real compile of `k.cu`, and no step of a preview.
-const REAL_COMPILE: &str = "*-cubin*k.cu";
+const REAL_COMPILE: &str = "*/k.cpp1.ii";
 
 /// NVRTC cannot compile this: the macro pastes the kernel's name, and the host's types are used.
 const HOST_TYPES: &str = "#include <array>
 #include <string>
 struct Table { std::array<int, 4> values; std::string name() const { return \"a\"; } };
 #define KERNEL(name) template <int N> __global__ void name##_kernel(int *p, Table t)
-KERNEL(fill) { *p = N + 77700 + sizeof(t.values); }
+KERNEL(fill) { *p += N + 77700 + sizeof(t.values); }
 void run(int *p) { fill_kernel<1><<<1, 1>>>(p, {}); fill_kernel<2><<<1, 1>>>(p, {}); }";
 
-/// Writes an nvcc that, for arguments like `pattern`, does not exit while the file `hold` exists.
+/// Returns an nvcc command that seems to run for as long as the file `hold` exists, if its
+/// preprocessor's arguments match `pattern`: a process in the background keeps its output open.
 fn held_nvcc(project: &Project, pattern: &str) -> String {
     let script = format!(
-        "#!/bin/sh\n{} \"$@\" || exit\n\
-         case \"$*\" in *--dryrun*) ;; {pattern}) while [ -e hold ]; do sleep 0.05; done ;; esac\n",
-        nvcc()
+        "#!/bin/sh\ncase \"$*\" in *nonexistent*) ;;\n\
+         {pattern}) while [ -e hold ]; do sleep 0.05; done & ;;\nesac\nexec g++ \"$@\"\n"
     );
-    let path = project.write("bin/nvcc", script).path("bin/nvcc");
+    let path = project.write("g++", script).path("g++");
     fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
-    path.display().to_string()
+    format!("$NVCC -ccbin {path:?}")
 }
 
 fn open(project: &Project, source: &str, held: &str) -> Terminal {
@@ -59,7 +58,8 @@ fn has_two_cores() -> bool {
 #[test]
 fn a_kernel_that_a_macro_declares_is_previewed_by_nvrtc() {
     let project = Project::new();
-    let source = "#define KERNEL(name) __global__ void name(int *p)\nKERNEL(fill) { *p = 0x7771; }";
+    let source =
+        "#define KERNEL(name) __global__ void name(int *p)\nKERNEL(fill) { *p += 0x7771; }";
     let mut terminal = open(&project, source, REAL_COMPILE);
     project.edit("k.cu", "0x7771", "0x7770 + 2");
     terminal
@@ -88,7 +88,7 @@ fn a_kernel_with_a_lambda_is_assembled_alone() {
         return;
     }
     let project = Project::new();
-    let source = "template <class F> __global__ void each(F f, int *p) { *p = f() + 77700; }
+    let source = "template <class F> __global__ void each(F f, int *p) { *p += f() + 77700; }
         void run(int *p) {
             each<<<1, 1>>>([] __device__ { return 1; }, p);
             each<<<1, 1>>>([] __device__ { return 2; }, p);
@@ -105,7 +105,7 @@ fn a_kernel_with_a_lambda_is_assembled_alone() {
 #[test]
 fn the_top_line_says_why_there_is_no_preview() {
     let project = Project::new();
-    let source = "template <class F> __global__ void each(F f, int *p) { *p = f() + 77700; }
+    let source = "template <class F> __global__ void each(F f, int *p) { *p += f() + 77700; }
         void run(int *p) { each<<<1, 1>>>([] __device__ { return 1; }, p); }";
     let mut terminal = open(&project, source, REAL_COMPILE);
     project.edit("k.cu", "77700", "77710");
@@ -116,7 +116,7 @@ fn the_top_line_says_why_there_is_no_preview() {
 #[test]
 fn the_real_result_does_not_wait_for_a_preview() {
     let project = Project::new();
-    let mut terminal = open(&project, HOST_TYPES, "*\\ -E\\ *");
+    let mut terminal = open(&project, HOST_TYPES, "*k.cu*/out");
     let added = "__global__ void second_kernel() {}\nvoid run";
     project.edit("k.cu", "void run", added);
     terminal.wait_for("second_kernel").wait_for("✓ compiled");
@@ -125,7 +125,7 @@ fn the_real_result_does_not_wait_for_a_preview() {
 #[test]
 fn a_relocatable_source_is_shown_before_the_rest_of_its_link() {
     let project = Project::new();
-    let nvcc = held_nvcc(&project, "*-cubin*other.cu");
+    let nvcc = held_nvcc(&project, "*/other.cpp1.ii");
     let kernel = "__device__ int f();\n__global__ void chosen_kernel(int *p) { *p = f() + 77701; }";
     project.write("k.cu", kernel).write("hold", "");
     project.write("other.cu", "__device__ int f() { return 1; }");

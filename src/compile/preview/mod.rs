@@ -7,13 +7,14 @@ mod slice;
 mod with_nvcc;
 mod with_nvrtc;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use regex::Regex;
 
 use super::CompiledSource;
-use crate::model::name;
+use crate::model::{NoPreview, PreviewMethod, name};
 use crate::platform::RealPath;
 use crate::store::{self, CacheKey};
 use crate::toolkit::{CompilerOutput, ToolContext};
@@ -27,39 +28,9 @@ static UNWRITTEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\(anonymous namespace\)::|\[abi:\w+\]").expect("the pattern is valid")
 });
 
-/// The ways to get one kernel early, from the fastest to the slowest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum PreviewMethod {
-    /// NVRTC compiles a slice of the user's files, with stubs for the host's headers.
-    Nvrtc,
-    /// nvcc compiles an excerpt of the preprocessed source.
-    Excerpt,
-    /// ptxas assembles one entry of the real compile's PTX.
-    OneEntry,
-    /// The source is compiled, but the other sources of its link are not.
-    Unlinked,
-}
-
-/// Why there is no preview. The messages are short enough for the top line.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum NoPreview {
-    #[error("no kernel is in view")]
-    NoKernel,
-    #[error("the options changed")]
-    OtherOptions,
-    #[error("only the link makes its code")]
-    NeedsLink,
-    #[error("the source has Tile code")]
-    TileCode,
-    #[error("no core is free")]
-    NoFreeCore,
-    #[error("it takes a lambda or local type")]
-    LocalType,
-    #[error("it does not compile alone")]
-    Failed,
-    #[error("an earlier one differed")]
-    Differed,
-}
+/// The sources and kernels that nvcc could compile alone and NVRTC could not. Trying NVRTC again
+/// would only hold up their next preview.
+static NEEDS_NVCC: Mutex<BTreeSet<(PathBuf, String)>> = Mutex::new(BTreeSet::new());
 
 /// The kernel to preview, and the last compile of its source.
 #[derive(Clone, Copy)]
@@ -92,10 +63,18 @@ fn disabled_key(source: &Path, method: PreviewMethod) -> CacheKey {
 impl KernelPreviewRequest<'_> {
     /// Compiles the kernel from the source as it is now, by the fastest method that works.
     pub fn preview(self, context: ToolContext) -> Result<KernelPreview, NoPreview> {
-        match self.with_nvrtc(context) {
-            Some(preview) => Ok(preview),
-            None => self.with_excerpt(context),
+        if let Some(preview) = self.with_nvrtc(context) {
+            return Ok(preview);
         }
+        let preview = self.with_excerpt(context)?;
+        let mut known = NEEDS_NVCC.lock().unwrap_or_else(PoisonError::into_inner);
+        known.insert((self.source().to_owned(), self.kernel.to_owned()));
+        Ok(preview)
+    }
+
+    fn needs_nvcc(self) -> bool {
+        let known = NEEDS_NVCC.lock().unwrap_or_else(PoisonError::into_inner);
+        known.contains(&(self.source().to_owned(), self.kernel.to_owned()))
     }
 
     pub fn source(&self) -> &Path {

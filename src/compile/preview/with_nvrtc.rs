@@ -54,6 +54,7 @@ impl KernelPreviewRequest<'_> {
                 .virtual_arch
                 != arch
             || text_size > MAX_TEXT_SIZE
+            || self.needs_nvcc()
             || self.is_disabled(PreviewMethod::Nvrtc)
         {
             return None;
