@@ -70,7 +70,7 @@ fn main() {
         saves(&project, open("norm.cuh"), "norm.cuh", "squares / n"),
     );
     sixteen_instances("with plain parameters", "float scale;");
-    sixteen_instances("with a host type", "float scale; std::array<int, 2> shape;");
+    sixteen_instances("with a host type", "float scale; const std::string *label;");
 
     println!("\n| Job | Time |\n| --- | --- |");
     for generator in ["Ninja", "Unix Makefiles"] {

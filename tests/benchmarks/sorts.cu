@@ -1,5 +1,4 @@
 // Sixteen CUB instances of a kernel that a macro declares, among host headers.
-#include <array>
 #include <iostream>
 #include <string>
 #include <vector>
