@@ -14,7 +14,7 @@ use crate::compile::{CompileGoal, CompiledSource};
 use crate::format::{cubin, fatbin, ptx};
 use crate::inspect::{self, ReadError};
 use crate::model::{Backend, CodeKind, text};
-use crate::platform::parallel;
+use crate::platform::{RealPath, parallel};
 use crate::project::{GencodeTarget, LinkSet, SetInput, is_device_runtime};
 use crate::toolkit::ToolContext;
 use crate::toolkit::linker::{LinkerInput, LinkerInputKind, OutputKind};
@@ -77,9 +77,11 @@ impl PreparedLink {
         let plan = &self.plan;
         let mut sources: Vec<usize> = (0..plan.modules.len()).collect();
         sources.retain(|&index| plan.modules[index].is_source());
-        let is_first =
-            |index: usize| first.is_some_and(|it| it.path == plan.modules[index].file.path);
-        sources.sort_by_key(|&index| !is_first(index));
+        let wanted = first.and_then(|first| first.path.real_path().ok());
+        let is_first = |index: usize| {
+            wanted.is_some() && plan.modules[index].file.path.real_path().ok() == wanted
+        };
+        sources.sort_by_cached_key(|&index| !is_first(index));
         let report = |unfinished: &[usize]| {
             if !unfinished.is_empty() {
                 let labels = unfinished.iter().map(|&index| &plan.modules[index].label);
