@@ -141,7 +141,7 @@ fn a_relocatable_source_is_shown_before_the_rest_of_its_link() {
     let mut terminal = Terminal::start(&project, "k.cu --trust", SIZE);
     terminal
         .wait_during_work("preview: not linked yet")
-        .wait_during_work("chosen_kernel")
+        .wait_during_work("f() + 77701")
         .wait_during_work("other.cu");
     fs::remove_file(project.path("hold")).unwrap();
     assert!(!terminal.wait_for("✓ linked").text().contains("preview"));

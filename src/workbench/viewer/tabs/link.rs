@@ -84,8 +84,8 @@ pub(super) fn view(context: &ViewContext) -> TabView {
             });
             view.content = ViewContent::Document(request.about(topic).without_tools(0));
         }
-        (ViewerTab::Source, Some(latest), last_good) => {
-            view.content = source(context, last_good.unwrap_or(latest), function)
+        (ViewerTab::Source, _, Some(output)) | (ViewerTab::Source, Some(output), None) => {
+            view.content = source(context, output, function)
         }
         (ViewerTab::Architectures, Some(output), _) => {
             view.title = "Architectures".to_owned();
