@@ -9,7 +9,7 @@ use super::dialog::{self, Dialog, DialogOutcome};
 use super::keys::{self, UserAction};
 use super::target::{ClickTarget, Pane};
 use crate::model::{DiagnosticLocation, SuggestedFix, text};
-use crate::workbench::{CursorMotion, TypedCommand, ViewerSubject, Workbench};
+use crate::workbench::{CursorMotion, TypedCommand, ViewerSubject, ViewerTab, Workbench};
 
 const SIDEWAYS_STEP: isize = 8;
 
@@ -349,8 +349,16 @@ impl TuiApp {
 
     fn go_to_tab(&mut self, key: KeyCode) {
         let number = key.as_char().and_then(|digit| digit.to_digit(10));
+        let index = number.unwrap_or(1) as usize - 1;
+        // A file's text has fewer tabs than its code, so a number past them leads back to the code.
+        if index >= self.workbench.viewer().tabs().len()
+            && self.workbench.is_viewing_compiled_source()
+        {
+            self.workbench.show_output_tab(ViewerTab::Source);
+            self.workbench.settle();
+        }
         let viewer = self.workbench.viewer_mut();
-        if let Some(&tab) = viewer.tabs().get(number.unwrap_or(1) as usize - 1) {
+        if let Some(&tab) = viewer.tabs().get(index) {
             viewer.choose_tab(tab);
             self.reveal_viewer();
         }
@@ -358,10 +366,14 @@ impl TuiApp {
 
     /// Focuses the viewer if it is hidden. In a narrow window the lists cover it while they have the focus.
     fn reveal_viewer(&mut self) {
-        let mut drawn = self.targets.iter();
-        if !drawn.any(|(_, target)| matches!(target, ClickTarget::Pane(Pane::Viewer))) {
+        if !self.is_viewer_drawn() {
             self.focus = Pane::Viewer;
         }
+    }
+
+    pub fn is_viewer_drawn(&self) -> bool {
+        let mut drawn = self.targets.iter();
+        drawn.any(|(_, target)| matches!(target, ClickTarget::Pane(Pane::Viewer)))
     }
 
     /// Returns the list whose selection the viewer shows.

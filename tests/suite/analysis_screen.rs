@@ -15,13 +15,7 @@ fn spills() -> Project {
 /// The line of the SASS that the cursor is on, going by the count in the border.
 fn cursor_line(terminal: &mut Terminal) -> String {
     let text = terminal.snapshot();
-    let row = &regex::Regex::new(r" (\d+)/\d+ ┛")
-        .unwrap()
-        .captures(&text)
-        .unwrap()[1];
-    let line = text
-        .lines()
-        .find(|line| line.contains(&format!("┃ {row:>3}  ")));
+    let line = text.lines().find(|line| line.contains("┃▌"));
     line.unwrap_or_else(|| panic!("{text}")).to_owned()
 }
 
@@ -76,6 +70,24 @@ fn an_instruction_shows_the_load_that_it_waits_for_after_its_operands() {
         let screen = terminal.press("\r").wait_for("FMUL").snapshot();
         let row = screen.lines().find(|row| row.contains("FMUL R")).unwrap();
         assert_has(row, &[", 3  ", note]);
+    }
+}
+
+#[test]
+fn a_search_beside_the_source_goes_to_the_column_that_has_it() {
+    let project = spills();
+    let mut terminal = Terminal::start(&project, "spills.cu --arch 90", SIZE);
+    terminal.wait_during_work(" analyzing · ✓ ");
+    terminal.press("2").wait_for("instr");
+    for wanted in ["EXIT", "__global__"] {
+        terminal.press(&format!("/{wanted}\r")).wait_for(" match ");
+        terminal.wait_until_idle();
+        let screen = terminal.snapshot();
+        let mut rows = screen.lines();
+        assert!(
+            rows.any(|row| row.contains('▌') && row.contains(wanted)),
+            "{screen}"
+        );
     }
 }
 

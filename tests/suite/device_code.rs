@@ -61,17 +61,18 @@ fn a_save_runs_nvdisasm_at_most_twice_on_any_tab() {
     save(2);
     let arguments = "k.cu --arch 90 --toolkit ../cuda";
     let mut terminal = Terminal::start(&project, arguments, SIZE);
-    terminal.wait_for("k.cu:2").press("5v");
+    terminal.wait_for("k.cu:2").press("5");
 
-    for (line, tab) in (3..).zip(["2", "3", "4", "7", "8"]) {
+    for (line, tab) in (3..).zip(["2", "3", "4", "5", "6"]) {
         terminal.press(tab).wait_until_idle();
         take_runs(&project);
         save(line);
         terminal.wait_for(&format!("k.cu:{line}"));
-        for key in ["1", "2", "j", "3", "4", "5", "6", "7", "8", "k"] {
+        for key in ["1", "2", "j", "3", "4", "5", "6", "k"] {
             terminal.press(key);
         }
-        terminal.press("2").wait_for("STG").wait_for("st.global");
+        terminal.press("2").wait_for("STG");
+        terminal.press("v").wait_for("st.global").press("v");
         let runs = take_runs(&project);
         assert!(matches!(runs.len(), 1 | 2), "on tab {tab}: {runs:#?}");
     }

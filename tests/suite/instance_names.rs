@@ -60,4 +60,9 @@ fn the_list_and_the_search_show_the_argument_that_differs() {
         .snapshot();
     let results = screen.split("> forward").nth(1).unwrap();
     assert_has(results, &["forward_pass<Rows=8>", "forward_pass<Rows=48>"]);
+    let screen = terminal.press(" rows=48").wait_for("> forward rows=48");
+    let screen = screen.snapshot();
+    let results = screen.split("> forward rows=48").nth(1).unwrap();
+    assert_eq!(results.matches("kernel").count(), 1, "{screen}");
+    assert_has(results, &["forward_pass<Rows=48>"]);
 }

@@ -95,7 +95,10 @@ fn a_sweep_measures_the_main_loop() {
     let sweep = project.run("sweep pipelines.cu -f products --vary arch=80,90");
     let table = sweep.assert_status(0).stdout;
     let row = table.lines().find(|row| row.contains("arch=80")).unwrap();
-    assert_eq!(row.split_whitespace().rev().nth(1), Some(&*size), "{table}");
+    let headings = table.lines().find(|row| row.contains("variant")).unwrap();
+    let column = headings.split_whitespace().position(|it| it == "loop");
+    let cell = row.split_whitespace().nth(column.unwrap());
+    assert_eq!(cell, Some(&*size), "{table}");
 }
 
 /// The offset of each instruction with this opcode, and what it waits for.

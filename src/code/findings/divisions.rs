@@ -23,11 +23,13 @@ pub(super) fn find(facts: &RoutineFacts) -> Vec<CodeFinding> {
         let is_memory_bound = *is_memory_bound.get(&cycle.header)?;
         let is_divisor_fixed = reciprocal.is_some_and(|it| is_invariant(facts, cycle, it));
         // Little is gained behind the memory, so only a cure that is a line's work is offered there.
+        // A power is too long for any memory to hide.
         let is_float = matches!(
             operation,
             SlowOperation::FloatDivision | SlowOperation::DoubleDivision
         );
-        if is_float && is_divisor_fixed || !is_memory_bound {
+        let is_power = operation == SlowOperation::DoublePower;
+        if is_float && is_divisor_fixed || is_power || !is_memory_bound {
             let pattern = SlowPattern::SlowInLoop {
                 operation,
                 is_divisor_fixed,

@@ -175,6 +175,10 @@ impl DoubleExpression<'_> {
         conversions.find(|&at| self.instruction(at).mnemonic() == "F2F")?;
         let operations: Vec<_> = with_role(Role::Arithmetic).collect();
         let input_kinds: Vec<_> = operations.iter().map(|&at| self.input_kinds(at)).collect();
+        // The test of a value for NaN has that value on both sides.
+        let mut kinds = std::iter::zip(&operations, &input_kinds);
+        let combines_floats =
+            kinds.any(|(&at, &kind)| kind == (false, false) && !self.instruction(at).has("NAN"));
         let first = input_kinds.iter().position(|&(constant, _)| constant)?;
         let is_in_library =
             |at: usize| self.instruction(at).is_call() || self.instruction(at).mnemonic() == "MUFU";
@@ -195,7 +199,7 @@ impl DoubleExpression<'_> {
         });
         let work =
             self.facts.work.of(at.iter().copied()) + POWER_WEIGHT * self.facts.work.of(powers);
-        (!input_kinds.contains(&(false, false))).then_some(CodeFinding {
+        (!combines_floats).then_some(CodeFinding {
             pattern,
             instructions: at,
             work,

@@ -190,6 +190,7 @@ impl FindingExplainer<'_> {
     }
 
     fn spills(&self, name: &str, cycle: usize, mix: &InstructionMix) -> FindingText {
+        const REGISTERS_PER_SM: u32 = 64 * 1024;
         let resources = &self.facts.function.resources;
         let registers = resources.registers.unwrap_or(0);
         let keep_fewer = "keep fewer values live, with smaller tiles or less unrolling";
@@ -198,10 +199,19 @@ impl FindingExplainer<'_> {
                 format!("it has {registers} registers, the maximum for a thread"),
                 keep_fewer.to_owned(),
             ),
-            Some(threads) => (
-                format!("it has {registers} registers, under launch bounds of {threads} threads"),
-                format!("ask for fewer threads or blocks in `__launch_bounds__`, or {keep_fewer}"),
-            ),
+            Some(threads) => {
+                let mut cause = format!(
+                    "it has {registers} registers, under launch bounds of {threads} threads"
+                );
+                let blocks = REGISTERS_PER_SM / (threads * registers).max(1);
+                if blocks > 1 {
+                    cause += &format!(", to fit {blocks} such blocks on an SM");
+                }
+                let help = format!(
+                    "ask for fewer threads or blocks in `__launch_bounds__`, or {keep_fewer}"
+                );
+                (cause, help)
+            }
             None => (
                 format!("it has {registers} registers"),
                 format!(

@@ -2,9 +2,12 @@
 
 use std::collections::HashMap;
 
-use super::{ExplainedFinding, FindingExplainer, messages};
+use super::{ExplainedFinding, FindingExplainer, MIN_SHARE, messages};
 use crate::code::findings::{CodeFinding, SlowPattern};
 use crate::model::text;
+
+/// A loop with this many spills is always named, since the kernel has then run far out of registers.
+const MANY_SPILLS: usize = 16;
 
 impl FindingExplainer<'_> {
     /// Returns one diagnostic for each kind of finding and source line, the heaviest first.
@@ -48,10 +51,16 @@ impl FindingExplainer<'_> {
         diagnostic.location = self.location(finding);
         diagnostic.symbols.push(self.facts.function.name.clone());
         let offsets = finding.instructions.iter();
+        let mut share = (finding.work / self.facts.total_work()).min(1.0);
+        if matches!(finding.pattern, SlowPattern::SpillInLoop(_))
+            && finding.instructions.len() >= MANY_SPILLS
+        {
+            share = share.max(MIN_SHARE);
+        }
         ExplainedFinding {
             diagnostic,
             offsets: offsets.map(|&at| routine.instructions[at].offset).collect(),
-            share: (finding.work / self.facts.total_work()).min(1.0),
+            share,
         }
     }
 }

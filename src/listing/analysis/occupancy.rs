@@ -31,7 +31,7 @@ pub(super) fn report(page: &mut TextPage, analysis: &FunctionAnalysis) {
         .map(|less| format!("{less} B of shared memory"));
     let savings = text::list(registers.into_iter().chain(shared), 2);
     if !savings.is_empty() {
-        let advice = format!("{savings} less would gain a block");
+        let advice = format!("saving {savings} would gain a block");
         page.field_as(TextRole::Good, "", &advice);
     }
     page.field("assuming", assumptions(&occupancy, analysis));

@@ -204,17 +204,15 @@ fn state(app: &TuiApp) -> Vec<HeaderItem> {
         _ if !link.is_current() => add(0, theme::WARNING, "stopped"),
         (_, Some(output)) if output.is_successful() => {
             let time = text::duration(output.elapsed);
-            let rank = if output.object_comparison.is_some() {
-                4
-            } else {
-                0
-            };
+            // Of the two, a narrow window keeps the comparison if that says more.
+            let built = output.object_comparison.as_ref();
+            let rank = built.map_or(0, |it| if is_compared(it) { 4 } else { 0 });
             add(
                 rank,
                 theme::GOOD,
                 &format!("✓ {} in {time}", output.verdict()),
             );
-            items.extend(output.object_comparison.as_ref().map(comparison));
+            items.extend(built.map(comparison));
         }
         (_, Some(output)) => add(0, theme::ERROR, &format!("✗ {}", output.verdict())),
         (_, None) if is_compile => add(0, theme::ERROR, "✗ cannot compile"),
@@ -263,6 +261,13 @@ fn command_state(command: &TypedCommand, spinner: char, has_link: bool) -> Vec<H
     vec![state.on_click(UserAction::OpenTab(ViewerTab::Log))]
 }
 
+fn is_compared(built: &ObjectComparison) -> bool {
+    !matches!(
+        built.verdict,
+        ObjectVerdict::NotBuilt | ObjectVerdict::Unknown(_)
+    )
+}
+
 /// Summarizes how the code compares with the build's output. The Overview tab has the details.
 fn comparison(built: &ObjectComparison) -> HeaderItem {
     let style = match built.verdict {
@@ -270,7 +275,8 @@ fn comparison(built: &ObjectComparison) -> HeaderItem {
         ObjectVerdict::Differs(_, MismatchCause::Unexplained) => theme::WARNING,
         _ => theme::FAINT,
     };
-    item(0, style, built.summary()).on_click(UserAction::OpenTab(ViewerTab::Overview))
+    let rank = if is_compared(built) { 0 } else { 4 };
+    item(rank, style, built.summary()).on_click(UserAction::OpenTab(ViewerTab::Overview))
 }
 
 pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
@@ -306,12 +312,13 @@ pub(super) fn footer(frame: &mut Frame, area: Rect, app: &mut TuiApp) {
         HintScope::File => viewer.subject().node().is_some(),
         HintScope::Fixable => app.workbench.available_fix().is_some(),
         HintScope::AfterJump => app.workbench.can_go_back(),
+        HintScope::Sass | HintScope::Inlined if !app.is_viewer_drawn() => false,
         HintScope::Sass => viewer.navigator().code().is_some(),
         HintScope::Inlined => {
             let stack = viewer.columns().and_then(|columns| columns.inline_stack());
             stack
                 .or_else(|| viewer.inline_stack())
-                .is_some_and(|it| it.frames.len() > 1)
+                .is_some_and(|it| it.current > 0)
         }
         HintScope::Sweep => viewer.tab() == ViewerTab::Sweep,
         HintScope::Running => app.workbench.command().is_some_and(TypedCommand::is_busy),

@@ -50,9 +50,10 @@ impl CodeRow<'_> {
             RowState::Cursor { .. } => (theme::SELECTED_UNFOCUSED, "▌"),
         };
         frame.buffer_mut().set_style(row, tint);
-        let mark = match self.has_finding {
-            true => span("▲", theme::WARNING),
-            false => span(bar, theme::style(TextRole::Type)),
+        let mark = match (self.has_finding, self.state) {
+            (true, RowState::Cursor { .. }) => span(bar, theme::WARNING),
+            (true, _) => span("▲", theme::WARNING),
+            (false, _) => span(bar, theme::style(TextRole::Type)),
         };
         frame.render_widget(mark, row);
         let gutter = theme::line(self.gutter);

@@ -13,7 +13,7 @@ use super::parts::{self, span};
 use crate::engine::analysis::AnalyzedAccess;
 use crate::listing::analysis::access_factor;
 use crate::listing::side_by_side::{PTX, SASS, SOURCE};
-use crate::listing::{Listing, TextRole, TextSpan};
+use crate::listing::{Listing, SearchQuery, TextRole, TextSpan};
 use crate::tui::target::ClickTarget;
 use crate::tui::theme;
 use crate::workbench::{Placeholder, SassNavigator, SideBySideState};
@@ -35,6 +35,7 @@ pub(super) fn draw(
     area: Rect,
     columns: &mut SideBySideState,
     reading: &SassNavigator,
+    query: Option<&SearchQuery>,
     is_focused: bool,
     targets: &mut Vec<(Rect, ClickTarget)>,
 ) {
@@ -85,7 +86,7 @@ pub(super) fn draw(
                     false => RowState::Plain,
                 },
                 left: scroll.left,
-                query: None,
+                query,
             };
             if column == SOURCE {
                 code.gutter = gutter.of_row(listing, row);

@@ -189,8 +189,15 @@ fn empty_message(app: &TuiApp) -> Placeholder {
 /// Formats the changed metrics. One that does not fit is left out, since a truncated number would mislead.
 fn describe_change(deltas: &[listing::TextSpan], width: usize) -> Line<'static> {
     let mut line = theme::line([&[TextRole::Faint.span("  Δ ")], deltas].concat());
+    if line.to_string().trim_end().width() > width {
+        line.spans[0].content = "Δ ".into();
+    }
+    let whole = line.spans.len();
     while line.spans.len() > 2 && line.to_string().trim_end().width() > width {
         line.spans.pop();
+    }
+    if line.spans.len() < whole {
+        line.push_span(span("…", theme::FAINT));
     }
     line
 }

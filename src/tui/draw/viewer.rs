@@ -164,7 +164,9 @@ fn position(app: &TuiApp) -> Span<'static> {
     match viewer.search() {
         Some(search) if search.lines.is_empty() => span(" no match ", theme::ERROR),
         Some(search) => {
-            let reached = search.lines.partition_point(|&line| line <= cursor);
+            let reached = search
+                .lines
+                .partition_point(|&line| line <= viewer.search_cursor());
             let total = text::number(search.lines.len());
             span(format!(" match {reached} of {total} "), theme::WARNING)
         }
@@ -199,6 +201,7 @@ fn content(frame: &mut Frame, pane: Rect, area: Rect, app: &mut TuiApp) {
             with_marks(area),
             columns,
             reading,
+            query.as_ref(),
             focused,
             &mut app.targets,
         );

@@ -10,11 +10,28 @@ use crate::workbench::viewer::{PendingJump, SassLandmark, SweepChoice, tabs};
 use crate::workbench::{ViewerSubject, ViewerTab, Workbench};
 
 const NO_SASS: &str = "This needs SASS: go to the SASS tab first";
+const STILL_READING: &str = "The code is still being read";
 
 impl Workbench {
+    /// Says why a key for instructions did nothing.
+    fn show_missing_code(&mut self, advice: &'static str) {
+        self.show_error(if self.viewer.is_loading() {
+            STILL_READING
+        } else {
+            advice
+        });
+    }
+
+    /// Returns true if the viewer shows a file's text, in a set whose code has been compiled.
+    pub fn is_viewing_compiled_source(&self) -> bool {
+        let is_text = matches!(self.viewer.subject(), ViewerSubject::Input(_))
+            && self.viewer.tab() == ViewerTab::Source;
+        is_text && self.link().last_good().is_some()
+    }
+
     pub fn go_to_next(&mut self, landmark: SassLandmark, forward: bool) {
         if self.viewer.sass_cursor().is_none() {
-            return self.show_error(NO_SASS);
+            return self.show_missing_code(NO_SASS);
         }
         let Some(row) = self.viewer.go_to_landmark(landmark, forward) else {
             return self.show_error(match landmark {
@@ -54,8 +71,11 @@ impl Workbench {
             (None, Some((function, offset))) => {
                 self.show_instruction(function, offset, ViewerTab::Source)
             }
+            (None, None) if self.viewer.shows_link() => {
+                self.show_missing_code("This needs an instruction: go to the Source tab first")
+            }
             (None, None) => {
-                self.show_error("This needs an instruction: go to the Source tab first")
+                self.show_error("Only compiled or linked code has its source beside it")
             }
         }
     }
@@ -69,7 +89,7 @@ impl Workbench {
 
     pub fn highlight_register(&mut self) {
         let Some(cursor) = self.viewer.sass_cursor() else {
-            return self.show_error(NO_SASS);
+            return self.show_missing_code(NO_SASS);
         };
         let message = self.viewer.highlight_register(cursor);
         self.show_message(message.unwrap_or_else(|| "No register is highlighted".to_owned()));

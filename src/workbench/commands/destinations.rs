@@ -13,6 +13,8 @@ use crate::workbench::{ViewerSubject, ViewerTab, Workbench};
 
 /// The maximum number of results. Users narrow a longer list by typing another word.
 const MAX_RESULTS: usize = 300;
+/// A label of this width has every argument with its parameter's name.
+const MAX_LABEL_WIDTH: usize = 4096;
 
 pub(crate) enum FinderTarget {
     /// A function of the build's output.
@@ -85,9 +87,24 @@ impl Workbench {
 
     fn search_link(&self, words: &WordFilter, seen: &mut HashSet<String>) -> Vec<SearchResult> {
         let mut found = Vec::new();
+        let has_names = !self.functions.instances().parameters().is_empty();
         let mut add = |symbol: &str, description: &str, destination: fn(String) -> FinderTarget| {
             let name = SymbolName::new(symbol.into());
-            if seen.insert(symbol.to_owned()) && words.matches(&name) {
+            // The list shows an instance's arguments by name, which its symbol does not have.
+            let matches_label = || {
+                let label = self
+                    .functions
+                    .instances()
+                    .fit(name.demangled(), MAX_LABEL_WIDTH);
+                words.matches_text(&format!(
+                    "{} {}",
+                    name.searchable(),
+                    label.to_ascii_lowercase()
+                ))
+            };
+            if seen.insert(symbol.to_owned())
+                && (words.matches(&name) || has_names && matches_label())
+            {
                 let destination = destination(symbol.to_owned());
                 found.push((name.demangled().into(), description.into(), destination));
             }

@@ -7,7 +7,7 @@ use crate::engine::BuildOutput;
 use crate::engine::compare::{changed_ptx_lines, pair_built_functions};
 use crate::listing::{TextRole, TextSpan, diff};
 use crate::model::instances::{InstanceLabel, InstanceNames};
-use crate::model::{FunctionSymbol, MetricDelta, name};
+use crate::model::{FunctionSymbol, MetricDelta, MetricVisibility, name};
 
 /// Instances with names up to this length need no shortened labels.
 const SHORT_NAME: usize = 16;
@@ -119,10 +119,10 @@ fn changes(old: &BuildOutput, new: &BuildOutput) -> HashMap<usize, Vec<TextSpan>
         let old = earlier.get(&*function.name);
         let mut change = old
             .map(|old| {
-                diff::deltas(
-                    &MetricDelta::between(&old.resources, &function.resources),
-                    true,
-                )
+                // A narrow list shows only the first, and the stack usually follows the spills.
+                let mut deltas = MetricDelta::between(&old.resources, &function.resources);
+                deltas.sort_by_key(|it| it.metric.min_width > MetricVisibility::Narrowest);
+                diff::deltas(&deltas, true)
             })
             .unwrap_or_default();
         match edits.get(&function.name) {

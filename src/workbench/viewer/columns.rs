@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::listing::SideBySide;
 use crate::listing::side_by_side::{PTX, RelatedRows, SASS, SOURCE};
+use crate::listing::{SearchQuery, SideBySide};
 use crate::model::DiagnosticLocation;
 use crate::workbench::scroll::{CursorMotion, ScrollState};
 
@@ -125,9 +125,26 @@ impl SideBySideState {
     }
 
     pub(super) fn lead_with_sass(&mut self, row: usize) {
-        self.lead_with(SASS);
-        self.scrolls[SASS].show(row);
+        self.lead_at(SASS, row);
+    }
+
+    pub(super) fn lead_at(&mut self, column: usize, row: usize) {
+        self.lead_with(column);
+        self.scrolls[column].show(row);
         self.move_cursor(CursorMotion::To(row));
+    }
+
+    /// Returns the leading column and its rows that match, or else the first visible one that has any.
+    pub(super) fn matching_rows(&self, query: &SearchQuery) -> (usize, Vec<usize>) {
+        for column in [self.leader].into_iter().chain(self.visible()) {
+            if let Some(listing) = self.texts.column(column, self.highlight.source) {
+                let rows = listing.matching_lines(query);
+                if !rows.is_empty() {
+                    return (column, rows);
+                }
+            }
+        }
+        (self.leader, Vec::new())
     }
 
     pub fn lead_with(&mut self, column: usize) {

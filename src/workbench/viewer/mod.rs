@@ -352,8 +352,8 @@ impl ViewerState {
                 self.scroll_to(function);
             }
         }
-        self.refresh_search();
         self.refresh_columns();
+        self.refresh_search();
     }
 
     fn show_table(&mut self, source: TableSource) {

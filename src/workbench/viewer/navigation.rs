@@ -116,20 +116,53 @@ impl ViewerState {
             query,
             lines: Vec::new(),
             listing: None,
+            column: None,
         });
         self.refresh_search();
         let matches = self.search.iter().flat_map(|search| &search.lines).copied();
+        if self.columns().is_some() {
+            let from = self.search_cursor();
+            let first = matches.min_by_key(|&found| (found < from, found));
+            return self.show_match(first);
+        }
         let first = matches.min_by_key(|&found| (found < line, found));
         self.show_line(first.or(Some(line)));
     }
 
+    /// Returns the cursor of the text that is searched.
+    pub fn search_cursor(&self) -> usize {
+        match self
+            .columns()
+            .zip(self.search.as_ref().and_then(|it| it.column))
+        {
+            Some((columns, column)) => columns.scrolls[column].cursor,
+            None => self.document().map_or(0, |it| it.scroll.cursor),
+        }
+    }
+
+    fn show_match(&mut self, row: Option<usize>) {
+        let column = self.search.as_ref().and_then(|search| search.column);
+        match (self.columns_mut(), column.zip(row)) {
+            (Some(columns), Some((column, row))) => columns.lead_at(column, row),
+            _ => self.show_line(row),
+        }
+    }
+
     pub(super) fn refresh_search(&mut self) {
+        if let Some((columns, search)) = self.columns().zip(self.search.as_ref()) {
+            let (column, lines) = columns.matching_rows(&search.query);
+            if let Some(search) = &mut self.search {
+                (search.column, search.lines, search.listing) = (Some(column), lines, None);
+            }
+            return;
+        }
         let listing = self.listing().cloned();
         let id = listing.as_ref().map(ObjectId::of);
         if let Some(search) = self.search.as_mut().filter(|search| search.listing != id) {
             search.lines =
                 listing.map_or(Vec::new(), |listing| listing.matching_lines(&search.query));
             search.listing = id;
+            search.column = None;
         }
     }
 
@@ -138,8 +171,8 @@ impl ViewerState {
     pub fn next_match(&mut self, forward: bool) {
         if let Some((rows, cursor)) = self.navigator.highlighted_rows().zip(self.sass_cursor()) {
             self.show_in_sass(next_row(&rows, cursor, forward));
-        } else if let (Some(search), Some(document)) = (&self.search, self.document()) {
-            self.show_line(next_row(&search.lines, document.scroll.cursor, forward));
+        } else if let (Some(search), Some(_)) = (&self.search, self.document()) {
+            self.show_match(next_row(&search.lines, self.search_cursor(), forward));
         } else {
             self.next_function(CursorMotion::Rows(if forward { 1 } else { -1 }));
         }

@@ -10,6 +10,8 @@ pub(crate) struct TextSearch {
     /// The lines of `listing` that match.
     pub lines: Vec<usize>,
     pub(super) listing: Option<ObjectId>,
+    /// In the side-by-side view, the column that has the lines.
+    pub(super) column: Option<usize>,
 }
 
 /// A position to jump to once the document has loaded.
