@@ -10,7 +10,8 @@ const OPTION: &str = "optimize-unused-variables";
 /// The note needs this many bytes of initial values, or this many variables. An uninitialized buffer
 /// that no kernel uses is usually the host's.
 const MIN_REPORTED_SIZE: u64 = 4 << 10;
-const MIN_REPORTED_COUNT: usize = 100;
+/// The headers of CUB alone bring most of a thousand constants, which nobody needs to hear of.
+const MIN_REPORTED_COUNT: usize = 2000;
 
 pub(super) fn explain(facts: &LinkFacts) -> Option<Diagnostic> {
     let product = facts.product?;

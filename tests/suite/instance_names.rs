@@ -63,6 +63,6 @@ fn the_list_and_the_search_show_the_argument_that_differs() {
     let screen = terminal.press(" rows=48").wait_for("> forward rows=48");
     let screen = screen.snapshot();
     let results = screen.split("> forward rows=48").nth(1).unwrap();
-    assert_eq!(results.matches("kernel").count(), 1, "{screen}");
+    assert_eq!(results.matches(" kernel ┃").count(), 1, "{screen}");
     assert_has(results, &["forward_pass<Rows=48>"]);
 }

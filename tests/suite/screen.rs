@@ -71,7 +71,7 @@ fn open_toggle_edit_relink_and_quit() {
     terminal.wait_for("✓ linked").wait_while("non-lto-input");
     assert!(!terminal.text().contains("stale"));
 
-    terminal.press("/0f411CF5C3\r").wait_for("match 2 of 2");
+    terminal.press("/0f411CF5C3\r").wait_for("match 1 of 2");
     project.edit("physics.cuh", "9.81f", "2.0f");
     terminal.wait_for("0f40000000").wait_while("0f411CF5C3");
 

@@ -175,10 +175,12 @@ impl DoubleExpression<'_> {
         conversions.find(|&at| self.instruction(at).mnemonic() == "F2F")?;
         let operations: Vec<_> = with_role(Role::Arithmetic).collect();
         let input_kinds: Vec<_> = operations.iter().map(|&at| self.input_kinds(at)).collect();
-        // The test of a value for NaN has that value on both sides.
+        // A test for NaN has one value on both sides, and an absolute value is added to zero.
         let mut kinds = std::iter::zip(&operations, &input_kinds);
-        let combines_floats =
-            kinds.any(|(&at, &kind)| kind == (false, false) && !self.instruction(at).has("NAN"));
+        let combines_floats = kinds.any(|(&at, &kind)| {
+            let operation = self.instruction(at);
+            kind == (false, false) && !operation.has("NAN") && operation.operand(1) != "-RZ"
+        });
         let first = input_kinds.iter().position(|&(constant, _)| constant)?;
         let is_in_library =
             |at: usize| self.instruction(at).is_call() || self.instruction(at).mnemonic() == "MUFU";

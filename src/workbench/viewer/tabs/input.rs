@@ -232,6 +232,8 @@ pub(super) fn entry_code(
     let topic = function.map_or(DocumentKey::Entry(index), |name| {
         DocumentKey::Function(name.to_string())
     });
+    let is_sass = file.entries[index].kind == CodeKind::Sass;
+    let scroll_target = function.filter(|_| is_sass).map(|name| &**name);
     let function = function.cloned();
     let mut request = DocumentRequest::of(file, move |file, tools| {
         let entry = file.entry(index);
@@ -252,6 +254,7 @@ pub(super) fn entry_code(
         let is_ptx_file = entry.kind == CodeKind::Ptx && !entry.has_header();
         Ok(listing::ptx(&text, &[], is_raw || is_ptx_file))
     });
+    request = request.scrolled_to(scroll_target);
     request.inputs.setting = index;
     if file.entries[index].kind == CodeKind::Ptx {
         request = request.without_tools(file.entries[index].size());
