@@ -12,7 +12,7 @@ static CHOSEN: OnceLock<ThemeChoice> = OnceLock::new();
 pub(super) struct ThemeArgs {
     /// The terminal's background, for the colours of the screen
     #[arg(long, global = true, env = "FATSCOPE_THEME", default_value = "auto")]
-    #[arg(ignore_case = true, hide_short_help = true, help_heading = "Screen")]
+    #[arg(ignore_case = true, help_heading = "Screen")]
     theme: ThemeChoice,
 }
 

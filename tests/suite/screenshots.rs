@@ -35,6 +35,10 @@ fn take(project: &Project, terminal: &mut Terminal, name: &str, palette: Palette
     );
 }
 
+fn start(project: &Project, arguments: &str, size: (u16, u16)) -> Terminal {
+    Terminal::start(project, &format!("{arguments} --theme dark"), size)
+}
+
 fn library(requirement: &str, file: &str) -> String {
     format!("'{}'", package(requirement).join(file).display())
 }
@@ -45,7 +49,7 @@ fn regenerate() {
     let project = Project::new();
     project.run("demo .").assert_status(0);
     // The README's first picture is the screen that the demo opens on.
-    let mut terminal = Terminal::start(&project, "demo .", SIZE);
+    let mut terminal = start(&project, "demo .", SIZE);
     terminal.wait_for("✓ linked").wait_for("non-lto-input");
     take(&project, &mut terminal, "workbench", DARK);
 
@@ -62,7 +66,7 @@ fn regenerate() {
     take(&project, &mut terminal, "diff", DARK);
 
     terminal.press("3\x13").wait_for("Save the link set");
-    take(&project, &mut terminal, "link-set", LIGHT);
+    take(&project, &mut terminal, "link-set", DARK);
 
     terminal.press(ESCAPE).wait_while("Save the link set");
     project.edit(
@@ -74,7 +78,7 @@ fn regenerate() {
     take(&project, &mut terminal, "stale", DARK);
 
     project.copy("cases/missing-definition");
-    let mut terminal = Terminal::start(&project, "shade.cu gamma.ltoir", (SIZE.0, 26));
+    let mut terminal = start(&project, "shade.cu gamma.ltoir", (SIZE.0, 26));
     terminal
         .wait_for("press f")
         .press("u")
@@ -82,7 +86,7 @@ fn regenerate() {
     take(&project, &mut terminal, "diagnosis", DARK);
 
     project.copy("code");
-    let mut terminal = Terminal::start(&project, "spills.cu --arch 90", SIZE);
+    let mut terminal = Terminal::start(&project, "spills.cu --arch 90 --theme light", SIZE);
     terminal
         .wait_for("spill-in-loop")
         .press("4")
@@ -91,7 +95,7 @@ fn regenerate() {
     take(&project, &mut terminal, "sass-light", LIGHT);
 
     let torch = library("torch==2.11.0", "torch/lib/libtorch_cuda.so");
-    let mut terminal = Terminal::start(&project, &torch, SIZE);
+    let mut terminal = start(&project, &torch, SIZE);
     terminal
         .wait_for("130,498 functions")
         .press("s/softmax half sm_90\r")
@@ -103,7 +107,7 @@ fn regenerate() {
     take(&project, &mut terminal, "go-to", DARK);
 
     let nccl = library("nvidia-nccl-cu13==2.32.7", "nvidia/nccl/lib/libnccl.so.2");
-    let mut terminal = Terminal::start(&project, &nccl, (SIZE.0, 24));
+    let mut terminal = Terminal::start(&project, &format!("{nccl} --theme light"), (SIZE.0, 24));
     terminal.wait_for("15,274 functions");
     terminal.press("5s").wait_for("identical");
     take(&project, &mut terminal, "size", LIGHT);
@@ -113,7 +117,7 @@ fn regenerate() {
         std::os::unix::fs::symlink(folder, project.path(version)).unwrap();
         format!("{version}/libcurand.so.10")
     });
-    let mut terminal = Terminal::start(
+    let mut terminal = start(
         &project,
         &format!("diff {older} {newer} --arch sm_90 --open"),
         (SIZE.0, 24),
@@ -130,7 +134,7 @@ fn regenerate_the_import() {
     let cmake = project.cmake();
     cmake("-G Ninja -B build");
     cmake("--build build");
-    let mut terminal = Terminal::start(&project, "build --trust", SIZE);
+    let mut terminal = start(&project, "build --trust", SIZE);
     terminal.wait_for("✓ linked").wait_for("calls wind");
     take(&project, &mut terminal, "import", DARK);
 }
@@ -147,7 +151,7 @@ fn built_demo(file: &str, size: (u16, u16)) -> (Project, Terminal) {
     cmake("-G Ninja -B build");
     cmake("--build build");
     drop(cmake);
-    let mut terminal = Terminal::start(&project, file, size);
+    let mut terminal = start(&project, file, size);
     terminal
         .wait_for("Trust this project?")
         .press("y")
@@ -169,7 +173,7 @@ fn regenerate_the_project() {
     take(&project, &mut terminal, "sweep", DARK);
     project.edit("src/gemm.cuh", "kPerThread = 4", "kPerThread = 8");
     terminal.press("5").wait_for("Δ regs +").wait_for("changed");
-    take(&project, &mut terminal, "project-diff", LIGHT);
+    take(&project, &mut terminal, "project-diff", DARK);
 }
 
 #[test]
@@ -236,7 +240,7 @@ fn regenerate_the_recording() {
     let programs = "link_ok.py link_ok.py link_ok.py nvrtc_headers.py link_missing.py";
     project.write("train.py", format!("import subprocess, sys\nfor name in '{programs}'.split():\n    subprocess.run([sys.executable, name, 'out.cubin'])\n"));
     crate::record::record(&project, "PYTHON train.py", 0);
-    let mut terminal = Terminal::start(&project, "rec", (SIZE.0, 16));
+    let mut terminal = start(&project, "rec", (SIZE.0, 16));
     terminal.wait_for("failed");
     take(&project, &mut terminal, "recording", DARK);
 }
@@ -246,7 +250,7 @@ fn regenerate_the_recording() {
 fn regenerate_explain() {
     let project = Project::new();
     project.copy("builds/cmake-library-order");
-    let mut terminal = Terminal::with_build_tools(&project, "-- make", (SIZE.0, 26));
+    let mut terminal = Terminal::with_build_tools(&project, "--theme dark -- make", (SIZE.0, 26));
     terminal.wait_for("library-order");
     terminal.press("\r").wait_for("defined in");
     take(&project, &mut terminal, "explain", DARK);
