@@ -90,8 +90,8 @@ fn regenerate() {
     terminal
         .wait_for("spill-in-loop")
         .press("4")
-        .wait_for("LDG")
-        .press("}jjjjjj*");
+        .wait_for("loop 1: ")
+        .press("jj*");
     take(&project, &mut terminal, "sass-light", LIGHT);
 
     let torch = library("torch==2.11.0", "torch/lib/libtorch_cuda.so");

@@ -56,9 +56,12 @@ fn names_width(app: &TuiApp) -> usize {
     widths.fold(TITLE_WIDTH, usize::max) + 2
 }
 
-/// Returns true for the registers, and for spills if any function has some.
+/// Returns true for the registers, and for spills if any function has some. A source that is being
+/// tuned always has the spills, so that its list keeps its shape when a save removes the last one.
 fn is_essential(app: &TuiApp, metric: &Metric) -> bool {
-    metric.key == "registers" || metric.warns_if_nonzero() && is_ever_used(app, metric)
+    let is_compile = app.workbench.session().is_compile();
+    metric.key == "registers"
+        || metric.warns_if_nonzero() && (is_compile || is_ever_used(app, metric))
 }
 
 fn is_ever_used(app: &TuiApp, metric: &Metric) -> bool {
