@@ -97,12 +97,7 @@ fn saves(project: &Project, mut terminal: Terminal, file: &str, expression: &str
             project.edit(&format!("project/src/{file}"), old, &edited);
             terminal.wait_during_work("preview: by NVRTC");
         });
-        assert!(
-            !terminal
-                .wait_for("✓ compiled")
-                .text()
-                .contains("preview-differed")
-        );
+        assert_preview_was_right(&mut terminal);
         time
     })
 }
@@ -131,12 +126,7 @@ fn sixteen_instances(case: &str, fields: &str) {
                 .wait_during_work("preview: ")
                 .wait_during_work(&format!("+ {run}.5f"));
         });
-        assert!(
-            !terminal
-                .wait_for("✓ compiled")
-                .text()
-                .contains("preview-differed")
-        );
+        assert_preview_was_right(&mut terminal);
         time
     });
     report(
@@ -191,4 +181,10 @@ fn large_database() {
         "| The tree of a database of 50,000 entries | {:.0?} |",
         until_drawn(&project, "50,000 sources")
     );
+}
+
+/// Waits for nvcc's code, which the workbench compares with the preview.
+fn assert_preview_was_right(terminal: &mut Terminal) {
+    let screen = terminal.wait_for("✓ compiled").text();
+    assert!(!screen.contains("preview-differed"));
 }

@@ -164,9 +164,8 @@ fn position(app: &TuiApp) -> Span<'static> {
     match viewer.search() {
         Some(search) if search.lines.is_empty() => span(" no match ", theme::ERROR),
         Some(search) => {
-            let reached = search
-                .lines
-                .partition_point(|&line| line <= viewer.search_cursor());
+            let cursor = viewer.search_cursor();
+            let reached = search.lines.partition_point(|&line| line <= cursor);
             let total = text::number(search.lines.len());
             span(format!(" match {reached} of {total} "), theme::WARNING)
         }
