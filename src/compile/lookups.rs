@@ -4,7 +4,7 @@
 //! each name that those files include is tried in every folder, regardless of search order and
 //! `#if`. That finds more paths than the compiler tried, and never fewer.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::SystemTime;
@@ -22,7 +22,6 @@ static UNTRACKED_INPUT: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
-#[derive(Default)]
 pub(super) struct HeaderLookups {
     folders: Vec<PathBuf>,
     /// The real paths of the folders of the toolkit, the system and packages.
@@ -35,10 +34,11 @@ pub(super) struct HeaderLookups {
     pending: Vec<PathBuf>,
     read: Vec<PathBuf>,
     /// Each path that has been tried, with its stamp from when the compiler started.
-    tried: BTreeMap<PathBuf, FileStamp>,
+    tried: HashMap<PathBuf, FileStamp>,
     watched: BTreeSet<PathBuf>,
-    /// The time at which the compiler started, or `None` before that.
-    started: Option<SystemTime>,
+    /// The stamps that were taken before the compiler started.
+    early_stamps: HashMap<PathBuf, FileStamp>,
+    started: SystemTime,
     /// Whether a file of the user's or of a package takes a header's name from a macro.
     needs_report: bool,
     toolkit_folders: Vec<PathBuf>,
@@ -47,7 +47,12 @@ pub(super) struct HeaderLookups {
 }
 
 impl HeaderLookups {
-    pub fn new(setup: &CompilerSetup, source: &Path) -> Self {
+    pub fn new(
+        setup: &CompilerSetup,
+        source: &Path,
+        early_stamps: &[(PathBuf, FileStamp)],
+        started: SystemTime,
+    ) -> Self {
         let source = source.real_path().unwrap_or_default();
         let toolkit_folders = real_paths(&setup.system_folders);
         let mut installed_folders = real_paths(&setup.folders);
@@ -61,7 +66,17 @@ impl HeaderLookups {
             is_complete: description.is_some_and(|options| {
                 !UNTRACKED_INPUT.is_match(options) && !options.contains("__has_include")
             }),
-            ..Self::default()
+            early_stamps: early_stamps.iter().cloned().collect(),
+            started,
+            macro_include_folders: BTreeSet::new(),
+            scanned: HashSet::new(),
+            real_folders: HashMap::new(),
+            pending: Vec::new(),
+            read: Vec::new(),
+            tried: HashMap::new(),
+            watched: BTreeSet::new(),
+            needs_report: false,
+            follows_installed: false,
         }
     }
 
@@ -71,10 +86,9 @@ impl HeaderLookups {
         self.scan_pending();
     }
 
-    /// Adds the files read by a compiler that ran in `directory` from the time `started`. If the
-    /// compiler gave no list, every header that it could have read counts as read.
-    pub fn add_report(&mut self, read: Option<&[PathBuf]>, directory: &Path, started: SystemTime) {
-        self.started = Some(started);
+    /// Adds the files read by a compiler that ran in `directory`. If the compiler gave no list,
+    /// every header that it could have read counts as read.
+    pub fn add_report(&mut self, read: Option<&[PathBuf]>, directory: &Path) {
         let Some(read) = read else {
             self.follows_installed = true;
             let found = self.tried.keys().filter(|path| path.is_file());
@@ -217,12 +231,9 @@ impl HeaderLookups {
 
     /// Returns whether there is a file at `path`.
     fn try_path(&mut self, path: &Path) -> bool {
-        let started = self.started;
         let stamp = self.tried.entry(path.to_owned()).or_insert_with(|| {
-            started.map_or_else(
-                || FileStamp::of(path),
-                |started| FileStamp::as_of(path, started),
-            )
+            let early = self.early_stamps.get(path).copied();
+            early.unwrap_or_else(|| FileStamp::as_of(path, self.started))
         });
         *stamp != FileStamp::Missing && path.is_file()
     }

@@ -1,6 +1,8 @@
 //! Runs one compilation through the cache, and tracks the files that it depends on.
 
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -109,18 +111,29 @@ impl<'a> CompileRun<'a> {
             return Ok(compilation);
         }
 
-        let mut lookups = self.user_lookups(&first_setup);
-        (self.context.observer)(ToolProgress::Read(lookups.watched()));
-        // Hashing the contents catches an edit that comes too soon to change a file's times.
-        let before = lookups.dependencies();
+        // In a large project the lookups take most of a second, so the compiler does not wait.
         let started = SystemTime::now();
-        let mut compilation = compile()?;
+        let (compilation, (mut lookups, before)) = thread::scope(|scope| {
+            let looking = scope.spawn(|| {
+                let lookups = self.user_lookups(&first_setup, started);
+                (self.context.observer)(ToolProgress::Read(lookups.watched()));
+                let before = lookups.dependencies();
+                (lookups, before)
+            });
+            let compilation = compile();
+            let looked = looking.join();
+            (
+                compilation,
+                looked.unwrap_or_else(|panic| resume_unwind(panic)),
+            )
+        });
+        let mut compilation = compilation?;
         let may_be_cached = compilation.output.is_some() && CacheKey::has_cache();
         if !may_be_cached && compilation.headers.is_none() {
             return Ok(compilation);
         }
         let reported = compilation.headers.as_deref();
-        lookups.add_report(reported, &self.command.directory, started);
+        lookups.add_report(reported, &self.command.directory);
         let watched = lookups.watched();
         (self.context.observer)(ToolProgress::Read(watched.clone()));
         if let Some(headers) = &mut compilation.headers {
@@ -130,7 +143,9 @@ impl<'a> CompileRun<'a> {
         let mut stamps = self.includes.stamps.iter().chain(&self.file.stamps);
         if let Some(output) = compilation.output.as_ref().filter(|_| may_be_cached)
             && let Some(dependencies) = lookups.dependencies()
+            // Comparing contents catches an edit that comes too soon to change a file's times.
             && before.is_some_and(|before| before.are_current())
+            && self.outdated_header().is_none_or(|_| !self.goal.header_overrides.is_empty())
             && stamps.all(|(path, stamp)| FileStamp::of(path) == *stamp)
             && store::read_bytes(&self.file.path).ok() == source_bytes
             && setup().description == first_setup.description
@@ -164,9 +179,10 @@ impl<'a> CompileRun<'a> {
     }
 
     /// Returns the header lookups that the user's own files cause.
-    fn user_lookups(&self, setup: &CompilerSetup) -> HeaderLookups {
+    fn user_lookups(&self, setup: &CompilerSetup, started: SystemTime) -> HeaderLookups {
         let command = self.command;
-        let mut lookups = HeaderLookups::new(setup, &self.file.path);
+        let mut lookups =
+            HeaderLookups::new(setup, &self.file.path, &self.includes.stamps, started);
         for name in &command.pre_includes {
             lookups.add_text(&command.directory, &format!("#include \"{name}\""));
         }
