@@ -17,7 +17,8 @@ use crate::inspect::index::FunctionIndex;
 use crate::inspect::size::{self, SizeAxis, SizeGroup};
 use crate::inspect::{CodeFile, ParallelScan, SymbolDepth};
 use crate::listing::{TableBuilder, table};
-use crate::model::{Cancelled, name, text};
+use crate::model::instances::InstanceNames;
+use crate::model::{Cancelled, text};
 
 const BAR_WIDTH: usize = 20;
 const DEFAULT_AXES: [SizeAxis; 5] = [
@@ -99,7 +100,14 @@ fn print_ranking(
     out.plain("")?;
     // Shortening is made for the names of functions, so paths are printed whole.
     out.table(
-        table::sizes(&groups, &all, "file".into(), BAR_WIDTH, |_| None),
+        table::sizes(
+            &groups,
+            &all,
+            "file".into(),
+            &InstanceNames::default(),
+            BAR_WIDTH,
+            |_| None,
+        ),
         usize::MAX,
     )?;
     if reports.len() == 1 {
@@ -268,7 +276,16 @@ impl<'a> SizeReport<'a> {
                 continue;
             }
             let all: Vec<u32> = (0..groups.len() as u32).collect();
-            let table = table::sizes(groups, &all, axis.slug().into(), BAR_WIDTH, |_| None);
+            let functions = groups.iter().filter(|_| *axis == SizeAxis::Function);
+            let instances = InstanceNames::new(functions.map(|group| &*group.label));
+            let table = table::sizes(
+                groups,
+                &all,
+                axis.slug().into(),
+                &instances,
+                BAR_WIDTH,
+                |_| None,
+            );
             out.plain("")?;
             out.table(table, width)?;
         }
@@ -281,11 +298,14 @@ impl<'a> SizeReport<'a> {
             let wasted = text::size(repeated.iter().map(|repeat| repeat.wasted).sum());
             let title =
                 format!("Repeated kernels: one copy each of {kernels} would save about {wasted}");
-            let table = TableBuilder::new(&repeated[..max_rows.min(repeated.len())])
+            let shown = &repeated[..max_rows.min(repeated.len())];
+            let instances =
+                InstanceNames::new(shown.iter().map(|it| index.name(it.name).demangled()));
+            let table = TableBuilder::new(shown)
                 .number("wasted", |repeat| text::size(repeat.wasted))
                 .number("copies", |repeat| repeat.copies)
                 .name("kernel", |repeat, width| {
-                    name::shorten(index.name(repeat.name).demangled(), width)
+                    instances.fit(index.name(repeat.name).demangled(), width)
                 });
             out.plain("")?;
             out.heading(&title)?;

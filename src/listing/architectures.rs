@@ -41,8 +41,10 @@ pub(crate) fn architectures(outputs: &[&BuildOutput], width: usize) -> TextPage 
         kernels.push(functions.map(|it| (&*it.name, &it.resources)).collect());
     }
     let names: BTreeSet<&str> = kernels.iter().flat_map(HashMap::keys).copied().collect();
+    let instances = outputs.iter().find(|it| it.is_successful());
+    let instances = instances.map(|it| it.instance_names()).unwrap_or_default();
     for kernel in names.iter().take(MAX_KERNELS).filter(|_| names.len() > 1) {
-        page.heading(&name::shorten(&name::demangle(kernel), width));
+        page.heading(&instances.fit(&name::demangle(kernel), width));
         let rows: Vec<_> = zip(outputs, &kernels)
             .filter_map(|(output, kernels)| Some((output.arch, *kernels.get(kernel)?)))
             .collect();

@@ -40,8 +40,10 @@ fn every_table_shows_the_argument_that_differs() {
     assert_has(&findings, &["also in forward_pass<Rows="]);
 
     project.run("compile k.cu -o k.cubin").assert_status(0);
-    let unnamed = project.run("functions k.cubin").stdout;
-    assert_has(&unnamed, &["forward_pass<…8…>", "forward_pass<…48…>"]);
+    for command in ["functions", "size --by function", "compat --arch 90"] {
+        let unnamed = project.run(&format!("{command} k.cubin")).stdout;
+        assert_has(&unnamed, &["forward_pass<…8…>", "forward_pass<…48…>"]);
+    }
     for flag in ["--json", "--wide"] {
         let exact = project.run(&format!("functions k.cu {flag}")).stdout;
         assert_has(&exact, &["_in_this_kernel<float, (unsigned long)48>"]);

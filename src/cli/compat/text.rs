@@ -9,6 +9,7 @@ use crate::engine::compat::{self, GpuCheck};
 use crate::engine::gpu_survey::GpuSurvey;
 use crate::inspect::coverage::{KernelCounts, RunMode, describe_driver};
 use crate::listing::{TableBuilder, table};
+use crate::model::instances::InstanceNames;
 use crate::model::{Arch, CheckOutcome, text};
 
 /// The maximum number of kernels that are listed for each status without `--all`.
@@ -133,7 +134,9 @@ fn print_kernels(out: &mut BufferedStdout, check: &GpuCheck, all: bool) -> io::R
     if shown.is_empty() {
         return Ok(());
     }
-    let table = table::coverage(check.file, check.index, kernels, &shown);
+    let name = |&row: &u32| kernels[row as usize].name(check.index).demangled();
+    let instances = InstanceNames::new(shown.iter().map(name));
+    let table = table::coverage(check.file, check.index, &instances, kernels, &shown);
     out.table(table, stdout::name_width(62))?;
     if shown.len() < kernels.len() {
         let hidden = text::number(kernels.len() - shown.len());

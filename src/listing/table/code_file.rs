@@ -6,6 +6,7 @@ use crate::inspect::index::{DataRow, FunctionIndex, FunctionRow};
 use crate::inspect::size::SizeGroup;
 use crate::inspect::{CodeFile, EntryRef};
 use crate::listing::TextRole;
+use crate::model::instances::InstanceNames;
 use crate::model::{CodeKind, Linkage, MetricVisibility, name, text};
 
 fn member_name(entry: EntryRef<'_>) -> &str {
@@ -82,6 +83,7 @@ pub(crate) fn sizes<'a>(
     groups: &'a [SizeGroup],
     shown: &'a [u32],
     title: String,
+    instances: &'a InstanceNames,
     bar_width: usize,
     original: impl Fn(&SizeGroup) -> Option<usize> + Copy + Sync + 'a,
 ) -> TableBuilder<'a, SizeGroup> {
@@ -98,6 +100,7 @@ pub(crate) fn sizes<'a>(
         .on_screen(8, 1, |_| TextRole::Faint)
         .name(title, move |group, width| match original(group) {
             Some(entry) => format!("same as #{}: {}", entry + 1, group.label),
+            None if instances.contains(&group.label) => instances.fit(&group.label, width),
             None => name::shorten(&group.label, width),
         })
         .on_screen(0, 0, move |group| match original(group) {
@@ -111,6 +114,7 @@ pub(crate) fn sizes<'a>(
 pub(crate) fn coverage<'a>(
     file: &'a CodeFile,
     index: &'a FunctionIndex,
+    instances: &'a InstanceNames,
     kernels: &'a [KernelCoverage],
     shown: &'a [u32],
 ) -> TableBuilder<'a, KernelCoverage> {
@@ -141,7 +145,7 @@ pub(crate) fn coverage<'a>(
         })
         .text("member", |kernel| member_name(file.entry(kernel.entry)))
         .name("kernel", |kernel, width| {
-            index.instances.fit(kernel.name(index).demangled(), width)
+            instances.fit(kernel.name(index).demangled(), width)
         })
         .on_screen(0, 0, |_| TextRole::Plain)
 }

@@ -17,6 +17,8 @@ use crate::workbench::{FunctionListRow, Placeholder};
 
 /// The pane's title and its gaps take this many of the columns that the headings share with it.
 const TITLE_WIDTH: usize = 9;
+/// The list widens for an instance's arguments, if its whole name is no longer than this.
+const MAX_INSTANCE_WIDTH: usize = 28;
 
 /// Returns the width of the names, and of the metrics that are always shown.
 fn table_width(app: &TuiApp) -> usize {
@@ -48,7 +50,12 @@ fn names_width(app: &TuiApp) -> usize {
         .take(parts::MEASURED_ROWS)
         .map(|row| match row {
             &FunctionListRow::Function(index) => {
-                name::identifier(&functions.all()[index].name).width()
+                let symbol = &functions.all()[index].name;
+                let instance = name::without_casts(&name::without_parameters(symbol));
+                match instance.contains('<') && instance.width() <= MAX_INSTANCE_WIDTH {
+                    true => instance.width() + 1,
+                    false => name::identifier(symbol).width(),
+                }
             }
             FunctionListRow::Instance(_, _, arguments) => arguments.width() + 2,
             _ => 0,

@@ -38,7 +38,7 @@ impl TableModel for CoverageTable {
             Some(result) => (&result.indexed, &result.coverage.kernels[..]),
             None => (&source.indexed, &[][..]),
         };
-        table::coverage(file, index, kernels, shown).into_screen_columns()
+        table::coverage(file, index, &index.instances, kernels, shown).into_screen_columns()
     }
 
     fn summary(&self, source: &TableSource, _: usize) -> String {

@@ -100,7 +100,9 @@ impl TableModel for SizeTable {
     fn columns<'a>(&'a self, source: &'a TableSource, shown: &'a [u32]) -> Vec<TableColumn<'a>> {
         let title = format!("by {}", self.axis.slug());
         let original = |group: &SizeGroup| self.original(source, group);
-        table::sizes(&self.groups, shown, title, BAR_WIDTH, original).into_screen_columns()
+        let instances = &source.indexed.index.instances;
+        table::sizes(&self.groups, shown, title, instances, BAR_WIDTH, original)
+            .into_screen_columns()
     }
 
     fn summary(&self, source: &TableSource, _: usize) -> String {
