@@ -29,7 +29,12 @@ const LIBRARIES: [(&str, &str); 2] = [
 
 fn main() {
     let toolkit = installs::toolkit(NEWEST);
-    let paths = LIBRARIES.map(|(requirement, file)| package(requirement).join(file));
+    let path_of = |(requirement, file)| package(requirement).join(file);
+    if std::env::args().any(|word| word == "keys") {
+        workbench(&path_of(LIBRARIES[0]), &toolkit);
+        return analysis(&toolkit);
+    }
+    let paths = LIBRARIES.map(path_of);
 
     println!("| Library | Job | cuobjdump | fatscope | Ratio |\n| --- | --- | --- | --- | --- |");
     for path in &paths {
@@ -229,10 +234,8 @@ fn analysis(toolkit: &Path) {
     screen.until_quiet(1000);
     screen.keyboard.write_all(b"\r").unwrap();
     screen.until_quiet(1000);
-    screen.time(
-        "scrolling its SASS",
-        &[["j"; 20], ["\x1b[6~"; 20], ["}"; 20]].concat(),
-    );
+    let keys = [["j"; 20], ["\x1b[6~"; 20], ["}"; 20]].concat();
+    screen.time("scrolling its SASS", &keys);
 }
 
 /// Against the time in which cuobjdump reads one copy.

@@ -61,6 +61,20 @@ fn a_kernel_opens_on_its_own_line_of_the_main_loop_and_steps_through_the_calls()
 }
 
 #[test]
+fn the_cursor_keeps_its_instruction_between_source_and_sass() {
+    let project = project();
+    let mut terminal = open(&project, (120, 36), &[]);
+    terminal.press("4").wait_for("loop 1:");
+    terminal.press("/STG\r").wait_for("STG:");
+    terminal.press("2").wait_for("k.cu:10").wait_for("STG:");
+    terminal.press("/LDG\r").wait_for("LDG:");
+    terminal
+        .press("4")
+        .wait_while("p[threadIdx.x]")
+        .wait_for("LDG:");
+}
+
+#[test]
 fn code_gets_the_room_and_cut_text_can_be_scrolled_to() {
     let project = project();
     let mut terminal = open(&project, (120, 36), &[]);

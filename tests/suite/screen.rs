@@ -243,12 +243,7 @@ fn empty_states_say_what_to_do() {
             .snapshot()
     );
     let mut finished = Terminal::start(&project, "libboth.so", WIDE);
-    assert!(
-        !finished
-            .wait_for("nothing linked")
-            .text()
-            .contains("Linked")
-    );
+    assert!(!finished.wait_for("browsing").text().contains("Linked"));
     assert_has(
         &project.run("kernels.o").assert_status(2).stderr,
         &["needs a terminal"],

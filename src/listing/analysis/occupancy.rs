@@ -4,7 +4,7 @@ use crate::code::DynamicSharedUse;
 use crate::engine::analysis::FunctionAnalysis;
 use crate::listing::{TextPage, TextRole};
 use crate::model::launch::ShapeOrigin;
-use crate::model::occupancy::{self, KernelOccupancy, MAX_PORTABLE_CLUSTER};
+use crate::model::occupancy::{self, KernelOccupancy, MAX_PORTABLE_CLUSTER, RESERVED_SHARED};
 use crate::model::text;
 
 pub(super) fn report(page: &mut TextPage, analysis: &FunctionAnalysis) {
@@ -102,6 +102,9 @@ fn caveats(occupancy: &KernelOccupancy, analysis: &FunctionAnalysis) -> Vec<Stri
         caveats.push(format!(
             "it {verb} dynamic shared memory, whose size is unknown: give it with --shared"
         ));
+    }
+    if analysis.arch.sm >= 90 && analysis.function.resources.shared >= Some(RESERVED_SHARED) {
+        caveats.push("its static shared memory includes 1 KB that the system reserves".to_owned());
     }
     if demand.moves_registers {
         caveats.push(

@@ -199,7 +199,8 @@ fn state(app: &TuiApp) -> Vec<HeaderItem> {
         }
         _ if !has_link && workbench.command().is_some() => {}
         _ if !has_link && workbench.project().is_some() => add(0, theme::FAINT, "nothing compiled"),
-        _ if !has_link => add(0, theme::FAINT, "nothing linked"),
+        _ if workbench.files().list().is_empty() => add(0, theme::FAINT, "nothing open"),
+        _ if !has_link => add(0, theme::FAINT, "browsing"),
         _ if !link.is_current() && is_compile => add(0, theme::WARNING, "compile stopped"),
         _ if !link.is_current() => add(0, theme::WARNING, "stopped"),
         (_, Some(output)) if output.is_successful() => {

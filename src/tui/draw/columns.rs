@@ -95,7 +95,7 @@ pub(super) fn draw(
             } else if column == SASS {
                 reading.apply_highlight(row, &mut code.text);
                 code.notes = reading.notes_at(row);
-                code.has_finding = reading.finding_at(row).is_some();
+                code.has_finding = reading.finding_code_at(row).is_some();
             }
             code.draw(frame, place);
         }

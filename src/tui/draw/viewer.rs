@@ -266,7 +266,7 @@ impl ListingView<'_> {
             gutter,
             text,
             notes: self.reading.notes_at(index),
-            has_finding: self.reading.finding_at(index).is_some(),
+            has_finding: self.reading.finding_code_at(index).is_some(),
             state: match listing.has_cursor() && index == self.scroll.cursor {
                 true => RowState::Cursor { is_focused },
                 false => RowState::Plain,

@@ -134,6 +134,11 @@ impl SideBySideState {
         self.move_cursor(CursorMotion::To(row));
     }
 
+    /// Returns all that decides [`Self::matching_rows`], apart from the texts.
+    pub(super) fn layout(&self) -> Vec<usize> {
+        [vec![self.highlight.source, self.leader], self.visible()].concat()
+    }
+
     /// Returns the leading column and its rows that match, or else the first visible one that has any.
     pub(super) fn matching_rows(&self, query: &SearchQuery) -> (usize, Vec<usize>) {
         for column in [self.leader].into_iter().chain(self.visible()) {

@@ -308,6 +308,7 @@ impl ViewerState {
     }
 
     pub fn choose_tab(&mut self, tab: ViewerTab) {
+        self.carry_cursor_to(tab);
         self.tab = tab;
         match self.subject {
             ViewerSubject::Link => self.link_tab = tab,

@@ -30,6 +30,24 @@ impl ViewerState {
         self.pending_jump = jump;
     }
 
+    /// Keeps the cursor on its instruction when the user goes between the Source and SASS tabs.
+    pub(super) fn carry_cursor_to(&mut self, tab: ViewerTab) {
+        let is_carried = match (self.tab, tab) {
+            (ViewerTab::Source, ViewerTab::Sass) => {
+                self.columns().is_some_and(|it| !it.is_untouched)
+            }
+            (ViewerTab::Sass, ViewerTab::Source) => true,
+            _ => false,
+        };
+        if is_carried
+            && self.pending_jump.is_none()
+            && let Some((code, row)) = self.navigator.code().zip(self.sass_cursor())
+            && let Some((function, offset)) = code.address(row)
+        {
+            self.pending_jump = Some(PendingJump::Address(function.to_owned(), offset));
+        }
+    }
+
     /// Scrolls to `function` if it has changed, and performs the pending jump.
     pub(super) fn scroll_to(&mut self, function: Option<String>) {
         let Some(document) = self.documents.current_mut() else {
@@ -117,6 +135,7 @@ impl ViewerState {
             lines: Vec::new(),
             listing: None,
             column: None,
+            layout: Vec::new(),
         });
         self.refresh_search();
         let matches = self.search.iter().flat_map(|search| &search.lines).copied();
@@ -149,21 +168,23 @@ impl ViewerState {
     }
 
     pub(super) fn refresh_search(&mut self) {
-        if let Some((columns, search)) = self.columns().zip(self.search.as_ref()) {
-            let (column, lines) = columns.matching_rows(&search.query);
-            if let Some(search) = &mut self.search {
-                (search.column, search.lines, search.listing) = (Some(column), lines, None);
-            }
+        let Some(mut search) = self.search.take() else {
             return;
+        };
+        let listing = self.listing().map(ObjectId::of);
+        let layout = self.columns().map_or(Vec::new(), |it| it.layout());
+        if search.listing != listing || search.layout != layout {
+            (search.column, search.lines) = match (self.columns(), self.listing()) {
+                (Some(columns), _) => {
+                    let (column, rows) = columns.matching_rows(&search.query);
+                    (Some(column), rows)
+                }
+                (_, Some(listing)) => (None, listing.matching_lines(&search.query)),
+                _ => (None, Vec::new()),
+            };
+            (search.listing, search.layout) = (listing, layout);
         }
-        let listing = self.listing().cloned();
-        let id = listing.as_ref().map(ObjectId::of);
-        if let Some(search) = self.search.as_mut().filter(|search| search.listing != id) {
-            search.lines =
-                listing.map_or(Vec::new(), |listing| listing.matching_lines(&search.query));
-            search.listing = id;
-            search.column = None;
-        }
+        self.search = Some(search);
     }
 
     /// Goes to the next use of the highlighted register, the next search match, or else the table's

@@ -12,6 +12,8 @@ pub(crate) struct TextSearch {
     pub(super) listing: Option<ObjectId>,
     /// In the side-by-side view, the column that has the lines.
     pub(super) column: Option<usize>,
+    /// The arrangement of that view when it was searched.
+    pub(super) layout: Vec<usize>,
 }
 
 /// A position to jump to once the document has loaded.

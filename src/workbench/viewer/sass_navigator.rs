@@ -58,10 +58,12 @@ impl SassNavigator {
 
     /// Returns the notes for the end of a row, the most important first, as the last may not fit.
     pub fn notes_at(&self, row: usize) -> Vec<TextSpan> {
-        let mut notes = Vec::new();
-        notes.extend(self.finding_at(row));
-        let remark = self.listing.as_ref().and_then(|it| it.remark_at(row));
-        notes.extend(remark.cloned());
+        let finding = self.finding_code_at(row);
+        let mut notes = Vec::from_iter(finding.map(finding_note));
+        if finding != Some(DiagnosticCode::SpillInLoop) {
+            let remark = self.listing.as_ref().and_then(|it| it.remark_at(row));
+            notes.extend(remark.cloned());
+        }
         notes.extend(self.costs_at(row).unwrap_or_default());
         let wait = self.code().and_then(|code| code.wait_at(row));
         notes.extend(wait.map(|wait| TextRole::Faint.span(wait)));
@@ -103,10 +105,9 @@ impl SassNavigator {
         notes
     }
 
-    pub fn finding_at(&self, row: usize) -> Option<TextSpan> {
+    pub fn finding_code_at(&self, row: usize) -> Option<DiagnosticCode> {
         let (function, offset) = self.code()?.address(row)?;
-        let code = self.analysis.as_ref()?.finding_at(function, offset)?;
-        Some(finding_note(code))
+        self.analysis.as_ref()?.finding_at(function, offset)
     }
 
     /// Returns the message of the finding on this row.
