@@ -37,7 +37,7 @@ pub(super) struct HeaderLookups {
     tried: HashMap<PathBuf, FileStamp>,
     watched: BTreeSet<PathBuf>,
     /// The stamps that were taken before the compiler started.
-    early_stamps: HashMap<PathBuf, FileStamp>,
+    early_stamps: Vec<FileStamp>,
     started: SystemTime,
     /// Whether a file of the user's or of a package takes a header's name from a macro.
     needs_report: bool,
@@ -50,7 +50,7 @@ impl HeaderLookups {
     pub fn new(
         setup: &CompilerSetup,
         source: &Path,
-        early_stamps: &[(PathBuf, FileStamp)],
+        early_stamps: Vec<FileStamp>,
         started: SystemTime,
     ) -> Self {
         let source = source.real_path().unwrap_or_default();
@@ -66,7 +66,7 @@ impl HeaderLookups {
             is_complete: description.is_some_and(|options| {
                 !UNTRACKED_INPUT.is_match(options) && !options.contains("__has_include")
             }),
-            early_stamps: early_stamps.iter().cloned().collect(),
+            early_stamps,
             started,
             macro_include_folders: BTreeSet::new(),
             scanned: HashSet::new(),
@@ -232,8 +232,15 @@ impl HeaderLookups {
     /// Returns whether there is a file at `path`.
     fn try_path(&mut self, path: &Path) -> bool {
         let stamp = self.tried.entry(path.to_owned()).or_insert_with(|| {
-            let early = self.early_stamps.get(path).copied();
-            early.unwrap_or_else(|| FileStamp::as_of(path, self.started))
+            // The file that has just been saved is too new to tell by its times, under any spelling.
+            match FileStamp::as_of(path, self.started) {
+                FileStamp::Missing if path.exists() => {
+                    let now = FileStamp::of(path);
+                    let early = self.early_stamps.iter().find(|&&early| early == now);
+                    early.copied().unwrap_or(FileStamp::Missing)
+                }
+                stamp => stamp,
+            }
         });
         *stamp != FileStamp::Missing && path.is_file()
     }

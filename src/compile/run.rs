@@ -75,7 +75,9 @@ impl<'a> CompileRun<'a> {
         let mut instances = self.command.options.values("instantiate").to_vec();
         if self.goal.has_other_sources && self.command.recorded().is_none() {
             instances.retain(|instance| {
-                let name = words(instance.split('<').next().unwrap_or_default()).next_back();
+                let head = instance.split('<').next().unwrap_or_default();
+                // Parentheses mark the signature of a Python kernel.
+                let name = words(head).next_back().filter(|_| !head.contains('('));
                 self.texts().flat_map(words).any(|word| Some(word) == name)
             });
         }
@@ -181,8 +183,9 @@ impl<'a> CompileRun<'a> {
     /// Returns the header lookups that the user's own files cause.
     fn user_lookups(&self, setup: &CompilerSetup, started: SystemTime) -> HeaderLookups {
         let command = self.command;
-        let mut lookups =
-            HeaderLookups::new(setup, &self.file.path, &self.includes.stamps, started);
+        let stamps = self.includes.stamps.iter().chain(&self.file.stamps);
+        let early_stamps = stamps.map(|&(_, stamp)| stamp).collect();
+        let mut lookups = HeaderLookups::new(setup, &self.file.path, early_stamps, started);
         for name in &command.pre_includes {
             lookups.add_text(&command.directory, &format!("#include \"{name}\""));
         }
