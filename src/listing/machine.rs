@@ -18,6 +18,9 @@ const MAX_LABEL_ROWS: usize = 6;
 pub(crate) struct SassRows {
     routines: Vec<ListedRoutine>,
     arrows: BranchArrows,
+    /// The first row of each loop that is no spin-wait or issue loop.
+    pub loop_rows: Vec<usize>,
+    pub spill_rows: Vec<usize>,
 }
 
 /// A routine, with the listing's row and the number of live registers for each instruction.
@@ -103,7 +106,23 @@ impl ListedRoutine {
 impl SassRows {
     pub(super) fn new(routines: Vec<ListedRoutine>, rows: usize) -> Self {
         let arrows = BranchArrows::new(rows, routines.iter().flat_map(ListedRoutine::branches));
-        Self { routines, arrows }
+        let mut loop_rows = Vec::new();
+        let mut spill_rows = Vec::new();
+        for listed in &routines {
+            let routine = &listed.routine;
+            let loops = routine.loops.iter();
+            let loops = loops
+                .filter(|it| !code::is_spin_wait(routine, it) && !code::is_issue_loop(routine, it));
+            loop_rows.extend(loops.filter_map(|loop_info| listed.row_of_loop(loop_info)));
+            let spills = zip(&listed.rows, &routine.instructions).filter(|(_, it)| it.is_spill);
+            spill_rows.extend(spills.map(|(&row, _)| row));
+        }
+        Self {
+            routines,
+            arrows,
+            loop_rows,
+            spill_rows,
+        }
     }
 
     fn instruction(&self, row: usize) -> Option<(&ListedRoutine, usize, &Instruction)> {
@@ -186,25 +205,6 @@ impl SassRows {
             Some(target) => listed.target_row(target),
             None => self.row_of(callee(instruction)?, 0),
         }
-    }
-
-    /// Returns the first row of each loop that is no spin-wait or issue loop.
-    pub fn loop_rows(&self) -> Vec<usize> {
-        let mut rows = Vec::new();
-        for listed in &self.routines {
-            let loops = listed.routine.loops.iter();
-            let loops = loops.filter(|it| {
-                !code::is_spin_wait(&listed.routine, it)
-                    && !code::is_issue_loop(&listed.routine, it)
-            });
-            rows.extend(loops.filter_map(|loop_info| listed.row_of_loop(loop_info)));
-        }
-        rows
-    }
-
-    pub fn spill_rows(&self) -> Vec<usize> {
-        let spills = self.instructions().filter(|(_, it)| it.is_spill);
-        spills.map(|(row, _)| row).collect()
     }
 
     /// Finds the writes and reads of the value in the `nth` register of a row.

@@ -66,7 +66,7 @@ def measure(options, command, scratch):
         print(f"build {build:.1f} s ({build_cpu:.1f} s of CPU), its device pass {device:.1f} s", flush=True)
         cpu_before, started = cpu_time(), time.time()
         options.file.write_text(original.replace(options.old, options.new))
-        wait_for(r"(compiling|assembling) \S+ with")
+        wait_for("compiling |assembling ")
         screen = wait_for("preview in|✓ compiled")
         first = time.time() - started
         kind = re.search(r"preview: [\w ]+", screen)

@@ -19,6 +19,7 @@ use wording::LABEL_FORMS;
 
 /// A label keeps at least this much of the function's own name, however long its arguments are.
 const MIN_IDENTIFIER_WIDTH: usize = 6;
+const LARGE_FAMILY: usize = 16;
 
 /// The demangled names of a list of functions, grouped by template.
 #[derive(Clone, Default)]
@@ -81,6 +82,17 @@ impl InstanceNames {
 
     pub fn of_symbols<'a>(symbols: impl IntoIterator<Item = &'a str>) -> Self {
         Self::new(symbols.into_iter().map(name::demangle))
+    }
+
+    /// Works out how the instances of each large family differ, which would hold up a frame.
+    pub fn prepare_large_families(&self) {
+        for (family, _) in self.members.values() {
+            if family.members.len() >= LARGE_FAMILY {
+                family
+                    .shape
+                    .get_or_init(|| FamilyShape::of(&family.members));
+            }
+        }
     }
 
     pub fn with_parameters(mut self, parameters: Arc<TemplateParameters>) -> Self {

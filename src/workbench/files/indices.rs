@@ -189,5 +189,6 @@ fn read(
     let mut index = FunctionIndex::build(file, request, ParallelScan::quiet(cancel))?;
     let names: Vec<&SymbolName> = index.names.iter().map(Arc::as_ref).collect();
     index.instances = Arc::new(instance_names(&names));
+    index.instances.prepare_large_families();
     Ok(index)
 }

@@ -123,8 +123,8 @@ impl SassNavigator {
             return Vec::new();
         };
         match landmark {
-            SassLandmark::Loop => code.loop_rows(),
-            SassLandmark::Spill => code.spill_rows(),
+            SassLandmark::Loop => code.loop_rows.clone(),
+            SassLandmark::Spill => code.spill_rows.clone(),
             SassLandmark::Finding => {
                 let mut rows = Vec::new();
                 for analyzed in self
