@@ -284,6 +284,8 @@ impl FunctionTable {
             function.has_room_for_dynamic_shared =
                 section.header.sh_addralign >= DYNAMIC_SHARED_ALIGNMENT;
         } else if section.name.starts_with(b".nv.constant0.") {
+            // Only a kernel has this bank. cuBLAS's generated kernels lack the flag on their symbol.
+            function.kernel = true;
             function.resources.constant = size;
         } else if section.name.starts_with(b".nv.info.") {
             apply_function_attributes(function, section.bytes);
