@@ -9,12 +9,19 @@
 
 #[path = "recorder/capture.rs"]
 mod capture;
+#[path = "recorder/journal.rs"]
+mod journal;
+#[path = "recorder/system.rs"]
+mod system;
+#[path = "recorder/tools.rs"]
+mod tools;
 
-use core::arch::asm;
 use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use core::{ptr, slice};
 
 use capture::LibcCall;
+use journal::*;
+use system::*;
 
 /// The arguments of a call. Every wrapped function has at most eight, all integers or pointers.
 type Arguments = [usize; 8];
@@ -44,12 +51,14 @@ enum Signature {
     Load,
     LoadFile,
     LookUp,
+    /// The function claims CUPTI for a profiler.
+    Profile,
     Open,
     Libc(LibcCall),
 }
 
 #[rustfmt::skip]
-const FUNCTIONS: [(&str, Signature); 75] = {
+const FUNCTIONS: [(&str, Signature); 79] = {
     use LibcCall::*;
     use Signature::*;
     [
@@ -69,7 +78,7 @@ const FUNCTIONS: [(&str, Signature); 75] = {
 
         ("nvvmCreateProgram", CreateModules), ("nvvmAddModuleToProgram", AddModule),
         ("nvvmLazyAddModuleToProgram", AddModule), ("nvvmCompileProgram", Compile),
-        ("nvvmDestroyProgram", Destroy), ("nvvmVersion", Helper),
+        ("nvvmVerifyProgram", Compile), ("nvvmDestroyProgram", Destroy), ("nvvmVersion", Helper),
         ("nvvmGetCompiledResult", Get), ("nvvmGetCompiledResultSize", Helper),
         ("nvvmGetProgramLog", Helper), ("nvvmGetProgramLogSize", Helper),
 
@@ -79,6 +88,8 @@ const FUNCTIONS: [(&str, Signature); 75] = {
         ("cuLibraryLoadData", Load), ("cuModuleLoad", LoadFile), ("cuLibraryLoadFromFile", LoadFile),
         ("cuGetProcAddress", LookUp), ("cuDriverGetVersion", Helper),
 
+        ("cuptiSubscribe", Profile), ("cuptiActivityRegisterCallbacks", Profile),
+
         ("open", Open), ("open64", Open), ("fopen", Open), ("fopen64", Open), ("__open_2", Open),
 
         ("fork", Libc(Fork)), ("execv", Libc(Exec)), ("execve", Libc(Exec)), ("execvp", Libc(Exec)),
@@ -86,146 +97,23 @@ const FUNCTIONS: [(&str, Signature); 75] = {
         ("wait", Libc(Wait(0))), ("wait3", Libc(Wait(0))), ("wait4", Libc(Wait(1))), ("waitpid", Libc(Wait(1))),
         ("waitid", Libc(WaitId)), ("system", Libc(System)), ("popen", Libc(OpenPipe)), ("pclose", Libc(ClosePipe)),
         ("unlink", Libc(Unlink)), ("dlopen", Libc(OpenLibrary)), ("dlerror", Libc(LoaderError)),
+        ("on_exit", Helper),
     ]
 };
 
-const LIBRARY_NAMES: [&str; 4] = ["libnvJitLink", "libnvrtc", "libnvvm", "libcuda.so"];
+const LIBRARY_NAMES: [&str; 5] = [
+    "libnvJitLink",
+    "libnvrtc",
+    "libnvvm",
+    "libcuda.so",
+    "libcupti",
+];
 /// Before glibc 2.34, some of the C library's functions are in the last two.
 const LIBC_NAMES: [&str; 3] = ["libc.so", "libdl.so", "libpthread.so"];
 /// The functions of the C library are the last in `FUNCTIONS`.
-const FIRST_LIBC_FUNCTION: usize = 57;
+const FIRST_LIBC_FUNCTION: usize = 60;
+const ON_EXIT: usize = FUNCTIONS.len() - 1;
 const CAPTURE_VARIABLE: &[u8] = b"FATSCOPE_CAPTURE=1";
-const JOURNAL_VARIABLE: &[u8] = b"FATSCOPE_JOURNAL=";
-
-// The journal ---------------------------------------------------------------------------------------
-
-const MAGIC: usize = 0x0001_6C6E_726A_F5FA;
-const HEAD_WORDS: usize = 9;
-const MAX_FIELDS: usize = 64;
-const PATH_MAX: usize = 4096;
-
-/// The journal's path is copied here, because programs may overwrite their environment.
-static mut JOURNAL: [u8; PATH_MAX] = [0; PATH_MAX];
-
-/// An `iovec`. Only the kernel reads its bytes, so a bad pointer fails the write, not the program.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Field {
-    start: usize,
-    length: usize,
-}
-
-impl Field {
-    const NONE: Self = Self::at(0, 0);
-
-    const fn at(start: usize, length: usize) -> Self {
-        Self {
-            start,
-            length: if start == 0 { 0 } else { length },
-        }
-    }
-
-    fn of<T>(items: &[T]) -> Self {
-        Self::at(items.as_ptr() as usize, size_of_val(items))
-    }
-
-    fn string(start: usize) -> Self {
-        Self::of(string(start))
-    }
-
-    /// Only for a field that `with_memory` has mapped.
-    fn bytes(&self) -> &[u8] {
-        if self.length == 0 {
-            return &[];
-        }
-        // SAFETY: the mapping has this length, and outlives the field.
-        unsafe { slice::from_raw_parts(self.start as *const u8, self.length) }
-    }
-}
-
-/// Appends a record with one write to a file in append mode, so that records never interleave.
-fn append(event: &str, handle: usize, number: usize, fields: &[Field]) {
-    let mut head = [0; HEAD_WORDS + MAX_FIELDS + 1];
-    let mut parts = [Field::NONE; MAX_FIELDS + 3];
-    let (mut count, mut total) = (0, 0);
-    let fields = [Field::of(event.as_bytes())]
-        .into_iter()
-        .chain(fields.iter().copied());
-    for ((field, length), part) in fields.zip(&mut head[HEAD_WORDS..]).zip(&mut parts[1..]) {
-        (*length, *part) = (field.length, field);
-        (count, total) = (count + 1, field.length.wrapping_add(total));
-    }
-    let mut time = [0_usize; 2];
-    syscall(CLOCK_GETTIME, [1, time.as_mut_ptr() as usize]);
-    let total = total.wrapping_add(8 * (HEAD_WORDS + count + 1));
-    let ids = [GETPID, GETPPID, GETTID].map(|call| syscall(call, []));
-    let nanoseconds = time[0] * 1_000_000_000 + time[1];
-    let words = [
-        MAGIC,
-        total,
-        ids[0],
-        ids[1],
-        ids[2],
-        nanoseconds,
-        handle,
-        number,
-        count,
-    ];
-    for (place, word) in head.iter_mut().zip(words) {
-        *place = word;
-    }
-    let tail = [total ^ MAGIC];
-    parts[0] = Field::at(head.as_ptr() as usize, 8 * (HEAD_WORDS + count));
-    if let Some(part) = parts.get_mut(count + 1) {
-        *part = Field::of(&tail);
-    }
-
-    // A write beyond `ulimit -f` raises SIGXFSZ, which would end the program.
-    let (sigxfsz, mut mask, no_wait) = (1_usize << 24, 0_usize, [0_usize; 2]);
-    let sigxfsz = &raw const sigxfsz as usize;
-    with_file(&raw const JOURNAL as usize, APPEND_FLAGS, |file| {
-        syscall(SIGPROCMASK, [0, sigxfsz, &raw mut mask as usize, 8]);
-        if syscall(WRITEV, [file, parts.as_ptr() as usize, count + 2]).cast_signed() == EFBIG {
-            syscall(SIGTIMEDWAIT, [sigxfsz, 0, no_wait.as_ptr() as usize, 8]);
-        }
-        syscall(SIGPROCMASK, [2, &raw const mask as usize, 0, 8]);
-    });
-}
-
-/// Appends a list of any length, which the reader attaches to this thread's next call.
-fn append_list(event: &str, mut items: impl Iterator<Item = Field>) {
-    loop {
-        let mut fields = [Field::NONE; MAX_FIELDS];
-        let count = fields
-            .iter_mut()
-            .zip(&mut items)
-            .map(|(place, item)| *place = item)
-            .count();
-        match fields.get(..count) {
-            Some(fields @ [_, ..]) => append(event, 0, 0, fields),
-            _ => return,
-        }
-    }
-}
-
-/// Appends the path and the content of a regular file, or only the path if it cannot be read.
-fn append_file(event: &str, handle: usize, path: usize) {
-    let is_read = with_file(path, READ_FLAGS, |file| {
-        let size = syscall(LSEEK, [file, 0, 2]);
-        with_memory(size, file, |content| {
-            append(event, handle, 1, &[Field::string(path), content])
-        });
-    });
-    if !is_read {
-        append(event, handle, 0, &[Field::string(path)]);
-    }
-}
-
-fn append_folder() {
-    let mut path = [0_u8; PATH_MAX];
-    syscall(GETCWD, [path.as_mut_ptr() as usize, PATH_MAX - 1]);
-    append("folder", 0, 0, &[Field::string(path.as_ptr() as usize)]);
-}
 
 // The calls -----------------------------------------------------------------------------------------
 
@@ -351,11 +239,12 @@ fn before(
         }
         Signature::Destroy => append("destroy", word(a, 0), 0, &[]),
         Signature::DestroyDriverLink => append("destroy", a, 0, &[]),
-        Signature::Load => match bare_code(b) {
+        Signature::Load => match loaded_code(b) {
             Some(code) => log_call(0, &[Field::NONE, code]),
             None => return false,
         },
         Signature::LoadFile => append_file(name, 0, b),
+        Signature::Profile => append("profiler", 0, 0, &[]),
         Signature::Libc(call) => capture::before(call, [a, b, c, d, e, f, 0, 0]),
         Signature::Get | Signature::LookUp | Signature::Open | Signature::Helper => {}
     }
@@ -425,17 +314,23 @@ fn after(
     }
 }
 
-/// Measures a bare cubin or PTX, since a load call gives no length. Such code may have been
-/// generated in this run. Fatbins are skipped: they come from libraries, and would be most of the
-/// journal.
-fn bare_code(start: usize) -> Option<Field> {
+/// Measures a cubin, a fatbin or PTX, since a load call gives no length. The fatbins that are
+/// compiled into the program and its libraries are skipped: they would be most of the journal.
+fn loaded_code(start: usize) -> Option<Field> {
     let number = |at: usize, size: usize| {
         (0..size).rev().fold(0, |sum, index| {
             sum << 8 | usize::from(byte(start + at + index))
         })
     };
-    if start == 0 || matches!(byte(start), 0x50 | 0xB1) {
+    if start == 0 || byte(start) == 0xB1 {
         return None;
+    }
+    if byte(start) == 0x50 {
+        let is_inside = |[first, end]: &[AtomicUsize; 2]| {
+            (first.load(SeqCst)..end.load(SeqCst)).contains(&start)
+        };
+        let is_fatbin = number(0, 4) == 0xBA55_ED50 && !EXTENTS.iter().any(is_inside);
+        return is_fatbin.then(|| Field::at(start, number(6, 2).wrapping_add(number(8, 8))));
     }
     if byte(start) != 0x7F {
         return Some(Field::string(start));
@@ -443,6 +338,24 @@ fn bare_code(start: usize) -> Option<Field> {
     // A cubin ends with its section header table and its program header table.
     let end = (number(0x28, 8) + 64 * number(0x3C, 2)).max(number(0x20, 8) + 56 * number(0x38, 2));
     (number(1, 4) == 0x0246_4C45).then_some(Field::at(start, end))
+}
+
+/// The addresses of each loaded library, from its start to its dynamic section, which follows its
+/// constant data.
+static EXTENTS: [[AtomicUsize; 2]; 1024] = [const { [const { AtomicUsize::new(0) }; 2] }; 1024];
+
+fn note_extent(map: &LinkMap) {
+    let mut extents = EXTENTS.iter();
+    if let Some([first, end]) = extents.find(|[_, end]| end.load(SeqCst) == 0) {
+        first.store(map.base, SeqCst);
+        end.store(map.dynamic, SeqCst);
+    }
+}
+
+fn forget_extent(map: &LinkMap) {
+    for [_, end] in &EXTENTS {
+        _ = end.compare_exchange(map.dynamic, 0, SeqCst, SeqCst);
+    }
 }
 
 // The thunks ----------------------------------------------------------------------------------------
@@ -580,11 +493,14 @@ extern "C" fn la_objopen(map: &LinkMap, _: isize, _: usize) -> u32 {
         redirect(map, function_index);
     }
     capture::log_library("opened", map);
+    note_extent(map);
     let is_libc = LIBC_NAMES
         .iter()
         .any(|start| name.starts_with(start.as_bytes()));
     if is_libc && capture::IS_ON.load(SeqCst) {
         redirect(map, libc_function_index);
+    } else if is_libc && tools::is_tool() {
+        redirect(map, |symbol| (symbol == b"on_exit").then_some(ON_EXIT));
     }
     match name {
         _ if name.starts_with(b"libc.so") => BINDS_TO,
@@ -708,30 +624,13 @@ fn protection_at(map: &LinkMap, address: usize) -> Option<usize> {
 // The start and the end of a process ----------------------------------------------------------------
 
 static PAGE_SIZE: AtomicUsize = AtomicUsize::new(4096);
-/// The path that ptxas or nvlink is going to write.
-static OUTPUT: AtomicUsize = AtomicUsize::new(0);
 
 #[used]
 #[unsafe(link_section = ".init_array")]
 static START: extern "C" fn(i32, usize, usize) = start;
 
 extern "C" fn start(_: i32, arguments: usize, environment: usize) {
-    let journal =
-        strings(environment).find_map(|entry| string(entry).strip_prefix(JOURNAL_VARIABLE));
-    for (index, &letter) in journal
-        .unwrap_or_default()
-        .iter()
-        .enumerate()
-        .take(PATH_MAX - 1)
-    {
-        // SAFETY: no other thread exists yet, and the last byte stays a NUL.
-        unsafe {
-            (&raw mut JOURNAL)
-                .cast::<u8>()
-                .add(index)
-                .write_volatile(letter)
-        };
-    }
+    find_journal(environment);
     // `madvise` succeeds only on a page boundary, which reveals the page size.
     let here = &raw const PAGE_SIZE as usize & !0xFFFF;
     let size = (12..=16)
@@ -754,51 +653,32 @@ extern "C" fn start(_: i32, arguments: usize, environment: usize) {
         return capture::start(program, arguments, environment);
     }
     append("started", 0, 0, &[program]);
-    let name = file_name(string(word(arguments, 0)));
-    if let Some(tool) = ["ptxas", "nvlink"]
-        .into_iter()
-        .find(|tool| name.starts_with(tool.as_bytes()))
+    tools::start(arguments);
+}
+
+/// Has the C library report the exit status, if this process is ptxas or nvlink.
+fn ask_for_exit_status() {
+    let mut addresses = LIBRARIES
+        .iter()
+        .map(|it| it.functions[ON_EXIT].load(SeqCst));
+    if let Some(on_exit) = addresses
+        .find(|&address| address != 0)
+        .filter(|_| tools::is_tool())
     {
-        append_command(tool, arguments + 8);
+        call(
+            on_exit,
+            [
+                tools::append_status as *const () as usize,
+                0,
+                0,
+                0,
+                0,
+                0,
+                0,
+                0,
+            ],
+        );
     }
-}
-
-/// Records a ptxas or nvlink command. Its input files are temporary, so they are copied now.
-fn append_command(tool: &str, arguments: usize) {
-    append_list("options", strings(arguments).map(Field::string));
-    append(tool, 0, 0, &[]);
-    let mut previous: &[u8] = b"";
-    for argument in strings(arguments) {
-        let text = string(argument);
-        let last = core::mem::replace(&mut previous, text);
-        if matches!(last, b"-o" | b"--output-file") {
-            OUTPUT.store(argument, SeqCst);
-        } else if let Some(path) = text
-            .strip_prefix(b"--output-file=")
-            .or(text.strip_prefix(b"-o="))
-        {
-            OUTPUT.store(path.as_ptr() as usize, SeqCst);
-        } else if let Some(library) = text.strip_prefix(b"-l").filter(|_| tool == "nvlink") {
-            append_library(library, arguments);
-        } else if !text.starts_with(b"-") && last != b"--register-link-binaries" {
-            append_file("file", 0, argument);
-        }
-    }
-}
-
-fn append_library(name: &[u8], arguments: usize) {
-    let mut folders =
-        strings(arguments).filter_map(|argument| string(argument).strip_prefix(b"-L"));
-    folders.any(|folder| {
-        let mut path = [0_u8; PATH_MAX];
-        let parts = [folder, b"/lib", name, b".a"];
-        path[..PATH_MAX - 1]
-            .iter_mut()
-            .zip(parts.into_iter().flatten())
-            .for_each(|(place, letter)| *place = *letter);
-        let path = path.as_ptr() as usize;
-        with_file(path, READ_FLAGS, |_| append_file("archive", 0, path))
-    });
 }
 
 /// The loader calls this for each object when it is unloaded, and when the process exits.
@@ -806,164 +686,7 @@ fn append_library(name: &[u8], arguments: usize) {
 extern "C" fn la_objclose(map: &&LinkMap) -> u32 {
     capture::log_library("closed", map);
     capture::keep_rejected_inputs();
-    match OUTPUT.swap(0, SeqCst) {
-        0 => {}
-        path => append_file("exit", 0, path),
-    }
+    tools::append_output();
+    forget_extent(map);
     0
-}
-
-// Reading the program's memory ----------------------------------------------------------------------
-
-/// `byte`, `read_u32` and `word` are given only memory that the loader has mapped, or that the
-/// program passes to a function that is about to read it too. `word` reads a null array as zeros.
-fn byte(address: usize) -> u8 {
-    // SAFETY: the address is mapped, as the comment on `byte` explains.
-    unsafe { (address as *const u8).read_volatile() }
-}
-
-fn read_u32(array: usize, index: usize) -> usize {
-    // SAFETY: the address is mapped, as the comment on `byte` explains.
-    unsafe { (array as *const u32).add(index).read_unaligned() as usize }
-}
-
-fn word(array: usize, index: usize) -> usize {
-    // SAFETY: the address is mapped, as the comment on `byte` explains.
-    if array == 0 {
-        0
-    } else {
-        unsafe { (array as *const usize).add(index).read_unaligned() }
-    }
-}
-
-fn string(start: usize) -> &'static [u8] {
-    if start == 0 {
-        return &[];
-    }
-    let length = (0..).take_while(|&index| byte(start + index) != 0).count();
-    // SAFETY: these bytes have just been read, and are used only during the call that they belong to.
-    unsafe { slice::from_raw_parts(start as *const u8, length) }
-}
-
-/// Iterates over a null-terminated array of C strings.
-fn strings(array: usize) -> impl Iterator<Item = usize> {
-    (0..)
-        .map(move |index| word(array, index))
-        .take_while(|&start| start != 0)
-}
-
-fn file_name(path: &[u8]) -> &[u8] {
-    path.rsplit(|&letter| letter == b'/').next().unwrap_or(path)
-}
-
-// System calls --------------------------------------------------------------------------------------
-
-const fn number(x86_64: usize, aarch64: usize) -> usize {
-    if cfg!(target_arch = "x86_64") {
-        x86_64
-    } else {
-        aarch64
-    }
-}
-
-const OPENAT: usize = number(257, 56);
-const CLOSE: usize = number(3, 57);
-const LSEEK: usize = number(8, 62);
-const WRITEV: usize = number(20, 66);
-const READLINKAT: usize = number(267, 78);
-const GETCWD: usize = number(79, 17);
-const MMAP: usize = number(9, 222);
-const MUNMAP: usize = number(11, 215);
-const MPROTECT: usize = number(10, 226);
-const MADVISE: usize = number(28, 233);
-const GETPID: usize = number(39, 172);
-const GETPPID: usize = number(110, 173);
-const GETTID: usize = number(186, 178);
-const CLOCK_GETTIME: usize = number(228, 113);
-const SIGPROCMASK: usize = number(14, 135);
-const SIGTIMEDWAIT: usize = number(128, 137);
-
-const AT_FDCWD: usize = (-100_isize).cast_unsigned();
-const EFBIG: isize = -27;
-const PROT_WRITE: usize = 2;
-/// Both flag sets have `O_CLOEXEC`. Neither has `O_CREAT`, so deleting the journal ends recording.
-const APPEND_FLAGS: usize = 0o2_002_001;
-const READ_FLAGS: usize = 0o2_004_000;
-
-/// Returns false if the file cannot be opened.
-fn with_file(path: usize, flags: usize, work: impl FnOnce(usize)) -> bool {
-    let file = syscall(OPENAT, [AT_FDCWD, path, flags]);
-    if file.cast_signed() >= 0 {
-        work(file);
-        syscall(CLOSE, [file]);
-    }
-    file.cast_signed() >= 0
-}
-
-/// Maps `file` privately, or zeros if `file` is `usize::MAX`. A failure gives an empty field.
-fn with_memory(size: usize, file: usize, work: impl FnOnce(Field)) {
-    let flags = if file == usize::MAX { 0x22 } else { 0x02 };
-    let start = syscall(MMAP, [0, size, 1 | PROT_WRITE, flags, file, 0]);
-    if start.cast_signed() < 0 {
-        return work(Field::NONE);
-    }
-    work(Field::at(start, size));
-    syscall(MUNMAP, [start, size]);
-}
-
-fn syscall<const N: usize>(call: usize, given: [usize; N]) -> usize {
-    let [a, b, c, d, e, f] = core::array::from_fn(|index| given.get(index).copied().unwrap_or(0));
-    let result;
-    // SAFETY: each caller passes buffers of the sizes that it states, and unmaps only its own memory.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        asm!("syscall", inlateout("rax") call => result, in("rdi") a, in("rsi") b, in("rdx") c,
-            in("r10") d, in("r8") e, in("r9") f, out("rcx") _, out("r11") _, options(nostack));
-    }
-    // SAFETY: the reason given for x86-64 applies here too.
-    #[cfg(target_arch = "aarch64")]
-    unsafe {
-        asm!("svc 0", in("x8") call, inlateout("x0") a => result, in("x1") b, in("x2") c,
-            in("x3") d, in("x4") e, in("x5") f, options(nostack));
-    }
-    result
-}
-
-// What the compiler expects of a C library ----------------------------------------------------------
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn memcpy(to: *mut u8, from: *const u8, count: usize) -> *mut u8 {
-    // SAFETY: the compiler passes two ranges of this size.
-    (0..count).for_each(|index| unsafe { to.add(index).write_volatile(*from.add(index)) });
-    to
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn memset(to: *mut u8, value: i32, count: usize) -> *mut u8 {
-    // SAFETY: the compiler passes a range of this size.
-    (0..count).for_each(|index| unsafe { to.add(index).write_volatile(value as u8) });
-    to
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn memcmp(one: usize, other: usize, count: usize) -> i32 {
-    let mut differences =
-        (0..count).map(|index| i32::from(byte(one + index)) - i32::from(byte(other + index)));
-    differences.find(|&difference| difference != 0).unwrap_or(0)
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn bcmp(one: usize, other: usize, count: usize) -> i32 {
-    memcmp(one, other, count)
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn rust_eh_personality() {}
-
-/// No index in this file can be out of range, so this handler is never reached.
-#[panic_handler]
-fn panic(_: &core::panic::PanicInfo) -> ! {
-    loop {
-        core::hint::spin_loop();
-    }
 }

@@ -312,4 +312,5 @@ extern "C" fn la_preinit(program: &&LinkMap) {
         let maps = core::iter::successors(Some(*program), |map| map.next);
         append_list("main", maps.map(|map| Field::string(map.path)));
     }
+    super::ask_for_exit_status();
 }

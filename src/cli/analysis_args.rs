@@ -22,7 +22,11 @@ pub(super) struct LaunchArgs {
 
 impl From<&LaunchArgs> for AssumedLaunch {
     fn from(&LaunchArgs { block, shared }: &LaunchArgs) -> Self {
-        Self { block, shared }
+        Self {
+            is_recorded: false,
+            block,
+            shared,
+        }
     }
 }
 

@@ -44,7 +44,7 @@ pub(super) fn run(arguments: &AnalyzeArgs) -> CommandResult {
     opened.assemble_tile_ir(&arguments.arch, &toolkit)?;
     let (positions, names) = locate(&mut opened, arguments)?;
     let entries: Vec<_> = positions.into_iter().map(|p| opened.entry(p)).collect();
-    let sources = SourceTexts::among(instances_in(&entries));
+    let sources = SourceTexts::among(instances_in(&entries)).near(&entries);
     let launch = AssumedLaunch::from(&arguments.launch);
     let (mut analyses, mut problems) =
         analyze_entries(&entries, names.as_ref(), launch, &sources, &toolkit)?;
@@ -142,14 +142,18 @@ fn analyze_entries<'a>(
             context.limits.cancel.check()?;
             let number = text::number(done.fetch_add(1, Ordering::Relaxed) + 1);
             context.stage(format!("analyzing entry {number} of {total}"));
-            analysis::analyze_functions(
-                &DeviceCode::of_entry(entry),
-                &is_wanted,
-                launch,
-                sources,
-                context,
-            )
-            .map_err(|problem| problem.about(&entry.file.path))
+            let analyze = |entry: EntryRef| {
+                let code = DeviceCode::of_entry(entry);
+                analysis::analyze_functions(&code, &is_wanted, launch, sources, context)
+            };
+            let found = analyze(entry).map_err(|problem| problem.about(&entry.file.path))?;
+            let mut findings = found.iter().flat_map(|function| &function.findings);
+            if findings.any(|finding| finding.diagnostic.location.is_none())
+                && let Some(replayed) = analysis::replay_with_lines(entry, context)
+            {
+                return analyze(replayed.entry(0));
+            }
+            Ok(found)
         })
     })?;
     let mut analyses = Vec::new();
@@ -173,6 +177,9 @@ fn findings(analyses: &Analyses) -> Vec<Diagnostic> {
         let (entry, function) = &analyses[index];
         if has_several_archs {
             finding = finding.note(format!("this is the code for {}", function.arch));
+        }
+        if let Some(variant) = &function.variant {
+            finding = finding.note(format!("this is {variant} of the kernel"));
         }
         all.push(finding.about(&entry.file.path));
     }
@@ -205,7 +212,8 @@ fn limitation_note(analyses: &Analyses) -> Option<Diagnostic> {
         return None;
     }
     let message = "some findings have no source line, because the code has no line information";
-    let help = "build it with -lineinfo, which changes no instruction";
+    let help =
+        "build it with -lineinfo, or in Numba with `lineinfo=True`, which changes no instruction";
     Some(note(DiagnosticCode::NoSourceLines, message).help(help))
 }
 

@@ -221,6 +221,10 @@ pub(super) struct RecordArgs {
     #[arg(short, long, value_name = "DIR")]
     pub output: Option<PathBuf>,
 
+    /// Also record which kernels ran, in what shape and for how long; blinds the program's own profiler
+    #[arg(long, conflicts_with = "from")]
+    pub time: bool,
+
     /// Finish an interrupted recording instead of running a program
     #[arg(long, value_name = "DIR", conflicts_with = "command")]
     pub from: Option<PathBuf>,

@@ -123,6 +123,9 @@ pub(super) struct ShowArgs {
     /// Show SASS with the source lines that it comes from
     #[arg(long, conflicts_with = "ptx")]
     pub source: bool,
+    /// Show a stage of Triton's compiler, for a Python source
+    #[arg(long, value_parser = ["ttir", "ttgir", "llir"], conflicts_with_all = ["ptx", "sass", "source", "json"])]
+    pub stage: Option<String>,
     #[command(flatten)]
     pub common: CommonFileArgs,
 }

@@ -36,6 +36,7 @@ mod result;
 mod run;
 mod setup;
 mod show;
+mod show_stage;
 mod signals;
 mod size;
 mod snapshot;

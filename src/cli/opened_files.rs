@@ -153,7 +153,9 @@ impl OpenedFiles {
         let interrupt = InterruptListener::listen()?;
         let toolkit = tools.find_toolkit(&self.toolkit, &interrupt)?;
         self.cancel = interrupt.cancel;
-        let is_lone_source = request.is_compile() && request.prefers_whole_program;
+        let is_lone_source = request.is_compile()
+            && request.prefers_whole_program
+            && !request.set.inputs.iter().any(|input| input.is_python());
         if is_lone_source && toolkit.toolchain.compiler().is_err() {
             let name = path.display();
             let message = format!("{name} is a source, and there is no toolkit to compile it with");

@@ -20,11 +20,12 @@ use crate::recording::{
     JobKind, RecordedProcessFacts, Recording, RecordingWriter, has_static_nvjitlink, journal_path,
 };
 use crate::store::SaveError;
-use crate::toolkit::recorder::RecorderLibrary;
-use crate::toolkit::{Toolchain, ToolkitChoice};
+use crate::toolkit::recorder::{self, RecorderLibrary};
+use crate::toolkit::{ToolError, Toolchain, ToolkitChoice};
 
 /// The time between reads of the journal while the program runs.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const GRACE_POLLS: usize = 15;
 const MAX_EXPLAINED: usize = 5;
 
 pub(super) fn run(arguments: &RecordArgs) -> CommandResult {
@@ -39,14 +40,29 @@ pub(super) fn run(arguments: &RecordArgs) -> CommandResult {
             let writer = RecordingWriter::create(&folder, &program, Some(&journal_path(old)))?;
             (writer, 0, Ok(()))
         }
-        (None, Some((program, args))) => run_and_record(&folder, program, args)?,
+        (None, Some((program, args))) => {
+            let variables = timing_variables(arguments)?;
+            run_and_record(&folder, program, args, variables)?
+        }
         (None, None) => {
             let message = "there is no program to record";
             return Err(EarlyExit::usage(message, "name it after --"));
         }
     };
-    match written.and_then(|()| writer.catch_up(true)) {
-        Ok(()) => writer.remove_journal(),
+    let left = match arguments.from {
+        Some(_) => Vec::new(),
+        None => processes_left(&journal_path(&folder)),
+    };
+    let mut written = written.and_then(|()| writer.catch_up(true));
+    if !left.is_empty() {
+        let names = text::list(&left, 4);
+        let gap =
+            format!("the program left {names} running, whose later jobs go only to the journal");
+        written = written.and_then(|()| writer.note_gap(gap));
+    }
+    match written {
+        Ok(()) if left.is_empty() => writer.remove_journal(),
+        Ok(()) => {}
         Err(error) if arguments.from.is_some() => return Err(error.into()),
         Err(error) => {
             let warning =
@@ -62,11 +78,44 @@ pub(super) fn run(arguments: &RecordArgs) -> CommandResult {
     Ok(CommandStatus::Program(status))
 }
 
+/// Fails before the program starts if `--time` cannot work here.
+fn timing_variables(arguments: &RecordArgs) -> Result<Vec<(&'static str, PathBuf)>, EarlyExit> {
+    if !arguments.time || RecorderLibrary::check_support().is_err() {
+        return Ok(Vec::new());
+    }
+    let toolchain = Toolchain::find(&arguments.tools.choice())?;
+    let variables = recorder::timing_variables(&toolchain).map_err(|lacking| {
+        let help = "without --time, `record` keeps the compiles and links on any machine";
+        let mut problems: Vec<_> = lacking.iter().map(ToolError::to_diagnostic).collect();
+        for problem in problems
+            .iter_mut()
+            .filter(|it| it.code == DiagnosticCode::NoGpu)
+        {
+            problem.help = Some(help.to_owned());
+        }
+        messages::report(&problems);
+        EarlyExit::Reported(CommandStatus::of(&problems))
+    })?;
+    Ok(variables.into())
+}
+
+/// Returns the processes that outlive the program by more than helpers take to notice its end.
+fn processes_left(journal: &Path) -> Vec<String> {
+    for _ in 0..GRACE_POLLS {
+        if recorder::processes_recording_to(journal).is_empty() {
+            return Vec::new();
+        }
+        thread::sleep(POLL_INTERVAL);
+    }
+    recorder::processes_recording_to(journal)
+}
+
 /// Runs the program to its end, and writes its jobs meanwhile.
 fn run_and_record(
     folder: &Path,
     program: &OsString,
     args: &[OsString],
+    variables: Vec<(&'static str, PathBuf)>,
 ) -> Result<(RecordingWriter, u8, Result<(), SaveError>), EarlyExit> {
     let recorder = RecorderLibrary::refuse_nesting()
         .and_then(|()| RecorderLibrary::install())
@@ -75,7 +124,7 @@ fn run_and_record(
     let name = Path::new(program).file_name().unwrap_or_default();
     let mut writer = RecordingWriter::create(folder, &name.to_string_lossy(), None)?;
     let command = recorder.command(program, args, &journal_path(folder));
-    let child = match command.and_then(|mut command| command.spawn()) {
+    let child = match command.and_then(|mut command| command.envs(variables).spawn()) {
         Ok(child) => child,
         Err(error) => {
             writer.discard();
@@ -152,11 +201,15 @@ fn print_summary(
         let warning = Diagnostic::warning(DiagnosticCode::IncompleteRecording, message);
         messages::report(&[warning.note("a full disk or a killed process can truncate a record")]);
     }
-    if recording
+    let has_only_loads = recording
         .entries
         .iter()
-        .all(|job| job.kind == JobKind::Load)
-    {
+        .all(|job| job.kind == JobKind::Load);
+    if arguments.time && recording.kernels.is_empty() {
+        let warning = Diagnostic::warning(DiagnosticCode::NothingRecorded, "no kernel was timed");
+        messages::report(&[warning
+            .note("the program launched none, or only in a process with a cleared environment")]);
+    } else if has_only_loads && recording.kernels.is_empty() {
         messages::report(&[explain_empty_recording(recording, survey)]);
     }
     let summary = listing::recording::summary(recording, &rows);

@@ -5,13 +5,14 @@ use serde::Serialize;
 use super::link_args::LinkingArgs;
 use super::result::{CommandResult, CommandStatus};
 use super::signals::InterruptListener;
-use super::stdout::BufferedStdout;
+use super::stdout::{self, BufferedStdout};
 use super::{json, messages};
 use crate::engine::inputs::OpenedSet;
-use crate::listing::recording::{summary, table};
+use crate::listing::recording::{kernel_table, summary, table};
+use crate::model::instances::InstanceNames;
 use crate::model::{Diagnostic, DiagnosticCode};
 use crate::project::SetInput;
-use crate::recording::{JobEntry, Recording};
+use crate::recording::{JobEntry, RanKernel, Recording};
 use crate::tui;
 use crate::workbench::StartupOptions;
 
@@ -20,6 +21,7 @@ struct RecordingJson<'a> {
     program: &'a str,
     running: bool,
     jobs: &'a [JobEntry],
+    kernels: &'a [RanKernel],
 }
 
 pub(super) fn print(recording: &Recording, as_json: bool) -> CommandResult {
@@ -28,6 +30,7 @@ pub(super) fn print(recording: &Recording, as_json: bool) -> CommandResult {
             program: &recording.program,
             running: recording.is_live,
             jobs: &recording.entries,
+            kernels: &recording.kernels,
         };
         json::print(&recording.notes, body)?;
     } else {
@@ -37,6 +40,15 @@ pub(super) fn print(recording: &Recording, as_json: bool) -> CommandResult {
         let summary = summary(recording, &rows);
         let mut out = BufferedStdout::new();
         out.heading(&format!("{folder}: recording of {program}, {summary}"))?;
+        if !recording.kernels.is_empty() {
+            let names = InstanceNames::of_symbols(recording.kernels.iter().map(|it| &*it.name));
+            let all: Vec<u32> = (0..recording.kernels.len() as u32).collect();
+            out.table(
+                kernel_table(recording, &names, &all),
+                stdout::name_width(72),
+            )?;
+            out.plain("")?;
+        }
         let all: Vec<u32> = (0..rows.len() as u32).collect();
         out.table(table(recording, &rows, &all), usize::MAX)?;
         out.finish()?;

@@ -1,14 +1,16 @@
 //! Resolves a subcommand's inputs, and asks the user before a build's commands run.
 
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::messages;
 use super::result::EarlyExit;
-use crate::engine::inputs::{ChosenProject, InputOptions, ResolvedInputs, resolve_inputs};
+use crate::engine::inputs::{
+    ChosenProject, InputOptions, ResolvedInput, ResolvedInputs, resolve_inputs,
+};
 use crate::model::Diagnostic;
 use crate::model::text::printable;
-use crate::project::{BUILT_OBJECTS_NOTE, TrustReview, choice_note};
+use crate::project::{self, BUILT_OBJECTS_NOTE, TrustReview, choice_note};
 
 /// Resolves the inputs, and fails if their build is not trusted. The notes name the build used.
 pub(super) fn resolve(
@@ -21,6 +23,12 @@ pub(super) fn resolve(
         needs_spinner.then(|| messages::spinner().with_message("looking for device code"));
     let mut resolved = resolve_inputs(paths, options)?;
     drop(spinner);
+    for input in resolved.groups.iter().flatten() {
+        if let ResolvedInput::Build(_, request) = input {
+            let sources = request.set.enabled_inputs().filter(|it| it.is_python());
+            sources.for_each(|source| ask_to_import(&source.path));
+        }
+    }
     if let Some(chosen) = &mut resolved.project {
         if let Some(review) = resolved.untrusted.take()
             && let Err(refusal) = ask_for_trust(chosen, &review)
@@ -72,6 +80,28 @@ fn resolve_untrusted(
     Ok(resolved)
 }
 
+/// Without a yes, the build reports that the source is not trusted.
+fn ask_to_import(source: &Path) {
+    if project::is_python_trusted(source) || !can_ask() {
+        return;
+    }
+    let name = source.display().to_string();
+    let warning = format!(
+        "Importing {} runs it, and it can do anything.",
+        printable(&name)
+    );
+    messages::status(messages::STRONG, "", warning);
+    if messages::confirm("Import it, now and later? [y/N] ")
+        && let Err(error) = project::remember_python_trust(source)
+    {
+        messages::note(format!("you will be asked again, because fatscope {error}"));
+    }
+}
+
+fn can_ask() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
 fn ask_for_trust(chosen: &ChosenProject, review: &TrustReview) -> Result<(), Box<Diagnostic>> {
     let project = &chosen.project;
     let mut refusal = review.refusal(project);
@@ -81,7 +111,7 @@ fn ask_for_trust(chosen: &ChosenProject, review: &TrustReview) -> Result<(), Box
         refusal = refusal
             .note("--built-objects links the build's objects, and runs none of its commands");
     }
-    if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+    if !can_ask() {
         return Err(refusal.into());
     }
     let folder = project.folder().display().to_string();

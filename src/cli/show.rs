@@ -11,9 +11,9 @@ use super::json::{self, InEntryJson};
 use super::opened_files::{self, EntryPosition, OpenedFiles};
 use super::result::{CommandResult, EarlyExit};
 use super::signals::InterruptListener;
-use super::{lto_ir, messages};
+use super::{lto_ir, messages, show_stage};
 use crate::api::Toolkit;
-use crate::engine::analysis::{AssumedLaunch, SourceTexts, analyze_accesses};
+use crate::engine::analysis::{AssumedLaunch, SourceTexts, analyze_accesses, replay_with_lines};
 use crate::engine::{DeviceCode, RequestedCode, lto_ir_names};
 use crate::inspect::find::{self, FunctionMatch};
 use crate::inspect::index::FunctionIndex;
@@ -26,6 +26,9 @@ use crate::toolkit::{ToolContext, Toolchain};
 const MAX_CANDIDATES: usize = 30;
 
 pub(super) fn run(arguments: &ShowArgs) -> CommandResult {
+    if let Some(stage) = &arguments.stage {
+        return show_stage::run(arguments, stage);
+    }
     // Looking for toolkits takes as long as opening a large library, so the two overlap.
     let tools = &arguments.common.sources.tools;
     let filtered = arguments.filter.requirements();
@@ -152,10 +155,11 @@ fn with_source(
     context: ToolContext,
     notes: &mut Vec<Diagnostic>,
 ) -> Result<String, Diagnostic> {
-    let code = DeviceCode::of_entry(entry);
+    let replayed = replay_with_lines(entry, context);
+    let code = DeviceCode::of_entry(replayed.as_ref().map_or(entry, |file| file.entry(0)));
     let functions = code.select(function)?;
     let mut routines = code.routines(&functions, context)?;
-    let sources = SourceTexts::default();
+    let sources = SourceTexts::default().near(&[entry]);
     for routine in &mut routines {
         sources.trim_toolkit_lines(routine);
     }
@@ -171,7 +175,7 @@ fn with_source(
     }
     let listing = listing::interleaved(&routines, &|place| sources.line(place), &|routine| {
         let function = functions.iter().find(|it| it.name == routine.name)?;
-        let launch = AssumedLaunch::default();
+        let launch = AssumedLaunch::default().or(entry.member.notes.launch_of(&function.name));
         Some(analyze_accesses(
             function, routine, entry.arch, launch, &sources,
         ))

@@ -21,6 +21,8 @@ pub(crate) struct CompileGoal<'a> {
     pub fatbin_targets: &'a [GencodeTarget],
     /// Whether to add line information and a spill report, which changes no instruction.
     pub is_for_analysis: bool,
+    /// Whether a Numba kernel is compiled for LTO. `None` leaves that to its decorator.
+    pub lto: Option<bool>,
     pub header_overrides: &'a [(PathBuf, String)],
 }
 
@@ -34,6 +36,7 @@ impl CompileGoal<'_> {
             has_other_sources: false,
             fatbin_targets: &[],
             is_for_analysis: false,
+            lto: None,
             header_overrides: &[],
         }
     }

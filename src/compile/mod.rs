@@ -1,4 +1,4 @@
-//! Compiles a source to device code, with NVRTC where possible and otherwise with nvcc.
+//! Compiles a source to device code, with NVRTC where possible, and otherwise with nvcc or Python.
 
 mod as_recorded;
 mod goal;
@@ -10,6 +10,7 @@ mod type_of;
 mod with_nvcc;
 mod with_nvrtc;
 mod with_ptxas;
+mod with_python;
 mod with_tile_code;
 
 use std::collections::HashSet;
@@ -30,6 +31,7 @@ use crate::project::{CompileCommand, CompilerChoice, UnappliedOption};
 use crate::source::{MacroTable, ScannedSource};
 use crate::store;
 use crate::toolkit::linker::OutputKind;
+use crate::toolkit::python::PythonReply;
 use crate::toolkit::{CompilerOutput, ToolContext, ToolError, ToolProgress};
 use run::CompileRun;
 use with_nvcc::NvccSteps;
@@ -86,6 +88,8 @@ pub(crate) struct CompiledSource {
     /// The comparison with the recorded code, if the source is from a recording.
     pub fidelity: Option<ReplayFidelity>,
     pub tile_code: CompiledTileCode,
+    /// What the import of a Python source has found.
+    pub python: Option<Arc<PythonReply>>,
 }
 
 /// How the code compiled here compares with the code of the recorded program.
@@ -124,14 +128,17 @@ pub(crate) fn compile(
     context: ToolContext,
 ) -> Result<CompiledSource, ReadError> {
     let text = file.text()?;
-    let command = applicable(command, file.kind, goal);
-    let job = CompileRun::new(file, &text, &command, goal, context);
+    let is_python = file.is_python();
+    let command = match is_python {
+        true => command.clone(),
+        false => applicable(command, file.kind, goal),
+    };
     let mut compiled = CompiledSource {
         file: Arc::clone(file),
         command: command.clone(),
         text: text.clone(),
         arch: goal.arch,
-        headers: job.header_texts(),
+        headers: Vec::new(),
         compiler: String::new(),
         used_nvcc: false,
         output: None,
@@ -142,13 +149,20 @@ pub(crate) fn compile(
         failure: None,
         fidelity: None,
         tile_code: CompiledTileCode::default(),
+        python: None,
     };
-    compiled.command.options.set("instantiate", job.instances());
-    match &command.compiler {
-        CompilerChoice::Recorded(source) => compiled.set_result(job.as_recorded(source)),
-        _ if file.kind == FileKind::Ptx => compiled.set_result(job.with_ptxas(None)),
-        CompilerChoice::ToolkitNvcc | CompilerChoice::Named { .. } => compiled.run_nvcc(&job),
-        CompilerChoice::Automatic => compiled.run_nvrtc_or_nvcc(&job),
+    if is_python {
+        compiled.run_python(goal, context);
+    } else {
+        let job = CompileRun::new(file, &text, &command, goal, context);
+        compiled.headers = job.header_texts();
+        compiled.command.options.set("instantiate", job.instances());
+        match &command.compiler {
+            CompilerChoice::Recorded(source) => compiled.set_result(job.as_recorded(source)),
+            _ if file.kind == FileKind::Ptx => compiled.set_result(job.with_ptxas(None)),
+            CompilerChoice::ToolkitNvcc | CompilerChoice::Named { .. } => compiled.run_nvcc(&job),
+            CompilerChoice::Automatic => compiled.run_nvrtc_or_nvcc(&job),
+        }
     }
     let headers = compiled.headers.iter().map(|(path, _)| path.clone());
     (context.observer)(ToolProgress::Headers(file.path.clone(), headers.collect()));
@@ -277,6 +291,13 @@ impl CompiledSource {
         }
     }
 
+    /// A Python source with no signature has no code, and has not failed.
+    pub fn has_failed(&self) -> bool {
+        let reply = self.python.as_ref();
+        let is_empty = reply.is_some_and(|it| it.module.is_none() && it.failure.is_none());
+        self.output.is_none() && !is_empty
+    }
+
     /// Returns a copy with the ordinary code, or `None` if compilation failed.
     pub fn successful_copy(&self) -> Option<Self> {
         Some(Self {
@@ -291,6 +312,7 @@ impl CompiledSource {
             system_folders: self.system_folders.clone(),
             failure: None,
             tile_code: CompiledTileCode::default(),
+            python: self.python.clone(),
             ..*self
         })
     }

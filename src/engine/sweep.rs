@@ -45,6 +45,10 @@ pub(crate) fn sweep(
     launch: AssumedLaunch,
     context: ToolContext,
 ) -> Result<Vec<SweepVariant>, Diagnostic> {
+    let mut axes = axes.to_vec();
+    for axis in axes.iter_mut().filter(|it| it.is_every_configuration()) {
+        *axis = configurations(base, function, context)?;
+    }
     let mut all: Vec<Vec<AxisValue>> = vec![Vec::new()];
     for (index, axis) in axes.iter().enumerate() {
         if let Some(name) = axis.name()
@@ -72,6 +76,35 @@ pub(crate) fn sweep(
     });
     context.limits.cancel.check()?;
     Ok(variants)
+}
+
+/// Returns an axis with the configurations of the kernel's autotuner.
+fn configurations(
+    base: &BuildRequest,
+    function: Option<&str>,
+    context: ToolContext,
+) -> Result<SweepAxis, Diagnostic> {
+    let output = super::build(base, BuildOptions::default(), context)?;
+    let kernels = output
+        .python_replies()
+        .flat_map(|(_, reply)| &reply.kernels);
+    let mut tuned: Vec<_> = kernels.filter(|it| !it.configurations.is_empty()).collect();
+    let is_named =
+        |name: &str| function.is_none_or(|it| it.split("__").next() == Some(name) || it == name);
+    tuned.retain(|kernel| kernel.has_signature && is_named(&kernel.name));
+    let help = match &tuned[..] {
+        [only] => {
+            return Ok(SweepAxis::of_configurations(
+                &only.name,
+                &only.configurations,
+            ));
+        }
+        [] => "give one a signature with --instantiate",
+        _ => "choose one with --function",
+    };
+    let message = "`config=all` needs exactly one Triton kernel with an autotuner";
+    let error = output.diagnostics.iter().find(|it| it.is_error()).cloned();
+    Err(error.unwrap_or_else(|| Diagnostic::error(DiagnosticCode::Usage, message).help(help)))
 }
 
 fn build(

@@ -48,6 +48,25 @@ impl SweepAxis {
         (!ADDITIVE_OPTIONS.contains(&name)).then_some(name)
     }
 
+    pub(super) fn is_every_configuration(&self) -> bool {
+        matches!(&self.0[..], [only] if only.name == "config" && only.text == "all")
+    }
+
+    /// Makes the axis that chooses each configuration of a Triton kernel's autotuner in turn.
+    pub(super) fn of_configurations(kernel: &str, configurations: &[String]) -> Self {
+        let mut values = Vec::new();
+        for define in ToolOption::all().filter(|setting| setting.name == "define") {
+            for (number, text) in (1..).zip(configurations) {
+                values.push(AxisValue {
+                    name: "config".to_owned(),
+                    text: format!("{number} {text}"),
+                    change: BuildChange::Option(define, Some(format!("config_{kernel}={number}"))),
+                });
+            }
+        }
+        Self(values)
+    }
+
     fn of_nvcc_option(option: &'static NvccOption, list: &str) -> Result<Self, String> {
         let name = option.long;
         if option.effect != OptionEffect::Tuning {

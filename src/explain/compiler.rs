@@ -36,6 +36,11 @@ const USE_RDC: &str =
     "with -rdc=true (nvcc -dc instead of -c; in CMake, set CUDA_SEPARABLE_COMPILATION)";
 
 pub(crate) fn explain(compiled: &CompiledSource, lookup: &dyn RuleLookup) -> Vec<Diagnostic> {
+    match (&compiled.python, &compiled.failure) {
+        (Some(reply), _) => return super::python::explain(compiled, reply),
+        (_, Some(failure)) if compiled.file.is_python() => return vec![failure.to_diagnostic()],
+        _ => {}
+    }
     let source = &compiled.file.path;
     let mut diagnostics = parse(compiled, lookup);
     // Warnings in the toolkit's headers stay in the log, because only NVIDIA can fix them.

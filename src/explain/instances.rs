@@ -1,8 +1,10 @@
 //! Reports sources whose kernels generate no code until they are instantiated or launched.
 
 use super::facts::LinkFacts;
+use super::python;
 use crate::compile::CompiledSource;
 use crate::model::{Diagnostic, DiagnosticCode, DiagnosticLocation, Severity, SuggestedFix, text};
+use crate::toolkit::python::PythonKernel;
 
 /// The compiled code decides that a source has no kernel. The source text only gives the reason.
 pub(super) fn explain(facts: &LinkFacts) -> Vec<Diagnostic> {
@@ -35,6 +37,12 @@ pub(super) fn explain(facts: &LinkFacts) -> Vec<Diagnostic> {
 /// Guesses an instance of each template or static kernel in a source and its headers, and returns
 /// it with the kernel's location.
 pub(crate) fn sample_instances(compiled: &CompiledSource) -> Vec<(String, DiagnosticLocation)> {
+    if let Some(reply) = &compiled.python {
+        let mut kernels: Vec<_> = reply.kernels.iter().collect();
+        kernels.sort_by_key(|kernel| kernel.has_signature);
+        let located = |it: &PythonKernel| (it.sample.clone(), python::location_of(compiled, it));
+        return kernels.into_iter().map(located).collect();
+    }
     let mut samples = Vec::new();
     for ((path, text), scanned) in compiled.texts().zip(compiled.scan()) {
         if !scanned.code.contains("__global__") {
@@ -57,7 +65,10 @@ pub(crate) fn sample_instances(compiled: &CompiledSource) -> Vec<(String, Diagno
 /// Explains why a source compiled to no kernel. Returns `None` if it seems to define none.
 pub(crate) fn without_kernels(compiled: &CompiledSource) -> Option<Diagnostic> {
     let samples = sample_instances(compiled);
-    let (first, location) = samples.first()?.clone();
+    let (first, location) = samples
+        .first()
+        .filter(|_| compiled.python.is_none())?
+        .clone();
     let names = samples
         .iter()
         .filter_map(|(name, _)| name.split('<').next());

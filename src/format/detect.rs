@@ -228,6 +228,14 @@ pub(crate) fn sniff(start: &[u8], name: &Path) -> Option<DetectedFormat> {
     is_worth_opening.then_some(format)
 }
 
+/// Returns true for a Python source. The text decides only if the name has no extension.
+pub(crate) fn is_python(name: &Path, text: impl FnOnce() -> String) -> bool {
+    static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?m)^(import|from) (numba|triton)\b").expect("the pattern is valid")
+    });
+    has_extension(name, &["py", "pyw"]) || (name.extension().is_none() && IMPORT.is_match(&text()))
+}
+
 const STREAM_EXTENSIONS: [&str; 5] = ["gz", "zst", "xz", "lzma", "bz2"];
 const PACKAGE_EXTENSIONS: [&str; 14] = [
     "conda", "deb", "tar", "tgz", "txz", "tbz2", "zip", "jar", "7z", "rar", "rpm", "iso", "msi",

@@ -26,7 +26,12 @@ impl IndexCache {
     /// a change during the read is noticed next time.
     pub fn of(file: &CodeFile, entries: &[usize], purpose: &str) -> Option<Self> {
         let sizes = entries.iter().map(|&entry| file.entries[entry].size());
-        if sizes.sum::<u64>() < MIN_CACHED_SIZE || file.is_in_memory() || !CacheKey::has_cache() {
+        let has_notes = file.members.iter().any(|it| !it.notes.launches.is_empty());
+        if sizes.sum::<u64>() < MIN_CACHED_SIZE
+            || file.is_in_memory()
+            || has_notes
+            || !CacheKey::has_cache()
+        {
             return None;
         }
         let stamps: Vec<_> = file.stamps.iter().map(|(_, stamp)| stamp).collect();

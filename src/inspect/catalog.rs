@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::error::member_label;
-use super::{ReadError, ReadErrorCause};
+use super::{CubinNotes, ReadError, ReadErrorCause};
 use crate::format::data::Digest;
+use crate::format::detect;
 use crate::format::fatbin::FatbinEntry;
 use crate::format::host::{FatbinSectionKind, HostElf, HostFileSection, HostSymbol};
 use crate::format::tile_ir::TileBytecode;
@@ -43,6 +44,7 @@ pub(crate) struct FileMember {
     pub sections: Vec<HostFileSection>,
     /// The member's range in the file's `entries`.
     pub entries: Range<usize>,
+    pub notes: CubinNotes,
 }
 
 /// One module in all the forms that it was built in: a fatbin container, or a bare file.
@@ -133,6 +135,7 @@ impl CodeFile {
             region: ByteRegion::from_bytes(text),
             sections: Vec::new(),
             entries: 0..0,
+            notes: CubinNotes::default(),
         });
         file
     }
@@ -192,6 +195,11 @@ impl CodeFile {
     /// Returns true if the content was given as bytes or copied, so that no file on disk backs it.
     pub fn is_in_memory(&self) -> bool {
         self.stamps.is_empty()
+    }
+
+    pub fn is_python(&self) -> bool {
+        self.kind == FileKind::Source
+            && detect::is_python(&self.path, || self.text().unwrap_or_default())
     }
 
     /// Returns true for an input to a linker, and false for the end product of a build.

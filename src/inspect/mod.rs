@@ -5,6 +5,7 @@ mod catalog;
 mod choose;
 pub(crate) mod compression;
 pub(crate) mod coverage;
+mod cubin_notes;
 pub(crate) mod duplicates;
 mod error;
 pub(crate) mod extract;
@@ -23,9 +24,12 @@ mod walk;
 
 pub(crate) use catalog::{CodeFile, EntryRef, Fatbin, FileMember};
 pub(crate) use choose::{CandidateEntry, EntryPurpose, choose};
+pub(crate) use cubin_notes::{CubinNotes, KnownLaunch, TritonMetadata};
 pub(crate) use error::{ReadError, ReadErrorCause};
 pub(crate) use folder::{files_in, open_all};
-pub(crate) use open::{LooseCodeSearch, load, open, open_bytes, open_bytes_with, open_with};
+pub(crate) use open::{
+    LooseCodeSearch, is_python_source, load, open, open_bytes, open_bytes_with, open_with,
+};
 pub(crate) use parallel_scan::ParallelScan;
 pub(crate) use symbol_uses::{SymbolRole, SymbolUse, visit_symbol_uses};
 pub(crate) use symbols::SymbolDepth;

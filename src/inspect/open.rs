@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::{CodeFile, Fatbin, FileMember, ReadError, ReadErrorCause};
+use super::{CodeFile, CubinNotes, Fatbin, FileMember, ReadError, ReadErrorCause};
 use crate::format::cubin::Cubin;
 use crate::format::detect::{
     DetectedFormat, HASH_LENGTH, PackedFormat, detect, has_binary_extension,
-    has_device_code_extension, is_named_like_code,
+    has_device_code_extension, is_named_like_code, is_python,
 };
 use crate::format::fatbin::{self, FatbinContainer, FatbinEntry};
 use crate::format::host::{FatbinSectionKind, HostElf, HostFileSection};
@@ -22,7 +22,7 @@ use crate::format::{
     ByteRegion, EntryPayload, FormatError, archive, coff, ltoir, ptx, scan, share,
 };
 use crate::format::{cubin, loose};
-use crate::model::{CodeKind, FileKind};
+use crate::model::{CodeKind, FileKind, text};
 use crate::store::FileStamp;
 
 const SOURCE_EXTENSIONS: [&str; 8] = ["cu", "cuh", "cpp", "cc", "cxx", "c", "h", "hpp"];
@@ -53,7 +53,17 @@ pub(crate) fn open(path: &Path) -> Result<CodeFile, ReadError> {
 pub(crate) fn open_with(path: &Path, search: LooseCodeSearch) -> Result<CodeFile, ReadError> {
     let mut builder = CatalogBuilder::new(path, search);
     let region = builder.read_file(path);
-    builder.finish(region)
+    let mut file = builder.finish(region)?;
+    if let (FileKind::Cubin, [only]) = (file.kind, &mut file.members[..]) {
+        only.notes = CubinNotes::beside(path);
+    }
+    Ok(file)
+}
+
+/// Rules out most files by their names, without opening them as code.
+pub(crate) fn is_python_source(path: &Path) -> bool {
+    let start = || crate::store::read_start(path, 64 << 10).unwrap_or_default();
+    is_python(path, || text::decode(&start())) && open(path).is_ok_and(|file| file.is_python())
 }
 
 /// Works like [`open`], but reads the whole file first, so that later changes have no effect.
@@ -172,6 +182,7 @@ impl CatalogBuilder {
             sections,
             region,
             entries: entries..self.file.entries.len(),
+            notes: CubinNotes::default(),
         });
         kind
     }
@@ -298,9 +309,7 @@ impl CatalogBuilder {
             }
             DetectedFormat::Source if name.is_none() => return Ok((FileKind::Source, Vec::new())),
             // Plain C++ has no distinctive keyword, so only here does the file name decide.
-            DetectedFormat::OtherText
-                if name.is_none() && has_source_extension(&self.file.path) =>
-            {
+            DetectedFormat::OtherText if name.is_none() && is_source(&self.file.path, region) => {
                 return Ok((FileKind::Source, Vec::new()));
             }
             DetectedFormat::Empty => return Err(ReadErrorCause::Empty),
@@ -546,8 +555,9 @@ fn unsupported(reason: &'static str) -> Result<FileKind, ReadErrorCause> {
     Err(FormatError::Unsupported(reason).into())
 }
 
-fn has_source_extension(path: &Path) -> bool {
+fn is_source(path: &Path, region: &ByteRegion) -> bool {
     let extension = path.extension().unwrap_or_default();
     let mut known = SOURCE_EXTENSIONS.iter();
-    known.any(|known| extension.eq_ignore_ascii_case(known))
+    let start = || text::decode(&region.read_up_to(0, 64 << 10).unwrap_or_default());
+    known.any(|known| extension.eq_ignore_ascii_case(known)) || is_python(path, start)
 }

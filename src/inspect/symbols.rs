@@ -35,6 +35,16 @@ impl EntryRef<'_> {
         unpacker: &mut PayloadUnpacker,
         depth: SymbolDepth,
     ) -> Result<CodeSymbols, ReadError> {
+        let mut symbols = self.read_symbols(unpacker, depth)?;
+        self.member.notes.apply_to(&mut symbols.functions);
+        Ok(symbols)
+    }
+
+    fn read_symbols(
+        &self,
+        unpacker: &mut PayloadUnpacker,
+        depth: SymbolDepth,
+    ) -> Result<CodeSymbols, ReadError> {
         if !self.kind.has_symbols() {
             return Ok(CodeSymbols::default());
         }
@@ -84,7 +94,7 @@ impl EntryRef<'_> {
 
     /// Reads only the names. A cubin has them in its first few percent, so only that is unpacked.
     pub fn function_names(&self, unpacker: &mut PayloadUnpacker) -> Result<Vec<String>, ReadError> {
-        if self.kind == CodeKind::Sass && self.part.is_none() {
+        if self.kind == CodeKind::Sass && self.part.is_none() && !self.member.notes.only_launched {
             let mut names = None;
             let is_enough = |start: &[u8]| {
                 names = cubin::function_names(start);

@@ -59,6 +59,18 @@ impl LinkedCode {
         Ok(Self::of_parts(bytes, symbols, fingerprint, ptx, log))
     }
 
+    /// Returns the result of a Python source with no kernel to compile, which has not even a cubin.
+    pub fn empty() -> Self {
+        let ptx = (None, LinkedPtxOrigin::RealLink);
+        Self::of_parts(
+            Vec::new(),
+            CodeSymbols::default(),
+            CodeFingerprint::of_ptx(""),
+            ptx,
+            "",
+        )
+    }
+
     /// Takes the cubin out of `reply`.
     pub(super) fn new(
         prepared: &PreparedLink,

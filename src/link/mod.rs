@@ -14,6 +14,7 @@ mod pick;
 mod plan;
 mod prepare;
 pub(crate) mod probe;
+mod python;
 mod query;
 pub(crate) mod recorded;
 mod reduce;

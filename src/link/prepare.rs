@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::plan::target_flags;
 use super::unit::{LinkerModule, unit_from_entry};
 use super::{
-    EntryChoice, InputModule, LinkPlan, compile_source, members, probe, recorded, skipped,
+    EntryChoice, InputModule, LinkPlan, compile_source, members, probe, python, recorded, skipped,
 };
 use crate::compile::{CompileGoal, CompiledSource};
 use crate::format::{cubin, fatbin, ptx};
@@ -59,6 +59,7 @@ impl PreparedLink {
             faults: Vec::new(),
             conflict: None,
         };
+        prepared.compile_python_sources(context);
         prepared.try_incompatible_modules(context);
         // The archive members that a source needs are known only once it is compiled.
         prepared.compile_sources(is_for_analysis, first, context);
@@ -66,6 +67,26 @@ impl PreparedLink {
         prepared.unpack_entries();
         prepared.conflict = prepared.find_conflict(context);
         prepared
+    }
+
+    /// Python sources come first, since they add further inputs.
+    fn compile_python_sources(&mut self, context: ToolContext) {
+        for index in 0..self.plan.modules.len() {
+            if self.plan.modules[index].file.is_python() {
+                let part = python::compile(&mut self.plan, index, context);
+                self.add_part(part);
+            }
+        }
+    }
+
+    fn add_part(&mut self, part: Result<(CompiledSource, Option<LinkerModule>), ReadError>) {
+        match part {
+            Ok((compiled, unit)) => {
+                self.compiled.push(compiled);
+                self.units.extend(unit);
+            }
+            Err(fault) => self.faults.push(fault),
+        }
     }
 
     fn compile_sources(
@@ -76,7 +97,9 @@ impl PreparedLink {
     ) {
         let plan = &self.plan;
         let mut sources: Vec<usize> = (0..plan.modules.len()).collect();
-        sources.retain(|&index| plan.modules[index].is_source());
+        sources.retain(|&index| {
+            plan.modules[index].is_source() && !plan.modules[index].file.is_python()
+        });
         let wanted = first.and_then(|first| first.path.real_path().ok());
         let is_first = |index: usize| {
             wanted.is_some() && plan.modules[index].file.path.real_path().ok() == wanted
@@ -105,13 +128,7 @@ impl PreparedLink {
         });
         parts.sort_by_key(|&(index, _)| index);
         for (_, part) in parts {
-            match part {
-                Ok((compiled, unit)) => {
-                    self.compiled.push(compiled);
-                    self.units.extend(unit);
-                }
-                Err(fault) => self.faults.push(fault),
-            }
+            self.add_part(part);
         }
     }
 
@@ -195,7 +212,7 @@ impl PreparedLink {
         !self.units.is_empty()
             && self.conflict.is_none()
             && self.all_faults().next().is_none()
-            && self.compiled.iter().all(|source| source.output.is_some())
+            && !self.compiled.iter().any(CompiledSource::has_failed)
             && !self.plan.modules.iter().any(is_unlinkable)
     }
 

@@ -1,4 +1,9 @@
-//! Builds the listings of CUDA source, Tile IR and SASS.
+//! Builds the listings of sources, compilers' IR and SASS.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::analysis::{access_notes, loop_summary};
 use super::highlight::SyntaxGrammar;
@@ -7,16 +12,36 @@ use super::rows::ListingStyle;
 use super::{Listing, TextRole};
 use crate::code::{self, CodeSourceLine, InstructionMix, LoopWork, Routine, WaitFinder};
 use crate::engine::analysis::AnalyzedAccess;
-use crate::format::tile_ir;
+use crate::format::{detect, tile_ir};
 use crate::model::launch::BlockShapes;
 use crate::model::text;
 use crate::source;
 
-pub(crate) fn source(text: &str) -> Listing {
-    let comments = source::block_comments(text);
+pub(crate) fn source(path: &Path, text: &str) -> Listing {
+    let style = if detect::is_python(path, || text.to_owned()) {
+        let quotes: Vec<_> = text.match_indices(r#"""""#).map(|(at, _)| at).collect();
+        let docstrings = quotes
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&[start, end]| start..end + 3);
+        ListingStyle::Code(SyntaxGrammar::Python, docstrings.collect())
+    } else {
+        ListingStyle::Code(SyntaxGrammar::Cuda, source::block_comments(text))
+    };
+    Listing::new(text.into(), style)
+}
+
+/// Lists a stage of Triton's compiler, whose syntax is close enough to that of Tile IR.
+pub(crate) fn compiler_ir(text: &str) -> Listing {
+    static LOCATION: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r#"(?m)^#loc.*\n| loc\((#loc\d*|"\w+"\(#loc\d*\))\)|,? !dbg !\d+"#;
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    let text = LOCATION.replace_all(text, "");
     Listing::new(
-        text.into(),
-        ListingStyle::Code(SyntaxGrammar::Cuda, comments),
+        text.as_ref().into(),
+        ListingStyle::Code(SyntaxGrammar::TileIr, Vec::new()),
     )
 }
 

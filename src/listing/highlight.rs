@@ -17,6 +17,7 @@ const MAX_CACHED_LINES: usize = 2000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum SyntaxGrammar {
     Cuda,
+    Python,
     Ptx,
     Sass,
     TileIr,
@@ -41,6 +42,7 @@ macro_rules! grammar {
 }
 
 static CUDA: LazyLock<SyntaxSet> = grammar!("cuda.sublime-syntax");
+static PYTHON: LazyLock<SyntaxSet> = grammar!("python.sublime-syntax");
 static PTX: LazyLock<SyntaxSet> = grammar!("ptx.sublime-syntax");
 static SASS: LazyLock<SyntaxSet> = grammar!("sass.sublime-syntax");
 static TILE_IR: LazyLock<SyntaxSet> = grammar!("tile-ir.sublime-syntax");
@@ -71,6 +73,7 @@ pub(super) fn highlight(grammar: SyntaxGrammar, line: &str) -> Vec<TextSpan> {
 fn parse(grammar: SyntaxGrammar, line: &str) -> Option<Vec<TextSpan>> {
     let set: &SyntaxSet = match grammar {
         SyntaxGrammar::Cuda => &CUDA,
+        SyntaxGrammar::Python => &PYTHON,
         SyntaxGrammar::Ptx => &PTX,
         SyntaxGrammar::Sass => &SASS,
         SyntaxGrammar::TileIr => &TILE_IR,

@@ -20,7 +20,7 @@ pub(crate) mod side_by_side;
 pub(crate) mod table;
 
 pub(crate) use architectures::architectures;
-pub(crate) use code::{interleaved, sass, source, tile_ir};
+pub(crate) use code::{compiler_ir, interleaved, sass, source, tile_ir};
 pub(crate) use machine::{RegisterUses, SassRows};
 pub(crate) use page::TextPage;
 pub(crate) use readable::ptx;

@@ -53,7 +53,7 @@ impl SideBySide {
             let known = sources.iter().position(|(it, _)| it.as_os_str() == path);
             known.or_else(|| {
                 let text = files.text(path.as_ref())?;
-                sources.push((path.into(), code::source(&text)));
+                sources.push((path.into(), code::source(path.as_ref(), &text)));
                 Some(sources.len() - 1)
             })
         };

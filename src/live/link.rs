@@ -87,7 +87,7 @@ impl LiveLink {
         }
     }
 
-    fn restart(&mut self) {
+    pub fn restart(&mut self) {
         let Some((request, toolchain)) = self.request.clone() else {
             return;
         };

@@ -147,7 +147,7 @@ impl LinkSession {
         let extension = self.set.only_input().and_then(|only| only.path.extension());
         let is_compile = match self.link.latest() {
             Some(output) => output.is_compile(),
-            None => extension.is_some_and(|end| end == "cu" || end == "ptx"),
+            None => extension.is_some_and(|end| end == "cu" || end == "ptx" || end == "py"),
         };
         self.never_links() || (is_compile && self.request().may_be_whole_program())
     }

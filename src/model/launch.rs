@@ -36,6 +36,8 @@ pub(crate) enum ShapeOrigin {
     /// The kernel can be launched with no other.
     Required,
     SourceLaunch,
+    /// A recorded program has launched it so.
+    Recorded,
     /// The launch bounds give the number of threads, and the indices in use the likely shapes.
     LaunchBounds,
     ThreadIndices,
@@ -95,7 +97,7 @@ pub(crate) fn threads_of([x, y, z]: [u32; 3]) -> Option<u32> {
 }
 
 /// Formats a shape like `32×8`.
-fn shape_name(shape: &[u32; 3]) -> String {
+pub(crate) fn shape_name(shape: &[u32; 3]) -> String {
     let axes = shape.iter().rposition(|&size| size > 1).unwrap_or(0);
     let sizes: Vec<_> = shape[..=axes].iter().map(u32::to_string).collect();
     sizes.join("×")
@@ -107,6 +109,7 @@ impl ShapeOrigin {
             Self::Given => "given",
             Self::Required => "required",
             Self::SourceLaunch => "source",
+            Self::Recorded => "recorded",
             Self::LaunchBounds => "launch-bounds",
             Self::ThreadIndices => "thread-indices",
         }
@@ -117,6 +120,7 @@ impl ShapeOrigin {
             Self::Given => "from --block",
             Self::Required => "as the kernel requires",
             Self::SourceLaunch => "from the launch in the source",
+            Self::Recorded => "as recorded",
             Self::LaunchBounds => "from the launch bounds",
             Self::ThreadIndices => "likely for the thread indices in use",
         }

@@ -34,7 +34,7 @@ pub(crate) enum MetricVisibility {
 }
 
 #[rustfmt::skip]
-pub(crate) const METRICS: [Metric; 11] = [
+pub(crate) const METRICS: [Metric; 12] = [
     Metric {
         key: "registers", slug: "registers", heading: "regs", label: ("registers", ""),
         min_width: MetricVisibility::Narrowest, weight: 4, is_additive: false, of: |r| r.registers,
@@ -65,6 +65,11 @@ pub(crate) const METRICS: [Metric; 11] = [
         key: "shared", slug: "shared", heading: "shared", label: ("shared memory", " B"),
         min_width: MetricVisibility::Narrowest, weight: 3, is_additive: false, of: |r| r.shared,
         set: |r, n| r.shared = Some(n),
+    },
+    Metric {
+        key: "dynamic_shared", slug: "dynamic-shared", heading: "dynamic", label: ("dynamic shared memory", " B"),
+        min_width: MetricVisibility::NoTable, weight: 3, is_additive: false, of: |r| r.dynamic_shared,
+        set: |r, n| r.dynamic_shared = Some(n),
     },
     Metric {
         key: "constant", slug: "constant", heading: "const", label: ("constant bank", " B"),

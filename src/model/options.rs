@@ -112,7 +112,7 @@ pub(crate) static FATSCOPE_OPTIONS: [ToolOption; 2] = [
     option("keep-functions", "--keep-functions", OptionValueKind::Nothing, (12, 0),
         "Add a small kernel that stops LTO from removing external functions"),
     option("instantiate", "--instantiate=", OptionValueKind::List("KERNEL<ARGUMENTS>"), (12, 0),
-        "Instantiate a template kernel, such as 'gemm<float, 128>'"),
+        "Instantiate a kernel, such as 'gemm<float, 128>', or 'scale(*fp32, i32, BLOCK=256)' in Python"),
 ];
 
 impl ToolOption {

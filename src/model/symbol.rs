@@ -139,6 +139,9 @@ pub(crate) struct ResourceUsage {
     pub max_threads: Option<u32>,
     /// Spills are read from the log of ptxas, or from the marks that a recent ptxas leaves.
     pub spills: Option<SpillBytes>,
+    /// The dynamic shared memory of a launch, if Triton or a recording has given it.
+    #[serde(skip)]
+    pub dynamic_shared: Option<u32>,
     /// The sectors beyond the ideal, summed over the global accesses. Only an analysis fills it in.
     #[serde(skip)]
     pub extra_sectors: Option<u32>,

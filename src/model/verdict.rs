@@ -105,6 +105,7 @@ fn is_gap(code: DiagnosticCode) -> bool {
     matches!(
         code,
         IncompleteRecording
+            | KernelNotInstantiated
             | NotChecked
             | NotCompared
             | OpaqueEntries

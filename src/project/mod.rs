@@ -35,10 +35,14 @@ pub(crate) use open::{
     Project, builds_above, builds_in, is_cmake_folder, is_project, shortest_path,
 };
 pub(crate) use programs::has_extension;
-pub(crate) use recorded::{RecordedResult, RecordedSource, RecordedStatus, RecordedTool};
+pub(crate) use recorded::{
+    RecordedResult, RecordedSource, RecordedStatus, RecordedTool, SIGNATURES_FILE, signatures_in,
+};
 pub(crate) use remembered::{remember_capture, remembered_folders};
 #[cfg(feature = "cli")]
 pub(crate) use select::built_input;
 pub(crate) use select::{BUILT_OBJECTS_NOTE, ProjectSelection};
 pub(crate) use set::{LinkOverrides, LinkSet, MemoryInput, SetInput};
-pub(crate) use trust::{TrustReview, take_trust_refusal};
+pub(crate) use trust::{
+    TrustReview, is_python_trusted, remember_python_trust, take_trust_refusal, trust_all_python,
+};

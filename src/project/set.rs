@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::command::InMemoryHeaders;
 use super::recorded::{RecordedResult, RecordedTool};
 use super::{CompileCommand, CompileMode, DeviceLink};
-use crate::inspect::CodeFile;
+use crate::inspect::{self, CodeFile};
 use crate::model::options::{LINKER_OPTIONS, OptionValueKind, ToolOption};
 use crate::model::{Arch, Backend, OptionValues, Version, text};
 
@@ -97,6 +97,13 @@ impl SetInput {
                 given_headers: InMemoryHeaders::new(),
             }),
             ..named
+        }
+    }
+
+    pub fn is_python(&self) -> bool {
+        match &self.memory {
+            Some(held) => held.file.is_python(),
+            None => inspect::is_python_source(&self.path),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::programs::{self, CodeLocation};
 use super::{CompileCommand, Project};
 use crate::model::{Diagnostic, DiagnosticCode, shell, text};
-use crate::platform;
+use crate::platform::{self, RealPath};
 use crate::store::{self, SaveError};
 
 const VERSION: u32 = 1;
@@ -20,6 +20,9 @@ const VERSION: u32 = 1;
 /// The build folders whose commands need trust in this process, each with the answer given in it.
 /// `--trust` and a pasted command add no folder.
 static ANSWERS: Mutex<BTreeMap<String, TrustReview>> = Mutex::new(BTreeMap::new());
+/// The Python sources that the user has trusted in this process, and whether `--trust` covers all.
+static TRUSTED_PYTHON: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+static TRUSTS_ALL_PYTHON: AtomicBool = AtomicBool::new(false);
 static HAS_REFUSED: AtomicBool = AtomicBool::new(false);
 
 /// The programs and the unusual flags of some commands, which the user is asked to trust.
@@ -88,6 +91,36 @@ impl CompileCommand {
 /// Returns true once after [`CompileCommand::check_trust`] has failed on any thread.
 pub(crate) fn take_trust_refusal() -> bool {
     HAS_REFUSED.swap(false, Ordering::Relaxed)
+}
+
+/// A source changes with every save, so the answer is about its path and not its content.
+fn python_key(source: &Path) -> Option<String> {
+    Some(format!("import {}", source.real_path().ok()?.display()))
+}
+
+pub(crate) fn is_python_trusted(source: &Path) -> bool {
+    let trusted = TRUSTED_PYTHON
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner);
+    TRUSTS_ALL_PYTHON.load(Ordering::Relaxed)
+        || python_key(source)
+            .is_some_and(|key| trusted.contains(&key) || TrustFile::answer_for(&key).is_some())
+}
+
+pub(crate) fn trust_all_python() {
+    TRUSTS_ALL_PYTHON.store(true, Ordering::Relaxed);
+}
+
+/// Stores the user's approval. It holds in this process even if storing it fails.
+pub(crate) fn remember_python_trust(source: &Path) -> Result<(), SaveError> {
+    let Some(key) = python_key(source) else {
+        return Ok(());
+    };
+    let mut trusted = TRUSTED_PYTHON
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner);
+    trusted.insert(key.clone());
+    TrustFile::update(key, |_| {})
 }
 
 fn session_answers() -> MutexGuard<'static, BTreeMap<String, TrustReview>> {

@@ -5,8 +5,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::capture::CAPTURE_EVENTS;
+use super::handle::HandleState;
 use super::job::{JobKind, NamedBytes, RecordedJob};
 use super::journal::JournalRecord;
+use super::launches::TIMING_EVENTS;
 use crate::model::{Arch, Suffix, Version};
 use crate::project::{RecordedStatus, RecordedTool};
 
@@ -35,9 +37,20 @@ struct ThreadState {
 struct PendingCall {
     job: usize,
     started_ns: u64,
-    creates: bool,
-    /// This is true if the call's status is also the status of the job.
-    completes_job: bool,
+    role: CallRole,
+    /// The exit status of a tool. A journal from an older release has none.
+    exit_status: Option<u64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum CallRole {
+    Create,
+    AddInput,
+    AddName,
+    /// Only a failure of this call is the status of the job.
+    Verify,
+    /// The call's status is also the status of the job.
+    Complete,
 }
 
 #[derive(Default)]
@@ -46,7 +59,9 @@ pub(super) struct CallTracker {
     threads: HashMap<(u64, u64), ThreadState>,
     /// Maps a process id and a handle to a job.
     handles: HashMap<(u64, u64), usize>,
-    jobs: BTreeMap<usize, RecordedJob>,
+    jobs: BTreeMap<usize, HandleState>,
+    /// The headers that each process has precompiled, which its later compiles do not read again.
+    precompiled: HashMap<u64, BTreeMap<String, NamedBytes>>,
     next_job: usize,
     /// The finished jobs, in the order in which they ended.
     pub finished: Vec<RecordedJob>,
@@ -54,7 +69,8 @@ pub(super) struct CallTracker {
 
 impl CallTracker {
     pub fn add_record(&mut self, mut record: JournalRecord) {
-        if CAPTURE_EVENTS.contains(&record.event.as_str()) {
+        let event = record.event.as_str();
+        if CAPTURE_EVENTS.contains(&event) || TIMING_EVENTS.contains(&event) {
             return;
         }
         let thread_id = (record.process, record.thread);
@@ -73,10 +89,19 @@ impl CallTracker {
             ),
             "file" | "archive" => self.add_file(&thread, &mut record),
             "log" => {
-                if let Some(job) = thread.call.as_ref().and_then(|c| self.jobs.get_mut(&c.job)) {
-                    job.log += &record.text(0);
+                if let Some(state) = thread.call.as_ref().and_then(|c| self.jobs.get_mut(&c.job)) {
+                    // A linker's log grows, and is fetched whole after each failure.
+                    let log = record.text(0);
+                    if log.starts_with(&state.job.log) {
+                        state.job.log.clear();
+                    }
+                    state.job.log += &log;
                 }
             }
+            "status" => thread
+                .call
+                .iter_mut()
+                .for_each(|call| call.exit_status = Some(record.status)),
             "return" | "exit" => self.end_call(thread.call.take(), &mut record),
             "output" => self.add_output(&mut record),
             "destroy" => {
@@ -112,7 +137,7 @@ impl CallTracker {
         Some(version)
     }
 
-    fn add(&mut self, job: RecordedJob) -> usize {
+    fn add(&mut self, job: HandleState) -> usize {
         self.next_job += 1;
         self.jobs.insert(self.next_job, job);
         self.next_job
@@ -130,10 +155,9 @@ impl CallTracker {
             .map(|(_, job)| job);
         let of_parent = self.handles.get(&(record.parent, record.handle));
         let inherited = of_parent.or_else(|| newest_with_handle.max())?;
-        let job = self.add(RecordedJob {
-            process: record.process,
-            ..self.jobs.get(inherited)?.clone()
-        });
+        let mut copy = self.jobs.get(inherited)?.clone();
+        copy.job.process = record.process;
+        let job = self.add(copy);
         self.handles.insert(record.handle_id(), job);
         Some(job)
     }
@@ -167,12 +191,14 @@ impl CallTracker {
             }
             _ => {}
         }
-        let creates = record.event.contains("Create");
         Some(PendingCall {
-            job: self.add(job),
+            job: self.add(HandleState::new(job)),
             started_ns: record.nanoseconds,
-            creates,
-            completes_job: !creates,
+            role: match record.event.contains("Create") {
+                true => CallRole::Create,
+                false => CallRole::Complete,
+            },
+            exit_status: None,
         })
     }
 
@@ -183,22 +209,29 @@ impl CallTracker {
     ) -> Option<PendingCall> {
         let options = std::mem::take(&mut thread.options);
         let number = self.job_of(record)?;
-        let job = self.jobs.get_mut(&number)?;
-        let completes_job = record.event.contains("Comp");
-        match &*record.event {
-            "nvrtcAddNameExpression" => job.name_expressions.push(record.text(0)),
-            _ if !completes_job => job.inputs.push(named_bytes(record, 0)),
-            _ if job.kind == JobKind::Compile => {
-                job.options = options;
-                job.folder = std::mem::take(&mut thread.folder);
+        let state = self.jobs.get_mut(&number)?;
+        let role = match &*record.event {
+            "nvrtcAddNameExpression" => CallRole::AddName,
+            "nvvmVerifyProgram" => CallRole::Verify,
+            event if event.contains("Comp") => CallRole::Complete,
+            _ => CallRole::AddInput,
+        };
+        match role {
+            CallRole::AddName => state.job.name_expressions.push(record.text(0)),
+            CallRole::AddInput => state.job.inputs.push(named_bytes(record, 0)),
+            _ if state.job.kind == JobKind::Compile => {
+                self.finished
+                    .extend(state.start_compile(record.nanoseconds));
+                state.job.options = options;
+                state.job.folder = std::mem::take(&mut thread.folder);
             }
             _ => {}
         }
         Some(PendingCall {
             job: number,
             started_ns: record.nanoseconds,
-            creates: false,
-            completes_job,
+            role,
+            exit_status: None,
         })
     }
 
@@ -207,19 +240,19 @@ impl CallTracker {
         let is_nvrtc = |job: &usize| {
             self.jobs
                 .get(job)
-                .is_some_and(|it| it.tool == RecordedTool::Nvrtc)
+                .is_some_and(|it| it.job.tool == RecordedTool::Nvrtc)
         };
         let compiling = self
             .threads
             .iter()
             .filter(|((process, _), _)| *process == record.process)
             .filter_map(|(_, other)| other.call.as_ref())
-            .filter(|call| call.completes_job)
+            .filter(|call| call.role == CallRole::Complete)
             .map(|call| call.job)
             .find(is_nvrtc);
         let number = thread.call.as_ref().map(|call| call.job).or(compiling);
         let job = number.and_then(|number| self.jobs.get_mut(&number));
-        let Some(job) = job.filter(|_| record.status == 1) else {
+        let Some(HandleState { job, .. }) = job.filter(|_| record.status == 1) else {
             return;
         };
         let file = named_bytes(record, 0);
@@ -235,59 +268,72 @@ impl CallTracker {
 
     fn end_call(&mut self, call: Option<PendingCall>, record: &mut JournalRecord) {
         let Some(call) = call else { return };
-        let Some(job) = self.jobs.get_mut(&call.job) else {
+        let Some(state) = self.jobs.get_mut(&call.job) else {
             return;
         };
+        let job = &mut state.job;
         let elapsed = record.nanoseconds.saturating_sub(call.started_ns);
         job.elapsed_ns = job.elapsed_ns.saturating_add(elapsed);
-        let has_failed = match record.event == "exit" {
-            true => {
-                job.output = Some(Arc::new(record.take(1))).filter(|output| !output.is_empty());
-                job.output.is_none()
+        let is_tool = record.event == "exit";
+        let mut has_failed = record.status != 0;
+        if is_tool {
+            // After a failure, the output file is an older one.
+            let output = Some(record.take(1)).filter(|output| !output.is_empty());
+            has_failed = call
+                .exit_status
+                .map_or(output.is_none(), |status| status != 0);
+            job.output = output.filter(|_| !has_failed).map(Arc::new);
+        }
+        if call.role == CallRole::Complete && job.options.iter().any(|it| it.contains("pch")) {
+            let known = self.precompiled.entry(job.process).or_default();
+            known.extend(job.disk_headers.drain(..).map(|it| (it.name.clone(), it)));
+            job.disk_headers.extend(known.values().cloned());
+        }
+        let has_no_handle = is_tool || job.kind == JobKind::Load;
+        match (call.role, has_failed) {
+            (CallRole::AddInput, true) => state.refuse_last_input(),
+            (CallRole::AddName, true) => drop(job.name_expressions.pop()),
+            (_, true) => {
+                job.ending = RecordedStatus::Failed;
+                self.finished.extend(state.report());
             }
-            false => record.status != 0,
-        };
-        if has_failed {
-            job.ending = RecordedStatus::Failed;
-        } else if call.completes_job {
-            job.ending = RecordedStatus::Ok;
+            (CallRole::Complete, false) => state.complete(),
+            (CallRole::Verify, false) => job.options.clear(),
+            (CallRole::Create, false) => {
+                if let Some(earlier) = self.handles.insert(record.handle_id(), call.job) {
+                    self.finish(earlier);
+                }
+            }
+            _ => {}
         }
-        let is_finished = has_failed || job.kind == JobKind::Load || job.output.is_some();
-        if call.creates
-            && !has_failed
-            && let Some(earlier) = self.handles.insert(record.handle_id(), call.job)
-        {
-            self.finish(earlier);
-        }
-        if is_finished {
+        if has_no_handle || (has_failed && call.role == CallRole::Create) {
             self.finish(call.job);
         }
     }
 
     fn add_output(&mut self, record: &mut JournalRecord) {
-        let output = record.take(0);
         if let Some(number) = self.job_of(record)
-            && let Some(job) = self.jobs.get_mut(&number)
-            && !output.is_empty()
+            && let Some(state) = self.jobs.get_mut(&number)
         {
-            job.output = Some(Arc::new(output));
-            self.finish(number);
+            self.finished.extend(state.fetch(record.take(0)));
         }
     }
 
     fn finish(&mut self, job: usize) {
-        self.finished.extend(self.jobs.remove(&job));
+        let state = self.jobs.remove(&job);
+        self.finished.extend(state.and_then(|mut it| it.report()));
     }
 
     /// Ends all jobs. A call that has not returned by now counts as a crash.
     pub fn finish_all(&mut self) {
         for call in self.threads.drain().filter_map(|(_, thread)| thread.call) {
-            if let Some(job) = self.jobs.get_mut(&call.job) {
-                job.ending = RecordedStatus::Crashed;
+            if let Some(state) = self.jobs.get_mut(&call.job) {
+                state.job.ending = RecordedStatus::Crashed;
             }
         }
+        let states = std::mem::take(&mut self.jobs).into_values();
         self.finished
-            .extend(std::mem::take(&mut self.jobs).into_values());
+            .extend(states.filter_map(|mut it| it.report()));
     }
 }
 

@@ -44,11 +44,21 @@ pub(super) struct RecordedOptions {
 impl RecordedOptions {
     pub fn of(job: &RecordedJob) -> Self {
         let mut options = Self::default();
-        let mut arguments = job.options.iter().map(|argument| argument.trim());
+        let mut arguments = job
+            .options
+            .iter()
+            .map(|argument| argument.trim())
+            .peekable();
         let is_ptxas = job.tool == RecordedTool::Ptxas;
         while let Some(argument) = arguments.next() {
             let name = argument.trim_start_matches('-');
-            let argument = match argument.starts_with('-') && WITH_VALUE.contains(&name) {
+            // Any word of a ptxas command that is neither an option nor an input is a value.
+            let is_value = |next: &&str| {
+                !next.starts_with('-') && job.inputs.iter().all(|input| input.name != *next)
+            };
+            let has_value = WITH_VALUE.contains(&name)
+                || (is_ptxas && !name.contains('=') && arguments.peek().is_some_and(is_value));
+            let argument = match argument.starts_with('-') && has_value {
                 true if argument.len() == 2 && job.tool == RecordedTool::Nvrtc => {
                     format!("{argument}{}", arguments.next().unwrap_or_default())
                 }

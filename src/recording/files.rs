@@ -78,6 +78,12 @@ impl RecordingFiles {
         self.folder.path.join(name)
     }
 
+    /// Returns the path, inside the recording, of the code that was stored with this hash.
+    pub fn path_of(&self, hash: &Hash) -> Option<String> {
+        let path = self.code.get(hash)?.strip_prefix(&self.folder.path).ok()?;
+        Some(path.display().to_string())
+    }
+
     pub fn has(&self, bytes: &[u8]) -> bool {
         self.code.contains_key(&blake3::hash(bytes))
     }

@@ -53,6 +53,10 @@ pub(super) struct RecordedJob {
     pub folder: String,
     pub log: String,
     pub output: Option<Arc<Vec<u8>>>,
+    /// Whether the program has fetched this result in another form before.
+    pub is_further_form: bool,
+    /// The kernel to name the job after, if the others in its code never ran.
+    pub shown_kernel: Option<String>,
 }
 
 impl RecordedJob {
@@ -74,6 +78,8 @@ impl RecordedJob {
             folder: String::new(),
             log: String::new(),
             output: None,
+            is_further_form: false,
+            shown_kernel: None,
         }
     }
 }

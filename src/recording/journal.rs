@@ -19,6 +19,8 @@ pub(super) struct JournalRecord {
     /// The status of a call, or whether a file could be read.
     pub status: u64,
     pub event: String,
+    /// The record's position in the journal, from which it can be read again.
+    pub offset: u64,
     pub fields: Vec<Vec<u8>>,
 }
 
@@ -76,7 +78,10 @@ impl<R: Read + Seek> JournalReader<R> {
                 self.file.by_ref().take(size - 16).read_to_end(&mut bytes)?;
                 self.at += size;
                 match parse(&bytes) {
-                    Some(record) => return Ok(Some(record)),
+                    Some(record) => {
+                        let offset = self.at - size;
+                        return Ok(Some(JournalRecord { offset, ..record }));
+                    }
                     None => self.torn_records += 1,
                 }
             } else {
@@ -85,6 +90,14 @@ impl<R: Read + Seek> JournalReader<R> {
             }
         }
         Ok(None)
+    }
+
+    /// Reads a record again. The journal cannot be read on afterwards.
+    pub fn reread(&mut self, offset: u64) -> io::Result<Option<JournalRecord>> {
+        self.at = offset;
+        let length = self.file.seek(SeekFrom::End(0))?;
+        self.rewind()?;
+        self.next(length, true)
     }
 
     fn has_valid_trailer(&mut self, size: u64) -> io::Result<bool> {
@@ -139,6 +152,7 @@ fn parse(bytes: &[u8]) -> Option<JournalRecord> {
         handle: word(bytes, 6)?,
         status: word(bytes, 7)?,
         event: String::from_utf8(fields.remove(0)).ok()?,
+        offset: 0,
         fields,
     })
 }

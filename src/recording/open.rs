@@ -5,10 +5,10 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::files::safe_relative_path;
-use super::index::{INDEX, JobEntry, JobKind, RecordingHeader, VERSION};
+use super::index::{INDEX, IndexLine, JobEntry, JobKind, RanKernel, RecordingHeader, VERSION};
 use super::writer::journal_path;
 use crate::inspect::{self, CodeFile, ReadError};
-use crate::model::{Diagnostic, DiagnosticCode, text};
+use crate::model::{Diagnostic, DiagnosticCode, name, text};
 use crate::store::{self, FileStamp};
 
 pub(crate) fn is_recording(path: &Path) -> bool {
@@ -20,6 +20,10 @@ pub(crate) struct Recording {
     pub program: String,
     /// The jobs, in the order in which they started.
     pub entries: Vec<JobEntry>,
+    /// The kernels that ran, the longest total time first. Only `--time` records them.
+    pub kernels: Vec<RanKernel>,
+    /// The number of each cubin among those that have the same kernel, if there are several.
+    variants: HashMap<String, usize>,
     /// This is true while the recorded program is still running.
     pub is_live: bool,
     /// Warnings about what is missing from the recording.
@@ -36,6 +40,7 @@ pub(crate) struct JobRow {
     pub elapsed_ms: f64,
     /// How this row differs from the previous row with the same title and tool.
     pub difference: Option<&'static str>,
+    pub variant: Option<usize>,
 }
 
 impl Recording {
@@ -52,9 +57,10 @@ impl Recording {
         let header: RecordingHeader = serde_json::from_str(lines.next().unwrap_or_default())
             .map_err(|_| invalid("its first line is not a valid recording header".to_owned()))?;
         let version = header.fatscope_recording;
-        if version != VERSION {
-            let why =
-                format!("it has version {version}, and this fatscope reads version {VERSION}");
+        if !(1..=VERSION).contains(&version) {
+            let why = format!(
+                "it has version {version}, and this fatscope reads up to version {VERSION}"
+            );
             return Err(invalid(why).help("update fatscope"));
         }
         let stays_inside = |entry: &JobEntry| {
@@ -63,20 +69,34 @@ impl Recording {
                 .flatten();
             paths.all(|path| safe_relative_path(path).is_some())
         };
-        let mut entries: Vec<_> = lines
-            .clone()
-            .filter_map(|line| serde_json::from_str(line).ok())
-            .filter(stays_inside)
-            .collect();
-        entries.sort_by(|a, b| a.started_ms.total_cmp(&b.started_ms));
-
         let warn = |message: String| {
             Diagnostic::warning(DiagnosticCode::IncompleteRecording, message).about(folder)
         };
+        let is_inside = |path: &String| safe_relative_path(path).is_some();
+        let mut entries = Vec::new();
+        let mut kernels = Vec::new();
         let mut notes = Vec::new();
-        if let damaged @ 1.. = lines.count() - entries.len()
-            && !is_live
-        {
+        let mut damaged = 0;
+        for line in lines {
+            match serde_json::from_str(line) {
+                Ok(IndexLine::Job(entry)) if stays_inside(&entry) => entries.push(*entry),
+                Ok(IndexLine::Ran { ran }) if ran.code.iter().all(is_inside) => kernels.push(ran),
+                Ok(IndexLine::Lacks { lacks }) => notes.push(warn(lacks)),
+                _ => damaged += 1,
+            }
+        }
+        entries.sort_by(|a, b| a.started_ms.total_cmp(&b.started_ms));
+        let without_code: Vec<_> = kernels.iter().filter(|it| it.code.is_none()).collect();
+        if !without_code.is_empty() {
+            let names = without_code
+                .iter()
+                .map(|it| name::shorten(&name::without_parameters(&it.name), 60));
+            notes.push(warn(format!(
+                "the code of {} was not seen being loaded",
+                text::list(names, 3)
+            )));
+        }
+        if damaged > 0 && !is_live {
             let damaged = text::count(damaged, "line");
             let message = format!("{damaged} of {} cannot be read", path.display());
             notes.push(warn(message));
@@ -91,7 +111,9 @@ impl Recording {
         Ok(Self {
             folder: folder.to_owned(),
             program: header.program,
+            variants: number_variants(&entries),
             entries,
+            kernels,
             is_live,
             notes,
             stamp,
@@ -107,6 +129,16 @@ impl Recording {
         Some(self.folder.join(inside.as_ref()?))
     }
 
+    pub fn variant_of(&self, code: &Option<String>) -> Option<usize> {
+        self.variants.get(code.as_ref()?).copied()
+    }
+
+    /// Returns the job that made or loaded a kernel's code.
+    pub fn job_of(&self, kernel: &RanKernel) -> Option<&JobEntry> {
+        let mut entries = self.entries.iter();
+        entries.find(|entry| entry.output.is_some() && entry.output == kernel.code)
+    }
+
     pub fn rows(&self) -> Vec<JobRow> {
         let mut rows: Vec<JobRow> = Vec::new();
         let mut row_of = HashMap::new();
@@ -119,6 +151,7 @@ impl Recording {
                 let difference = last_with_title
                     .insert((title.clone(), entry.tool, entry.kind), entry)
                     .map(|earlier| match () {
+                        () if entry.further_form => "another form of the result",
                         () if earlier.arch != entry.arch => "other architecture",
                         () if earlier.inputs_hash == entry.inputs_hash => "other options",
                         () if earlier.options_hash == entry.options_hash => "other code",
@@ -130,6 +163,7 @@ impl Recording {
                     count: 0,
                     elapsed_ms: 0.0,
                     difference,
+                    variant: self.variant_of(&entry.output),
                 });
             }
             rows[row].count += 1;
@@ -153,13 +187,44 @@ impl Recording {
                 continue;
             }
             match inspect::open(&self.folder.join(output)) {
-                Ok(file) => parts.push((entry.title(), file)),
+                Ok(mut file) => {
+                    let variant = self
+                        .variant_of(&entry.output)
+                        .map(|it| format!("variant {it}"));
+                    for member in &mut file.members {
+                        member.notes.variant.clone_from(&variant);
+                        member.notes.replay_set = self.path(&entry.set);
+                    }
+                    let suffix = variant.map(|it| format!(", {it}")).unwrap_or_default();
+                    parts.push((entry.title() + &suffix, file));
+                }
                 Err(fault) => faults.push(Err(fault)),
             }
         }
         faults.insert(0, Ok(CodeFile::of_members(&self.folder, parts)));
         faults
     }
+}
+
+fn number_variants(entries: &[JobEntry]) -> HashMap<String, usize> {
+    let mut namesakes = HashMap::<_, Vec<&String>>::new();
+    let mut seen = HashSet::new();
+    for entry in entries.iter().filter(|entry| !entry.kernels.is_empty()) {
+        if let Some(output) = entry
+            .output
+            .as_ref()
+            .filter(|it| it.ends_with(".cubin") && seen.insert(*it))
+        {
+            namesakes
+                .entry((&entry.kernels, entry.arch))
+                .or_default()
+                .push(output);
+        }
+    }
+    let groups = namesakes.into_values().filter(|cubins| cubins.len() > 1);
+    groups
+        .flat_map(|cubins| cubins.into_iter().cloned().zip(1..))
+        .collect()
 }
 
 fn is_being_written(folder: &Path) -> bool {

@@ -7,12 +7,14 @@ use std::path::{Path, PathBuf};
 
 use super::calls::{CallTracker, RecordedProcessFacts};
 use super::files::{RecordingFiles, SaveResult, hash_of_all, stem};
-use super::index::{INDEX, JobEntry, RecordingHeader, VERSION};
+use super::index::{INDEX, IndexLine, JobEntry, RecordingHeader, VERSION};
 use super::job::{JobKind, NamedBytes, RecordedJob};
 use super::journal::JournalReader;
+use super::launches::LaunchTracker;
+use super::python;
 use super::sets::{LinkSetBuilder, open, summarize};
 use crate::format::cubin;
-use crate::model::name;
+use crate::model::{CodeKind, name};
 use crate::project::{RecordedResult, RecordedStatus, RecordedTool, is_device_runtime, set_file};
 use crate::store::{OutputFolder, SaveError};
 
@@ -22,7 +24,7 @@ const README: &str =
     "This is a recording by `fatscope record`. Open it with `fatscope` and the path of this folder.
 
 It holds what the program handed to NVIDIA's compilers and linkers, and what it got back: sources,
-the headers that they read with their paths, options, logs and compiled code. Some of that may be
+the headers and Python files that they name with their paths, options, logs and compiled code. Some of that may be
 NVIDIA's own code, under NVIDIA's licence. It holds the program's name, but not its
 arguments or its environment.
 ";
@@ -36,15 +38,18 @@ pub(crate) fn journal_path(folder: &Path) -> PathBuf {
 }
 
 pub(crate) struct RecordingWriter {
-    files: RecordingFiles,
+    pub(super) files: RecordingFiles,
     index: File,
-    journal: JournalReader<File>,
-    journal_path: PathBuf,
+    pub(super) journal: JournalReader<File>,
+    pub(super) journal_path: PathBuf,
     calls: CallTracker,
+    pub(super) launches: LaunchTracker,
+    /// This is false for an old journal, which must not make us copy the files that it names.
+    pub(super) is_on_this_machine: bool,
     start_time: Option<u64>,
     sets: LinkSetBuilder,
     /// The jobs written so far, keyed by their input hash, their option hash and their status.
-    known: HashMap<(String, String, RecordedStatus), JobEntry>,
+    pub(super) known: HashMap<(String, String, RecordedStatus), JobEntry>,
 }
 
 impl RecordingWriter {
@@ -53,6 +58,7 @@ impl RecordingWriter {
         let given = journal
             .map(|path| File::open(path).map_err(SaveError::at(path)))
             .transpose()?;
+        let is_on_this_machine = given.is_none();
         let output = OutputFolder::create(folder)?;
         let mut index = output.create_file(INDEX)?;
         let header = RecordingHeader {
@@ -71,6 +77,8 @@ impl RecordingWriter {
             journal: JournalReader::new(journal),
             journal_path,
             calls: CallTracker::default(),
+            launches: LaunchTracker::default(),
+            is_on_this_machine,
             start_time: None,
             sets: LinkSetBuilder::default(),
             known: HashMap::new(),
@@ -84,13 +92,16 @@ impl RecordingWriter {
         let length = fs::metadata(&path).map_err(failed)?.len();
         while let Some(record) = self.journal.next(length, is_finished).map_err(failed)? {
             self.start_time.get_or_insert(record.nanoseconds);
+            self.launches.add_record(&record);
             self.calls.add_record(record);
             self.write_finished()?;
         }
         if is_finished {
             self.calls.finish_all();
+            self.write_finished()?;
+            self.write_ending()?;
         }
-        self.write_finished()
+        Ok(())
     }
 
     /// Removes the journal. Call this once every job has been written.
@@ -113,8 +124,33 @@ impl RecordingWriter {
     fn write_finished(&mut self) -> SaveResult<()> {
         for job in std::mem::take(&mut self.calls.finished) {
             if self.should_record(&job) {
-                let entry = self.entry_of(&job)?;
-                append(&mut self.index, &entry).map_err(SaveError::at(&self.files.path(INDEX)))?;
+                self.write_entry(&job)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn write_entry(&mut self, job: &RecordedJob) -> SaveResult<()> {
+        let entry = self.entry_of(job)?;
+        self.append(&IndexLine::Job(Box::new(entry)))
+    }
+
+    pub(super) fn append(&mut self, line: &IndexLine) -> SaveResult<()> {
+        append(&mut self.index, line).map_err(SaveError::at(&self.files.path(INDEX)))
+    }
+
+    fn keep_python_sources(&mut self, job: &RecordedJob) -> SaveResult<()> {
+        let has_ptx = job.tool == RecordedTool::Ptxas || job.kind == JobKind::Load;
+        let input = job.inputs.first().filter(|_| has_ptx).map(|it| &it.bytes);
+        for code in job
+            .output
+            .iter()
+            .chain(input)
+            .filter(|_| self.is_on_this_machine)
+        {
+            for (place, text) in python::sources_of(code) {
+                self.files
+                    .write_once(self.files.folder.path.join(place), &text)?;
             }
         }
         Ok(())
@@ -129,6 +165,12 @@ impl RecordingWriter {
             // A run without inputs, such as `ptxas --version`, is not a job.
             (_, RecordedTool::Ptxas | RecordedTool::Nvlink, None) => false,
             (_, _, None) => job.ending != RecordedStatus::Unfinished,
+            // The timer reports each cubin that is loaded, and those that run are stored at the end.
+            (JobKind::Load, ..)
+                if job.ending == RecordedStatus::Ok && self.launches.is_timed(job.process) =>
+            {
+                false
+            }
             (JobKind::Load, _, Some(code)) => {
                 cubin::is_relocatable(&code.bytes).is_none() || !self.files.has(&code.bytes)
             }
@@ -153,9 +195,13 @@ impl RecordingWriter {
             .iter()
             .filter(is_stable)
             .chain(&job.name_expressions);
+        let form = job.output.as_ref().filter(|_| job.is_further_form);
+        let form = form.map(|output| summarize(output).kind.map_or("", CodeKind::slug));
+        let settings = [&version, job.kind.slug()].into_iter().chain(form);
         let options = options
-            .map(String::as_bytes)
-            .chain([version.as_bytes(), job.kind.slug().as_bytes()]);
+            .map(String::as_str)
+            .chain(settings)
+            .map(str::as_bytes);
         let key = (hash_of_all(code), hash_of_all(options), job.ending);
         if !self.known.contains_key(&key) {
             let entry = self.write_job(job, &key)?;
@@ -181,6 +227,10 @@ impl RecordingWriter {
         let loaded = job.inputs.first().filter(|_| job.kind == JobKind::Load);
         let output = job.output.as_ref().or(loaded.map(|code| &code.bytes));
         let mut summary = output.map(summarize).unwrap_or_default();
+        if let Some(kernel) = &job.shown_kernel {
+            summary.kernels = vec![kernel.clone()];
+        }
+        self.keep_python_sources(job)?;
         let name = job
             .inputs
             .iter()
@@ -249,6 +299,7 @@ impl RecordingWriter {
             log: log.and_then(relative),
             inputs_hash: key.0.clone(),
             options_hash: key.1.clone(),
+            further_form: job.is_further_form,
         })
     }
 }

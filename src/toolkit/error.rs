@@ -1,6 +1,7 @@
 //! Errors from finding and running NVIDIA's tools.
 
 use std::io;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::model::{Cancelled, Diagnostic, DiagnosticCode, text};
@@ -31,6 +32,8 @@ pub(crate) enum ToolError {
     Failed { tool: String, message: String },
     #[error("the build's command was not run, because {} changed after you trusted it", text::list(.0, 3))]
     Untrusted(Vec<String>),
+    #[error("{} is not trusted yet, so it was not imported", .0.display())]
+    UntrustedPython(PathBuf),
     #[error(transparent)]
     Cancelled(#[from] Cancelled),
 }
@@ -84,6 +87,9 @@ impl ToolError {
                 .help("if the inputs are large, raise the limit with --timeout SECONDS"),
             Self::Untrusted(_) => error(DiagnosticCode::UntrustedProject)
                 .help("start fatscope again in a terminal to review the change, or add --trust"),
+            Self::UntrustedPython(_) => error(DiagnosticCode::UntrustedProject)
+                .note("importing a Python file runs it, and the modules that it imports")
+                .help("if you would run this file yourself, add --trust, or answer once in a terminal"),
             Self::Failed { .. } | Self::Cancelled(_) => error(DiagnosticCode::ToolFailed),
         }
     }

@@ -21,6 +21,7 @@ mod nvjitlink;
 pub(crate) mod nvrtc;
 pub(crate) mod packages;
 pub(crate) mod ptxas;
+pub(crate) mod python;
 #[cfg(feature = "cli")]
 pub(crate) mod recorder;
 pub(crate) mod script;

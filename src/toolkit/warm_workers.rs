@@ -4,18 +4,18 @@
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 use crossbeam_channel::Sender;
 
 use super::child::RunningChild;
-use super::worker_command;
 use crate::platform;
 use crate::store::FileStamp;
 
-/// The pool has room for a compiler, a linker, a second linker for symbols, and one spare.
-const MAX_WORKERS: usize = 4;
+/// The pool has room for a compiler, two linkers, two Python interpreters, and one spare.
+const MAX_WORKERS: usize = 6;
 
 static WAITING: Mutex<VecDeque<(WorkerKey, RunningChild)>> = Mutex::new(VecDeque::new());
 
@@ -29,6 +29,7 @@ static STARTER: LazyLock<Sender<WarmUpRequest>> = LazyLock::new(|| {
 pub(super) struct WarmUpRequest {
     pub tool: String,
     pub library: PathBuf,
+    pub command: Box<dyn Fn() -> Command + Send>,
     /// An encoded first request, to which the worker sends no response.
     pub warm_up: Vec<u8>,
     /// Identifies the headers that the warm-up precompiles. Empty means none.
@@ -93,7 +94,7 @@ fn start(request: WarmUpRequest) {
             true => RunningChild::start,
             false => RunningChild::start_with_scratch,
         };
-        let Ok(mut worker) = start(&request.tool, worker_command::command(&request.tool)) else {
+        let Ok(mut worker) = start(&request.tool, (request.command)()) else {
             return;
         };
         worker.send(&request.warm_up);

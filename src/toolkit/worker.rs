@@ -104,7 +104,8 @@ pub(super) fn keep_ready(tool: String, library: &Path, warm_up: &impl WorkerTask
         && let Ok(message) = encode_header(named(warm_up), &[], true)
     {
         warm_workers::prestart(warm_workers::WarmUpRequest {
-            tool,
+            tool: tool.clone(),
+            command: Box::new(move || command(&tool)),
             library: library.to_owned(),
             warm_up: message,
             prelude_key: warm_up.prelude_key(),

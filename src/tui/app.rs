@@ -81,7 +81,8 @@ impl TuiApp {
         }
         self.follow_command();
         let project = self.workbench.project();
-        let awaits_trust = project.is_some_and(|open| open.pending_review().is_some());
+        let awaits_trust = project.is_some_and(|open| open.pending_review().is_some())
+            || self.workbench.untrusted_python().is_some();
         if awaits_trust && self.dialog.is_none() {
             self.dialog = Some(dialog::trust());
         }

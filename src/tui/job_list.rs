@@ -10,7 +10,7 @@ use super::draw::parts::{self, span};
 use super::draw::table::ScreenTable;
 use super::keys::{self, UserAction};
 use super::theme;
-use crate::listing::recording::{description, summary};
+use crate::listing::recording::summary;
 use crate::model::text;
 use crate::workbench::job_list::JobList;
 use crate::workbench::{CursorMotion, Placeholder};
@@ -61,10 +61,12 @@ impl JobScreen {
             (KeyCode::Char(letter), _) if self.is_typing && is_plain => filter.push(letter),
             (KeyCode::Backspace, _) if self.is_typing => drop(filter.pop()),
             (KeyCode::Enter, _) if self.is_typing => self.is_typing = false,
+            (KeyCode::Tab | KeyCode::BackTab, _) => self.list.switch_table(),
             (_, Some(UserAction::Back)) => (self.is_typing, filter) = (false, String::new()),
             (_, Some(UserAction::Search | UserAction::GoTo)) => self.is_typing = true,
             (_, Some(UserAction::Help | UserAction::Palette)) => {
-                let help = "Only Enter, s, / and q work here. In an open job, : and ? list more";
+                let help =
+                    "Only Enter, Tab, s, / and q work here. In an open job, : and ? list more";
                 self.error = Some(help.to_owned());
             }
             (_, Some(UserAction::Move(motion))) => self.list.move_cursor(motion),
@@ -125,6 +127,7 @@ impl JobScreen {
 
     fn draw_jobs(&mut self, frame: &mut Frame, body: Rect) {
         let title = match self.list.is_by_time() {
+            _ if self.list.shows_kernels() => "Kernels, by total time",
             true => "Jobs, slowest first",
             false => "Jobs, in order",
         };
@@ -133,12 +136,10 @@ impl JobScreen {
         frame.render_widget(pane, body);
         let len = self.list.len();
         let mut rows = usize::from(inside.height).saturating_sub(1);
-        if let Some(job) = self.list.selected()
+        if let Some(detail) = self.list.detail()
             && inside.height > 8
         {
             rows -= DETAIL_ROWS;
-            let what = description(self.list.row(self.list.scroll.cursor));
-            let detail = format!("{}: {what}", job.tool.with_version(job.version));
             for (line, row) in text::fold(&detail, inside.width.into(), DETAIL_ROWS)
                 .iter()
                 .zip(1 + rows..)
@@ -176,7 +177,13 @@ impl JobScreen {
                 true => "in order",
                 false => "slowest first",
             };
-            for (key, label) in [("Enter", "open"), ("s", order), ("/", "filter")] {
+            let mut hints = vec![("Enter", "open"), ("s", order), ("/", "filter")];
+            if self.list.shows_kernels() {
+                hints[1] = ("Tab", "jobs");
+            } else if !self.list.recording().0.kernels.is_empty() {
+                hints.push(("Tab", "kernels"));
+            }
+            for (key, label) in hints {
                 line.extend(parts::hint(key, label));
             }
         }

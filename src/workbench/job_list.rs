@@ -1,10 +1,12 @@
-//! The list of a recording's jobs, from which the user opens one.
+//! The list of a recording's jobs or kernels, from which the user opens one.
 
 use std::time::{Duration, Instant};
 
 use super::scroll::{CursorMotion, ScrollState};
 use crate::inspect::index::WordFilter;
 use crate::listing::{self, TableColumn};
+use crate::model::instances::InstanceNames;
+use crate::model::name;
 use crate::recording::{JobEntry, JobRow, Recording};
 
 /// How often a recording in progress is checked for new jobs.
@@ -17,6 +19,9 @@ pub(crate) struct JobList {
     shown: Vec<u32>,
     filter: String,
     is_by_time: bool,
+    /// Whether the rows are the kernels that ran, and not the jobs.
+    shows_kernels: bool,
+    kernel_names: InstanceNames,
     pub scroll: ScrollState,
 }
 
@@ -24,6 +29,8 @@ impl JobList {
     pub fn new(recording: Recording) -> Self {
         let mut list = Self {
             rows: recording.rows(),
+            shows_kernels: !recording.kernels.is_empty(),
+            kernel_names: kernel_names(&recording),
             recording,
             shown: Vec::new(),
             filter: String::new(),
@@ -42,13 +49,37 @@ impl JobList {
         self.shown.len()
     }
 
-    pub fn row(&self, position: usize) -> &JobRow {
-        &self.rows[self.shown[position] as usize]
+    pub fn shows_kernels(&self) -> bool {
+        self.shows_kernels
+    }
+
+    /// Goes from the jobs to the kernels or back, if the recording has both.
+    pub fn switch_table(&mut self) {
+        self.shows_kernels = !self.shows_kernels && !self.recording.kernels.is_empty();
+        self.scroll = ScrollState::default();
+        self.arrange();
+    }
+
+    /// Describes the selected row in full.
+    pub fn detail(&self) -> Option<String> {
+        let row = *self.shown.get(self.scroll.cursor)? as usize;
+        if self.shows_kernels {
+            return Some(listing::recording::describe_shapes(
+                &self.recording.kernels[row],
+            ));
+        }
+        let job = &self.recording.entries[self.rows[row].entry];
+        let what = listing::recording::description(&self.rows[row]);
+        Some(format!("{}: {what}", job.tool.with_version(job.version)))
     }
 
     pub fn columns(&self) -> Vec<TableColumn<'_>> {
-        let table = listing::recording::table(&self.recording, &self.rows, &self.shown);
-        let mut columns = table.into_screen_columns();
+        let (recording, shown) = (&self.recording, &self.shown);
+        let mut columns = match self.shows_kernels {
+            true => listing::recording::kernel_table(recording, &self.kernel_names, shown)
+                .into_screen_columns(),
+            false => listing::recording::table(recording, &self.rows, shown).into_screen_columns(),
+        };
         // A job's description is a sentence, which reads best at the end of the row.
         columns.rotate_left(1);
         columns
@@ -56,7 +87,10 @@ impl JobList {
 
     pub fn selected(&self) -> Option<&JobEntry> {
         let row = *self.shown.get(self.scroll.cursor)? as usize;
-        Some(&self.recording.entries[self.rows[row].entry])
+        match self.shows_kernels {
+            true => self.recording.job_of(&self.recording.kernels[row]),
+            false => Some(&self.recording.entries[self.rows[row].entry]),
+        }
     }
 
     pub fn filter(&self) -> &str {
@@ -80,9 +114,12 @@ impl JobList {
             let key = |job: &JobEntry| (job.inputs_hash.clone(), job.options_hash.clone());
             let selected = self.selected().map(key);
             self.rows = recording.rows();
+            self.kernel_names = kernel_names(&recording);
+            self.shows_kernels = false;
             self.recording = recording;
             self.arrange();
-            let mut jobs = (0..self.len()).map(|row| &self.recording.entries[self.row(row).entry]);
+            let rows = self.shown.iter().map(|&row| &self.rows[row as usize]);
+            let mut jobs = rows.map(|row| &self.recording.entries[row.entry]);
             self.scroll.cursor = jobs.position(|job| Some(key(job)) == selected).unwrap_or(0);
         }
     }
@@ -106,6 +143,14 @@ impl JobList {
     fn arrange(&mut self) {
         let words = WordFilter::literal(&self.filter);
         self.shown.clear();
+        if self.shows_kernels {
+            for (position, kernel) in (0..).zip(&self.recording.kernels) {
+                if words.matches_text(&name::demangle(&kernel.name).to_lowercase()) {
+                    self.shown.push(position);
+                }
+            }
+            return;
+        }
         for (position, row) in (0..).zip(&self.rows) {
             let job = &self.recording.entries[row.entry];
             let [kind, tool, status] = [job.kind.slug(), job.tool.name(), job.status.slug()];
@@ -119,4 +164,8 @@ impl JobList {
             self.shown.sort_by(|a, b| time(b).total_cmp(&time(a)));
         }
     }
+}
+
+fn kernel_names(recording: &Recording) -> InstanceNames {
+    InstanceNames::of_symbols(recording.kernels.iter().map(|kernel| &*kernel.name))
 }

@@ -43,7 +43,7 @@ use crate::engine::inputs::ResolvedInputs;
 use crate::live::{JobHandle, JobSpawner, LinkSession, LiveLink};
 use crate::model::Arch;
 use crate::project::LinkOverrides;
-use background::JobRunner;
+use background::{JobRunner, ObjectId};
 use files::{OpenFiles, PinnedFile};
 use functions::FunctionList;
 use node::InputNode;
@@ -82,6 +82,8 @@ pub(crate) struct Workbench {
     session: LinkSession,
     files: OpenFiles,
     project: Option<OpenProject>,
+    /// The build whose question about a Python source the user has answered.
+    answered_build: Option<ObjectId>,
     tree: InputTree,
     functions: FunctionList,
     problems: ProblemList,
@@ -109,6 +111,7 @@ impl Workbench {
             session: LinkSession::new(&jobs, inputs.toolkit, None, start.overrides),
             files: OpenFiles::new(&jobs, inputs.files),
             project: None,
+            answered_build: None,
             tree: InputTree::default(),
             functions: FunctionList::default(),
             problems: ProblemList::new(inputs.notes),

@@ -6,7 +6,7 @@ mod installs;
 
 use std::fs;
 use std::io::{BufRead, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -26,6 +26,25 @@ const CURVE: &str = "__device__ float curve(float x) { return x * x + 1; }";
 const RING: &str = "#include <nvshmem.h>
 __global__ void ring(int *p) { nvshmem_int_p(p, 1, (nvshmem_my_pe() + 1) % nvshmem_n_pes()); }";
 
+const NUMBA: &str = "from numba import cuda, float32
+def body(p):
+    p[cuda.grid(1)] *= float32(FACTOR)
+if __name__ == '__main__':
+    cuda.compile(body, 'void(float32[::1])', device=False, abi='numba', cc=(9, 0), output='ltoir')
+else:
+    scale = cuda.jit('void(float32[::1])')(body)";
+const TRITON: &str = "import triton, triton.language as tl
+@triton.jit
+def scale(p: '*fp32'):
+    at = tl.program_id(0) * 256 + tl.arange(0, 256)
+    tl.store(p + at, tl.load(p + at) * FACTOR)
+if __name__ == '__main__':
+    target = triton.backends.compiler.GPUTarget('cuda', 90, 32)
+    triton.compile(triton.compiler.ASTSource(scale, {'p': '*fp32'}), target=target)";
+/// An interpreter takes this long to get ready.
+const BETWEEN_PYTHON_SAVES: Duration = Duration::from_secs(6);
+const PYTHON_SAVES: u32 = 5;
+
 fn main() {
     let toolkit = installs::toolkit(NEWEST);
     let folder = tempfile::tempdir().unwrap();
@@ -33,6 +52,11 @@ fn main() {
     installs::complete_toolkit(&folder.path().join("cuda"));
 
     println!("| Job | Peer | fatscope | Ratio |\n| --- | --- | --- | --- |");
+    python_saves(&toolkit, "Numba", NUMBA);
+    python_saves(&toolkit, "Triton", TRITON);
+    if std::env::args().any(|word| word == "python") {
+        return;
+    }
     saves(&toolkit);
     long_link(&toolkit);
 }
@@ -50,6 +74,7 @@ fn watch(toolkit: &Path, inputs: [&str; 2]) -> (Child, impl Iterator<Item = Stri
         .args(["link", "--watch", "--json", "--arch", "sm_90"])
         .args(inputs)
         .env("FATSCOPE_TOOLKIT", toolkit)
+        .envs(python_variables())
         .env("XDG_CACHE_HOME", std::path::absolute("cache").unwrap())
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
@@ -101,6 +126,40 @@ fn saves(toolkit: &Path) {
     };
     report("Saving a header", theirs, median(&mut relink));
     report("Saving a state linked before", theirs, median(&mut relink));
+    child.kill().and_then(|()| child.wait()).unwrap();
+}
+
+fn python_variables() -> [(&'static str, PathBuf); 2] {
+    let cache = std::path::absolute("triton-cache").unwrap();
+    [
+        ("VIRTUAL_ENV", installs::python_environment()),
+        ("TRITON_CACHE_DIR", cache),
+    ]
+}
+
+/// The peer is a script that compiles the kernel, and for Numba does not even link it.
+fn python_saves(toolkit: &Path, name: &str, source: &str) {
+    let save =
+        |factor: u32| fs::write("k.py", source.replace("FACTOR", &format!("{factor}.0"))).unwrap();
+    let middle = |mut times: Vec<Duration>| *times.select_nth_unstable(PYTHON_SAVES as usize / 2).1;
+    let script = |run| {
+        save(100 + run);
+        let mut python = Command::new(installs::python_environment().join("bin/python"));
+        timed(|| succeed(python.arg("k.py").envs(python_variables())))
+    };
+    let theirs = middle((0..PYTHON_SAVES).map(script).collect());
+    let (mut child, mut results) = watch(toolkit, ["k.py", "--trust"]);
+    results.next();
+    let saved = |run| {
+        std::thread::sleep(BETWEEN_PYTHON_SAVES);
+        let constant = format!("0f{:08X}", ((200 + run) as f32).to_bits());
+        timed(|| {
+            save(200 + run);
+            assert!(results.next().unwrap().contains(&constant));
+        })
+    };
+    let ours = middle((0..PYTHON_SAVES).map(saved).collect());
+    report(&format!("Saving a {name} kernel"), theirs, ours);
     child.kill().and_then(|()| child.wait()).unwrap();
 }
 

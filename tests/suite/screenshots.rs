@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::support::picture::{self, DARK, LIGHT, Palette};
 use crate::support::terminal::{ESCAPE, Terminal};
-use crate::support::{Project, Run, package};
+use crate::support::{Project, Run, package, python_environment};
 
 const SIZE: (u16, u16) = (124, 34);
 
@@ -41,6 +41,21 @@ fn start(project: &Project, arguments: &str, size: (u16, u16)) -> Terminal {
 
 fn library(requirement: &str, file: &str) -> String {
     format!("'{}'", package(requirement).join(file).display())
+}
+
+#[test]
+#[ignore = "rewrites screenshots/, and needs rsvg-convert and the DejaVu fonts"]
+fn regenerate_python() {
+    let project = Project::new().with_variable("VIRTUAL_ENV", python_environment());
+    project.copy("python");
+    let signature = "matmul(*fp16, *fp16, *fp16, i32:16, i32:16)";
+    let arguments = format!("with_triton.py --trust --instantiate '{signature}'");
+    let mut terminal = start(&project, &arguments, SIZE);
+    terminal
+        .wait_for("✓ compiled")
+        .press("2")
+        .wait_for("live SASS");
+    take(&project, &mut terminal, "python", DARK);
 }
 
 #[test]

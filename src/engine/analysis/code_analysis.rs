@@ -47,7 +47,7 @@ impl CodeAnalysis {
         function: &str,
         context: ToolContext,
     ) -> Result<Self, Diagnostic> {
-        let sources = SourceTexts::default();
+        let sources = SourceTexts::default().near(&[entry]);
         let code = DeviceCode::of_entry(entry).used_for(CodeUsage::Browsing);
         let is_wanted = |candidate: &FunctionSymbol| candidate.name == function;
         let analyses = analyze_functions(
@@ -105,7 +105,7 @@ pub(crate) fn analyze_output(
     sources: &SourceTexts,
     context: ToolContext,
 ) -> Result<Vec<FunctionAnalysis>, Diagnostic> {
-    let Some(result) = &output.product else {
+    let Some(result) = output.product.as_ref().filter(|it| !it.cubin.is_empty()) else {
         return Ok(Vec::new());
     };
     let code = DeviceCode::of_result(result);

@@ -12,14 +12,18 @@ pub(crate) fn count_minor_findings<'a>(
     let mut keys = HashSet::new();
     for analysis in analyses {
         let minor = analysis.minor_findings.iter();
-        keys.extend(minor.map(|found| key_of(&found.diagnostic, &analysis.function.name)));
+        keys.extend(minor.map(|found| key_of(&found.diagnostic, analysis)));
     }
     keys.len()
 }
 
 /// Returns a finding's code, and the place that one edit would change.
-fn key_of(finding: &Diagnostic, symbol: &str) -> (DiagnosticCode, String) {
+fn key_of(finding: &Diagnostic, analysis: &FunctionAnalysis) -> (DiagnosticCode, String) {
+    let symbol = &analysis.function.name;
     let place = match &finding.location {
+        _ if finding.code == DiagnosticCode::SpillInLoop && analysis.variant.is_some() => {
+            analysis.title(usize::MAX)
+        }
         Some(_) if finding.code == DiagnosticCode::SpillInLoop => name::demangle(symbol),
         Some(location) => location.to_string(),
         None => name::family(&name::demangle(symbol)),
@@ -44,7 +48,7 @@ pub(crate) fn distinct_findings<'a>(
         labels.insert(symbol, &analysis.label);
         for found in &analysis.findings {
             let finding = &found.diagnostic;
-            let key = key_of(finding, symbol);
+            let key = key_of(finding, analysis);
             let first = *seen.entry(key).or_insert(distinct.len());
             match distinct.get_mut(first) {
                 None => {

@@ -8,6 +8,7 @@ use crate::code::lanes::LaneAnalysis;
 use crate::code::{DataFlow, DynamicSharedUse, Routine, RoutineProfile};
 use crate::engine::DeviceCode;
 use crate::explain::findings::{ExplainedFinding, FindingExplainer};
+use crate::inspect::CubinNotes;
 use crate::model::instances::{InstanceLabel, InstanceNames};
 use crate::model::launch::BlockShapes;
 use crate::model::occupancy::{BlockRequirements, KernelOccupancy};
@@ -17,6 +18,8 @@ use crate::toolkit::ToolContext;
 pub(crate) struct FunctionAnalysis {
     pub function: FunctionSymbol,
     pub label: InstanceLabel,
+    /// What tells this code from other cubins of a recording with the same kernel.
+    pub variant: Option<String>,
     pub arch: Arch,
     pub profile: RoutineProfile,
     pub launch: AssumedLaunch,
@@ -44,11 +47,20 @@ struct CubinAnalyzer<'a> {
     /// This is true for one of NVIDIA's closed libraries, whose code its users cannot change.
     is_closed: bool,
     launch: AssumedLaunch,
+    notes: &'a CubinNotes,
     sources: &'a SourceTexts<'a>,
     instances: &'a InstanceNames,
 }
 
 impl FunctionAnalysis {
+    /// Returns the function's label, with its variant if it has one.
+    pub fn title(&self, width: usize) -> String {
+        match &self.variant {
+            Some(variant) => format!("{} ({variant})", self.label.fit(width)),
+            None => self.label.fit(width),
+        }
+    }
+
     pub fn occupancy(&self) -> Option<KernelOccupancy> {
         KernelOccupancy::of(self.block?, self.arch)
     }
@@ -82,6 +94,11 @@ pub(crate) fn analyze_functions(
         let functions = cubin.symbols()?.functions;
         Ok((functions, cubin.is_debug(), cubin.is_relocatable()))
     })?;
+    let notes = &code
+        .notes()
+        .cloned()
+        .unwrap_or_else(|| sources.cubin_notes());
+    notes.apply_to(&mut functions);
     let own_instances;
     let instances = match sources.instances() {
         Some(instances) => instances,
@@ -96,6 +113,7 @@ pub(crate) fn analyze_functions(
         is_relocatable,
         is_closed: code.is_in_nvidia_library(),
         launch,
+        notes,
         sources,
         instances,
     };
@@ -111,10 +129,11 @@ impl CubinAnalyzer<'_> {
     fn analyze(&self, function: &FunctionSymbol, routine: &Routine) -> FunctionAnalysis {
         let values = DataFlow::new(routine);
         let is_cold = findings::cold_instructions(routine);
-        let shapes = self.launch.block_shapes(function, routine, self.sources);
+        let launch = self.launch.or(self.notes.launch_of(&function.name));
+        let shapes = launch.block_shapes(function, routine, self.sources);
         let lanes = LaneAnalysis::new(&values, self.arch.sm, &shapes.shapes);
         let resources = KernelResources::new(function, routine, self.arch, self.is_relocatable);
-        let block = resources.block(shapes.threads(), self.launch);
+        let block = resources.block(shapes.threads(), launch);
         let label = self.instances.label(&name::demangle(&function.name));
         let mut found = Vec::new();
         if !self.is_debug && !self.is_closed {
@@ -138,7 +157,8 @@ impl CubinAnalyzer<'_> {
             label,
             arch: self.arch,
             profile: RoutineProfile::new(routine, values.live_counts().as_deref(), &is_cold),
-            launch: self.launch,
+            launch,
+            variant: self.notes.variant.clone(),
             shapes,
             accesses,
             findings,

@@ -2,6 +2,7 @@
 
 use super::SourceTexts;
 use crate::code::{self, DynamicSharedUse, OpcodeClass, Routine, StaticSharedLayout, lanes};
+use crate::inspect::KnownLaunch;
 use crate::model::launch::{BlockShapes, ShapeOrigin, threads_of};
 use crate::model::occupancy::{BlockRequirements, RESERVED_SHARED};
 use crate::model::{Arch, FunctionSymbol};
@@ -15,6 +16,8 @@ pub(crate) struct AssumedLaunch {
     pub block: Option<[u32; 3]>,
     /// Dynamic shared memory, in bytes. `None` means that it is unknown.
     pub shared: Option<u32>,
+    /// Whether `block` comes from a recording.
+    pub is_recorded: bool,
 }
 
 /// What a kernel needs whatever its launch.
@@ -28,6 +31,16 @@ pub(super) struct KernelResources<'a> {
 }
 
 impl AssumedLaunch {
+    /// Takes what the user has not said from a launch that Triton or a recording knows.
+    pub fn or(self, known: Option<&KnownLaunch>) -> Self {
+        let block = known.and_then(|it| it.block);
+        Self {
+            block: self.block.or(block.filter(|&it| threads_of(it).is_some())),
+            shared: self.shared.or(known.map(|it| it.shared)),
+            is_recorded: self.block.is_none(),
+        }
+    }
+
     pub(super) fn block_shapes(
         self,
         function: &FunctionSymbol,
@@ -39,7 +52,10 @@ impl AssumedLaunch {
             threads_of(*shape).is_some_and(|threads| threads <= max_threads.unwrap_or(u32::MAX))
         };
         let (shapes, origin) = if let Some(block) = self.block {
-            (vec![block], ShapeOrigin::Given)
+            match self.is_recorded {
+                true => (vec![block], ShapeOrigin::Recorded),
+                false => (vec![block], ShapeOrigin::Given),
+            }
         } else if can_launch(&function.required.block) {
             (vec![function.required.block], ShapeOrigin::Required)
         } else if let Some(blocks) = sources.launched_blocks(routine)

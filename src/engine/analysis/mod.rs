@@ -13,5 +13,5 @@ pub(crate) use code_analysis::{CodeAnalysis, analyze_output};
 pub(crate) use findings::{count_minor_findings, distinct_findings};
 pub(crate) use function_analysis::{FunctionAnalysis, analyze_functions, is_user_function};
 pub(crate) use launch::AssumedLaunch;
-pub(crate) use source_lines::routine_with_ptx;
+pub(crate) use source_lines::{replay_with_lines, routine_with_ptx};
 pub(crate) use sources::SourceTexts;

@@ -4,9 +4,11 @@ use std::sync::{Arc, PoisonError};
 
 use super::SourceTexts;
 use crate::code::Routine;
-use crate::engine::{BuildOutput, DeviceCode};
+use crate::engine::{self, BuildOutput, BuildRequest, DeviceCode};
+use crate::inspect::{self, CodeFile, EntryRef};
 use crate::link::LinkedCode;
 use crate::model::{Diagnostic, DiagnosticCode, FunctionSymbol, name};
+use crate::project::set_file;
 use crate::toolkit::ToolContext;
 
 /// Returns the code with line information. It is cached, so that all views read the same cubin.
@@ -22,6 +24,25 @@ pub(super) fn code_with_source_lines(
         *cached = relinked.filter(|other| !Arc::ptr_eq(other, original));
     }
     Some(Arc::clone(cached.as_ref().unwrap_or(original)))
+}
+
+/// Builds a recording's cubin again with line information. Returns `None` if it has some already,
+/// or if that gives other code.
+pub(crate) fn replay_with_lines(entry: EntryRef, context: ToolContext) -> Option<CodeFile> {
+    let path = entry.member.notes.replay_set.as_ref()?;
+    let has_lines = DeviceCode::of_entry(entry).read_cubin(|it| Ok(!it.source_files().is_empty()));
+    let mut set = set_file::load(path)
+        .ok()
+        .filter(|_| has_lines.is_ok_and(|it| !it))?;
+    set.options.add_lineinfo();
+    let output = engine::build(&BuildRequest::link(set), Default::default(), context).ok()?;
+    let replayed = output.product?;
+    if !DeviceCode::of_result(&replayed).has_same_code(&DeviceCode::of_entry(entry)) {
+        return None;
+    }
+    let mut file = inspect::open_bytes(&entry.file.path, Arc::clone(&replayed.cubin)).ok()?;
+    file.members.first_mut()?.notes = entry.member.notes.clone();
+    Some(file)
 }
 
 /// Returns one function with its source and PTX line numbers, and the PTX that they refer to.

@@ -1,17 +1,19 @@
 //! Reads the source files that line information names, and tells the user's from the toolkit's.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
 use regex::Regex;
 
 use crate::code::{CodeSourceLine, InstructionOwner, Routine};
 use crate::engine::BuildOutput;
-use crate::explain::findings::FindingSources;
+use crate::explain::findings::{FindingSources, PythonFramework};
+use crate::format::detect;
+use crate::inspect::{CubinNotes, EntryRef};
 use crate::model::instances::InstanceNames;
 use crate::project::{self, includes};
-use crate::{source, store};
+use crate::{recording, source, store};
 
 /// Matches the paths of toolkit and system headers, including those from another machine.
 static INSTALLED: LazyLock<Regex> = LazyLock::new(|| {
@@ -40,6 +42,7 @@ struct SourceFile {
     is_toolkit_library: bool,
     lines: OnceLock<Vec<String>>,
     launches: OnceLock<Vec<source::SourceLaunch>>,
+    framework: OnceLock<Option<PythonFramework>>,
 }
 
 #[derive(Default)]
@@ -48,6 +51,8 @@ pub(crate) struct SourceTexts<'a> {
     output: Option<&'a BuildOutput>,
     /// The functions that are being analyzed together, if the caller knows more than one cubin's.
     instances: OnceLock<InstanceNames>,
+    /// The inputs that may lie in a recording, which has copies of its Python sources.
+    inputs: Vec<PathBuf>,
     known: Mutex<HashMap<Arc<str>, Arc<SourceFile>>>,
 }
 
@@ -55,6 +60,14 @@ impl<'a> SourceTexts<'a> {
     pub fn of(output: &'a BuildOutput) -> Self {
         Self {
             output: Some(output),
+            inputs: Vec::from_iter(
+                output
+                    .request
+                    .set
+                    .recorded
+                    .iter()
+                    .flat_map(|it| it.output.clone()),
+            ),
             ..Self::default()
         }
     }
@@ -67,12 +80,26 @@ impl<'a> SourceTexts<'a> {
         }
     }
 
+    /// Has the sources of these entries taken from their recordings, if they are in any.
+    pub fn near(mut self, entries: &[EntryRef]) -> Self {
+        self.inputs
+            .extend(entries.iter().map(|entry| entry.file.path.clone()));
+        self.inputs.dedup();
+        self
+    }
+
     /// Returns the names among which a function is labelled, unless those are just its cubin's.
     pub(super) fn instances(&self) -> Option<&InstanceNames> {
         match self.output {
             Some(output) => Some(self.instances.get_or_init(|| output.instance_names())),
             None => self.instances.get(),
         }
+    }
+
+    pub(super) fn cubin_notes(&self) -> CubinNotes {
+        self.output
+            .map(BuildOutput::cubin_notes)
+            .unwrap_or_default()
     }
 
     fn source(&self, file: &Arc<str>) -> Arc<SourceFile> {
@@ -83,9 +110,16 @@ impl<'a> SourceTexts<'a> {
                 || path.ancestors().skip(1).take(6).any(|folder| {
                     folder.is_absolute() && includes::is_installed(folder, Path::new(""))
                 });
-            let name = match path.is_absolute() {
-                true => project::shortest_path(&project::build::normalize_path(path)),
-                false => path.to_owned(),
+            let mut inputs = self
+                .inputs
+                .iter()
+                .filter(|_| detect::is_python(path, String::new));
+            let name = match inputs.find_map(|input| recording::kept_source(input, file)) {
+                Some(copy) => copy,
+                None if path.is_absolute() => {
+                    project::shortest_path(&project::build::normalize_path(path))
+                }
+                None => path.to_owned(),
             };
             Arc::new(SourceFile {
                 name: name.to_string_lossy().into(),
@@ -93,6 +127,7 @@ impl<'a> SourceTexts<'a> {
                 is_toolkit_library: is_installed && TOOLKIT_LIBRARY.is_match(file),
                 lines: OnceLock::new(),
                 launches: OnceLock::new(),
+                framework: OnceLock::new(),
             })
         });
         Arc::clone(source)
@@ -168,6 +203,19 @@ impl<'a> SourceTexts<'a> {
 impl FindingSources for SourceTexts<'_> {
     fn line(&self, place: &CodeSourceLine) -> Option<String> {
         SourceTexts::line(self, place)
+    }
+
+    fn framework(&self, place: &CodeSourceLine) -> Option<PythonFramework> {
+        let source = self.source(&place.file);
+        *source.framework.get_or_init(|| {
+            let path = Path::new(&*place.file);
+            let text = || self.text(path).unwrap_or_default();
+            let text = detect::is_python(path, text).then(text)?;
+            match text.contains("triton") {
+                true => Some(PythonFramework::Triton),
+                false => text.contains("numba").then_some(PythonFramework::Numba),
+            }
+        })
     }
 
     /// A library's files are the user's own if the kernel itself is in that library.

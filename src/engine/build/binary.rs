@@ -6,10 +6,10 @@ use super::{BuildOptions, BuildOutput, BuildRequest, build};
 use crate::compile;
 use crate::explain;
 use crate::inspect::{self, CodeFile};
-use crate::model::{Arch, CodeKind, Diagnostic};
+use crate::model::{Arch, CodeKind, Diagnostic, DiagnosticCode, Severity};
 use crate::project::{CompileCommand, CompileMode, GencodeTarget, GencodeTargets};
-use crate::toolkit::ToolContext;
 use crate::toolkit::linker::OutputKind;
+use crate::toolkit::{ToolContext, ToolError};
 
 /// The forms of code that a command needs from a source.
 #[derive(Clone, Copy, Default)]
@@ -66,6 +66,11 @@ pub(crate) fn build_binary(
         for index in 0..architectures.len().max(1) {
             let mut request = request.for_arch(architectures.get(index).copied());
             let cubin = build(&request, plain, context)?;
+            if cubin.python_replies().next().is_some() {
+                let outputs = with_kernels_built_apart(cubin, plain, context)?;
+                parts.extend(outputs.into_iter().map(|it| (it, OutputKind::Cubin)));
+                continue;
+            }
             // The PTX must be compiled in the same mode as the cubin.
             let mode = cubin.mode().filter(|_| required.ptx && cubin.is_compile());
             parts.push((cubin, OutputKind::Cubin));
@@ -87,16 +92,34 @@ pub(crate) fn build_binary(
             (Some(_), None) => Some(part.user_code(form, context)?),
             (None, None) => None,
         };
-        if let Some(code) = code {
-            files.push(inspect::open_bytes(path, code.into())?);
+        let has_code = code.as_ref().is_some_and(|code| !code.is_empty());
+        let mut pieces = triton_code(&part, required);
+        if pieces.is_empty() && has_code {
+            pieces.extend(code);
+        } else if !has_code && part.is_successful() {
+            files.push(CodeFile::source(path, Vec::new()));
+        }
+        for piece in pieces {
+            let mut file = inspect::open_bytes(path, piece.into())?;
+            if let [only] = &mut file.members[..] {
+                only.notes = part.cubin_notes();
+            }
+            files.push(file);
         }
         if part.is_successful() && !part.is_compile() {
             for source in part.sources() {
                 files.extend(source.tile_code.as_file(path)?);
             }
         }
-        for diagnostic in part.diagnostics {
-            if !diagnostics.contains(&diagnostic) {
+        // A verdict does not cover a Python kernel without a signature, unless the user named others.
+        let is_gap = required.whole_fatbin
+            && part.python_replies().next().is_some()
+            && !request.set.options.has("instantiate");
+        for mut diagnostic in part.diagnostics {
+            if is_gap && diagnostic.code == DiagnosticCode::KernelNotInstantiated {
+                diagnostic.severity = Severity::Warning;
+            }
+            if diagnostic.code != DiagnosticCode::BuiltApart && !diagnostics.contains(&diagnostic) {
                 diagnostics.push(diagnostic);
             }
         }
@@ -107,6 +130,39 @@ pub(crate) fn build_binary(
         binary.template_parameters = names.parameters().clone();
     }
     Ok((binary, diagnostics))
+}
+
+/// Returns the code of each Triton kernel by itself, as a launch would load it.
+fn triton_code(output: &BuildOutput, required: RequestedCode) -> Vec<Vec<u8>> {
+    let mut pieces = Vec::new();
+    for instance in output.python_instances() {
+        pieces.extend(instance.cubin.clone());
+        let ptx = instance.stages.get("ptx").filter(|_| required.ptx);
+        pieces.extend(ptx.map(|ptx| ptx.clone().into_bytes()));
+    }
+    pieces
+}
+
+/// Returns `first`, and an output for each group of Python kernels that could not join it.
+fn with_kernels_built_apart(
+    first: BuildOutput,
+    options: BuildOptions,
+    context: ToolContext,
+) -> Result<Vec<BuildOutput>, ToolError> {
+    let apart = first.python_replies().flat_map(|(_, reply)| &reply.apart);
+    let apart: Vec<String> = apart.cloned().collect();
+    let mut outputs = vec![first];
+    for signature in apart {
+        let mut built = outputs.iter().flat_map(BuildOutput::python_instances);
+        if built.all(|instance| instance.signature != signature) {
+            drop(built);
+            let mut request = outputs[0].request.clone();
+            let instances = [request.set.options.values("instantiate"), &[signature]].concat();
+            request.set.options.set("instantiate", instances);
+            outputs.push(build(&request, options, context)?);
+        }
+    }
+    Ok(outputs)
 }
 
 /// Returns the architectures to build. An empty list leaves the choice to the compiler or linker.

@@ -6,6 +6,7 @@ mod every_arch;
 mod linked_input;
 mod linking;
 mod output;
+mod python;
 #[cfg(feature = "cli")]
 mod real_command;
 mod request;

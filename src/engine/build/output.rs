@@ -10,7 +10,7 @@ use super::BuildRequest;
 use crate::compile::CompiledSource;
 use crate::compile::preview::KernelPreview;
 use crate::engine::{ObjectComparison, ReplayVerdict};
-use crate::explain::KeptCall;
+use crate::explain::{self, KeptCall};
 use crate::format::ptx;
 use crate::inspect::CodeFile;
 use crate::link::resolve::SymbolResolution;
@@ -174,7 +174,7 @@ impl BuildOutput {
 
     /// Returns whether a compile failed, which includes a link that stopped at a source's errors.
     pub fn has_failed_to_compile(&self) -> bool {
-        let has_broken_source = self.sources().iter().any(|source| source.output.is_none());
+        let has_broken_source = self.sources().iter().any(CompiledSource::has_failed);
         !self.is_successful() && (self.is_compile() || has_broken_source)
     }
 
@@ -247,6 +247,16 @@ impl BuildOutput {
 
     /// Finds the definition of a function in the sources and headers, by its name.
     pub fn definition_of(&self, symbol: &str) -> Option<DiagnosticLocation> {
+        let identifier = name::identifier(symbol);
+        for (compiled, reply) in self.python_replies() {
+            let mut instances = reply.module.iter().flat_map(|module| &module.instances);
+            let instance = instances.find(|instance| instance.symbol == symbol);
+            let name = instance.and_then(|it| it.signature.split('(').next());
+            let mut kernels = reply.kernels.iter();
+            if let Some(kernel) = kernels.find(|it| it.name == name.unwrap_or(&identifier)) {
+                return Some(explain::location_of_python_kernel(compiled, kernel));
+            }
+        }
         let mut texts = self.sources().iter().flat_map(|compiled| compiled.texts());
         texts.find_map(|(path, text)| source::definition_in(path, text, symbol))
     }

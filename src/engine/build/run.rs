@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::{BuildOptions, BuildOutput, BuildRequest, compiling, linking};
+use super::{BuildOptions, BuildOutput, BuildRequest, compiling, linking, python};
 use crate::engine::object_comparison::BuiltCode;
 use crate::engine::{DeviceCode, ObjectComparison, replay};
 use crate::link::{LinkedCode, OpenedInputs};
@@ -33,13 +33,17 @@ pub(super) fn build_with_early_result(
 ) -> Result<BuildOutput, ToolError> {
     #[cfg(feature = "cli")]
     let request = &*super::real_command::with_real_commands(request, context)?;
-    let whole_program = match request.may_be_whole_program() {
-        true => compiling::compile_whole_program(request, options, context),
-        false => None,
+    let is_python = request.set.only_input().is_some_and(|it| it.is_python());
+    let whole_program = if is_python {
+        python::compile(request, options, context)?
+    } else if request.may_be_whole_program() {
+        compiling::compile_whole_program(request, options, context)
+    } else {
+        None
     };
     let mut output = match whole_program {
         Some(output) => output,
-        None if request.is_compile() => {
+        None if request.is_compile() && !is_python => {
             let inputs = OpenedInputs::open(&request.set, context)?;
             compiling::compile_inputs(request, inputs, options, context)?
         }
@@ -93,6 +97,9 @@ fn compare_with_build(output: &BuildOutput, context: ToolContext) -> Option<Obje
 impl BuildOutput {
     /// Starts the workers that building the same request again will need.
     pub fn prepare_next(&self, toolchain: &Toolchain) {
+        for source in self.sources() {
+            source.prepare_next_import();
+        }
         let Some(plan) = self.plan() else {
             if self.request.may_be_whole_program() && self.tool.name == RecordedTool::Nvrtc.name() {
                 nvrtc::keep_ready(&self.tool.library);
@@ -135,6 +142,17 @@ impl BuildOutput {
             let again = build(&self.request_as_read(), options, context)?;
             return again.user_code(output, context);
         }
+        if self.is_compile()
+            && output != OutputKind::Cubin
+            && self.python_instances().next().is_some()
+            && self.is_successful()
+        {
+            let options = BuildOptions {
+                output,
+                ..BuildOptions::default()
+            };
+            return build(&self.request_as_read(), options, context)?.user_code(output, context);
+        }
         let code = match self.link() {
             Some(link) if link.is_ready() => return link.link_for_output(output, context),
             Some(_) => None,
@@ -142,7 +160,8 @@ impl BuildOutput {
         };
         code.ok_or_else(|| {
             let error = self.diagnostics.iter().find(|problem| problem.is_error());
-            let message = error.map(|error| error.message.clone()).unwrap_or_default();
+            let reason = error.or(self.diagnostics.first());
+            let message = reason.map(|it| it.message.clone()).unwrap_or_default();
             let tool = self.tool.to_string();
             ToolError::Failed { tool, message }
         })

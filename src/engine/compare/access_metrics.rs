@@ -81,7 +81,7 @@ fn measure_entry(
     functions.sort_by_key(|function| function.extent.start);
     let launch = AssumedLaunch {
         block,
-        shared: None,
+        ..AssumedLaunch::default()
     };
     let sources = SourceTexts::default();
     let measured = code.map_routines(&functions, context, |function, routine| {

@@ -199,7 +199,8 @@ fn unescaped(field: &str) -> Option<String> {
 }
 
 fn stored_metrics(has_accesses: bool) -> impl Iterator<Item = Metric> {
-    let all = METRICS.into_iter();
+    // A launch's dynamic shared memory is no part of the code.
+    let all = METRICS.into_iter().filter(|it| it.key != "dynamic_shared");
     all.filter(move |metric| has_accesses || !metric.needs_analysis())
 }
 

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 
 use crate::format::cubin::Cubin;
 use crate::format::{CodeFingerprint, FormatError, ptx, tile_ir};
-use crate::inspect::{EntryRef, ReadError};
+use crate::inspect::{CubinNotes, EntryRef, ReadError};
 use crate::link::{self, LinkedCode};
 use crate::model::{
     Arch, CodeKind, Diagnostic, DiagnosticCode, FunctionSymbol, Version, name, text,
@@ -94,6 +94,14 @@ impl<'a> DeviceCode<'a> {
     /// Returns true for the code of one of NVIDIA's closed libraries.
     pub fn is_in_nvidia_library(&self) -> bool {
         matches!(self.origin, CodeOrigin::Entry(entry) if entry.member.is_closed_nvidia_library())
+    }
+
+    /// Returns what is known about a file's entry from outside it.
+    pub fn notes(&self) -> Option<&CubinNotes> {
+        match self.origin {
+            CodeOrigin::Entry(entry) => Some(&entry.member.notes),
+            CodeOrigin::Cubin(_) => None,
+        }
     }
 
     pub fn used_for(self, usage: CodeUsage) -> Self {

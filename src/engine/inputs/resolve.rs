@@ -26,6 +26,9 @@ pub(crate) fn resolve_inputs(
     options: &InputOptions,
 ) -> Result<ResolvedInputs, Diagnostic> {
     let named = options.named_project()?;
+    if options.is_trusted {
+        project::trust_all_python();
+    }
     let mut resolved = ResolvedInputs::default();
     let is_together = match options.usage {
         InputUse::Workbench | InputUse::Link => true,
@@ -206,8 +209,7 @@ impl ResolvedInputs {
         let may_search = options.finds_project && project.is_none();
         if may_search {
             let files = opened.iter().flat_map(|(files, _)| files).flatten();
-            let sources =
-                files.filter(|file| file.kind == FileKind::Source && !file.is_in_memory());
+            let sources = files.filter(|file| may_be_in_build(file));
             let sources: Vec<PathBuf> = sources.map(|file| file.path.clone()).collect();
             project = find_project::above(&sources, options, &mut self.notes);
         }
@@ -242,7 +244,7 @@ impl ResolvedInputs {
             binary => return Ok(ResolvedInput::Binary(binary)),
         };
         let path = file.path.clone();
-        let is_in_build = file.kind == FileKind::Source && !file.is_in_memory();
+        let is_in_build = may_be_in_build(&file);
         let Some(chosen) = self.project.as_mut().filter(|_| is_in_build) else {
             return Ok(ResolvedInput::Build(path, options.lone_request(file)));
         };
@@ -294,7 +296,11 @@ fn is_set_or_build(path: &Path) -> bool {
 }
 
 fn is_source(path: &Path) -> bool {
-    !is_dash(path) && open(path).is_ok_and(|file| file.kind == FileKind::Source)
+    !is_dash(path) && open(path).is_ok_and(|file| may_be_in_build(&file))
+}
+
+fn may_be_in_build(file: &CodeFile) -> bool {
+    file.kind == FileKind::Source && !file.is_in_memory() && !file.is_python()
 }
 
 type OpenedGroup = (Vec<Result<CodeFile, ReadError>>, Vec<Diagnostic>);

@@ -55,6 +55,10 @@ impl FindingExplainer<'_> {
             notes,
             help,
         } = self.words(finding);
+        let in_python = self
+            .framework(finding)
+            .and_then(|it| it.help(&finding.pattern));
+        let help = in_python.map_or(help, str::to_owned);
         let diagnostic =
             Diagnostic::new(self.severity(finding), code_of(&finding.pattern), message);
         Diagnostic {

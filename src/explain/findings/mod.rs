@@ -5,6 +5,7 @@
 mod access_messages;
 mod messages;
 mod placement;
+mod python;
 mod ranking;
 mod suppression;
 
@@ -13,6 +14,7 @@ use crate::code::findings::RoutineFacts;
 use crate::model::Diagnostic;
 use crate::model::instances::InstanceLabel;
 use crate::model::launch::BlockShapes;
+pub(crate) use python::PythonFramework;
 
 /// A finding that stands for a smaller share of its function's work is only counted.
 const MIN_SHARE: f64 = 0.05;
@@ -31,6 +33,8 @@ pub(crate) trait FindingSources {
     fn line(&self, place: &CodeSourceLine) -> Option<String>;
     /// Returns the position, in a chain of inlined calls, of the innermost line that is the user's.
     fn innermost_own(&self, chain: &[CodeSourceLine]) -> usize;
+    /// Returns the framework that a line's file is written for, if that is in Python.
+    fn framework(&self, place: &CodeSourceLine) -> Option<PythonFramework>;
 }
 
 pub(crate) struct FindingExplainer<'a> {

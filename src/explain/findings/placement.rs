@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::FindingExplainer;
 use super::suppression::column_of_constant;
+use super::{FindingExplainer, PythonFramework};
 use crate::code::CodeSourceLine;
 use crate::code::findings::{CodeFinding, SlowPattern};
 use crate::model::DiagnosticLocation;
@@ -19,6 +19,18 @@ impl FindingExplainer<'_> {
     pub(super) fn place(&self, at: usize) -> Option<&CodeSourceLine> {
         let chain = &self.facts.routine.instructions[at].source_lines;
         chain.get(self.sources.innermost_own(chain))
+    }
+
+    /// Without lines, only Numba can be recognized, by the tag or the arrays in its mangled names.
+    pub(super) fn framework(&self, finding: &CodeFinding) -> Option<PythonFramework> {
+        let symbol = &self.facts.function.name;
+        let is_numba = symbol.contains("mutable7aligned") || symbol.contains("cw51cXTL");
+        match self.place(finding.instructions[0]) {
+            Some(place) if !is_numba || !place.file.ends_with(".py") => {
+                self.sources.framework(place)
+            }
+            _ => is_numba.then_some(PythonFramework::Numba),
+        }
     }
 
     pub(super) fn location(&self, finding: &CodeFinding) -> Option<DiagnosticLocation> {
@@ -36,7 +48,10 @@ impl FindingExplainer<'_> {
                     column = Some(its_column);
                 }
             }
-            SlowPattern::SharedLimitsOccupancy { .. } => self.move_up_to("__shared__", &mut place),
+            SlowPattern::SharedLimitsOccupancy { .. } => match self.framework(finding) {
+                Some(_) => self.move_up_to("shared.array", &mut place),
+                None => self.move_up_to("__shared__", &mut place),
+            },
             _ => {}
         }
         Some(DiagnosticLocation {

@@ -24,7 +24,10 @@ static DOUBLE_CONSTANT: LazyLock<Regex> = LazyLock::new(|| {
 
 impl FindingExplainer<'_> {
     pub(super) fn is_suppressed(&self, finding: &CodeFinding) -> bool {
-        self.is_in_toolkit_code(finding) || self.is_contradicted(finding)
+        self.framework(finding)
+            .is_some_and(|it| !it.lets_user_change(&finding.pattern))
+            || self.is_in_toolkit_code(finding)
+            || self.is_contradicted(finding)
     }
 
     fn is_in_toolkit_code(&self, finding: &CodeFinding) -> bool {
@@ -66,6 +69,11 @@ impl FindingExplainer<'_> {
         let lacks = |test: &dyn Fn(&str) -> bool| {
             lines().next().is_some() && !lines().any(|line| test(&line))
         };
+        if self.framework(finding).is_some() {
+            let mut lines = places.iter().filter_map(|place| self.sources.line(place));
+            let is_double = matches!(finding.pattern, SlowPattern::Double { .. });
+            return is_double && lines.any(|line| line.contains("float64"));
+        }
         match finding.pattern {
             SlowPattern::Double { .. } => {
                 lines().any(|line| source::words(&line).any(|word| word == "double"))

@@ -2,6 +2,7 @@
 
 mod attributes;
 mod image;
+mod line_files;
 mod origin;
 mod outline;
 mod spills;

@@ -26,6 +26,8 @@ pub(super) fn exceeded(
 ) -> Option<ExceededLimit> {
     // From sm_90 on, a cubin's size includes what the system reserves.
     let reserved = if gpu.sm >= 90 { RESERVED_SHARED } else { 0 };
+    let static_shared = resources.shared.unwrap_or(0).saturating_sub(reserved);
+    let max_shared = occupancy::max_shared_per_block(gpu).unwrap_or(u32::MAX);
     let smaller_block = "require a smaller block";
     let limits = [
         ExceededLimit {
@@ -35,10 +37,16 @@ pub(super) fn exceeded(
             fix: "move its large local arrays to global memory",
         },
         ExceededLimit {
-            needed: resources.shared.unwrap_or(0).saturating_sub(reserved),
-            limit: occupancy::max_shared_per_block(gpu).unwrap_or(u32::MAX),
+            needed: static_shared,
+            limit: max_shared,
             unit: "bytes of static shared memory",
             fix: "shrink its __shared__ arrays",
+        },
+        ExceededLimit {
+            needed: static_shared.saturating_add(resources.dynamic_shared.unwrap_or(0)),
+            limit: max_shared,
+            unit: "bytes of shared memory",
+            fix: "launch it with less dynamic shared memory; in Triton, lower num_stages or the block sizes",
         },
         ExceededLimit {
             needed: required.cluster,

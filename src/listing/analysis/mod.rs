@@ -34,7 +34,7 @@ pub(crate) fn report(
     let resources = &analysis.function.resources;
     page.blank_line();
     page.anchor(&analysis.function.name);
-    let title = TextRole::Heading.span(analysis.label.fit(page.width().saturating_sub(10)));
+    let title = TextRole::Heading.span(analysis.title(page.width().saturating_sub(10)));
     page.row(vec![
         title,
         TextRole::Faint.span(format!("  {}", analysis.arch)),

@@ -10,12 +10,28 @@ const ACCESS_LEGEND: &str =
 
 fn with_metrics<'a, R: Sync>(
     table: TableBuilder<'a, R>,
+    rows: &'a [R],
     analysis: fn(&'a R) -> &'a FunctionAnalysis,
 ) -> TableBuilder<'a, R> {
-    let mut table = table
-        .metrics(MetricVisibility::Narrowest, move |row, metric| {
-            (metric.of)(&analysis(row).function.resources)
-        })
+    let resources = move |row| &analysis(row).function.resources;
+    let mut table = table.metrics(MetricVisibility::Narrowest, move |row, metric| {
+        (metric.of)(resources(row))
+    });
+    if rows
+        .iter()
+        .any(|row| resources(row).dynamic_shared.is_some())
+    {
+        table = table
+            .number("dynamic", move |row| {
+                text::or_dash(resources(row).dynamic_shared)
+            })
+            .text("fits", move |row| match analysis(row).occupancy() {
+                Some(occupancy) if occupancy.blocks == 0 => "no",
+                Some(_) => "yes",
+                None => "-",
+            });
+    }
+    table = table
         .number("warps", move |row| {
             let occupancy = analysis(row).occupancy();
             text::or_dash(occupancy.map(|it| {
@@ -41,9 +57,9 @@ pub(crate) fn table<'a>(page: &mut TextPage, analyses: impl Iterator<Item = &'a 
     let width = page.width().saturating_sub(85).max(30);
     let analyses: Vec<_> = analyses.collect();
     let table = TableBuilder::new(&analyses)
-        .text("function", |analysis| analysis.label.fit(width))
+        .text("function", |analysis| analysis.title(width))
         .text("arch", |analysis| analysis.arch);
-    page.table(with_metrics(table, |analysis| analysis));
+    page.table(with_metrics(table, &analyses, |analysis| analysis));
     page.blank_line();
     page.paragraph(TextRole::Faint, ACCESS_LEGEND);
 }
@@ -79,7 +95,7 @@ pub(crate) fn sweep(page: &mut TextPage, variants: &[SweepVariant], pinned: Opti
             let mark = if pinned == Some(index) { '●' } else { ' ' };
             format!("{:>2}{mark} {}", index + 1, variants[index].label())
         });
-        page.table(with_metrics(table, |(_, analysis)| analysis));
+        page.table(with_metrics(table, &rows, |(_, analysis)| analysis));
         page.make_selectable(&rows.iter().map(|(index, _)| *index).collect::<Vec<_>>());
     }
     for (index, variant) in variants.iter().enumerate() {

@@ -21,7 +21,7 @@ struct Instantiate {
 pub(in crate::tui) fn instantiate(workbench: &mut Workbench) -> Option<Box<dyn Dialog>> {
     let samples = workbench.sample_instances();
     let Some((first, _)) = samples.first() else {
-        workbench.show_error("No open source has a template kernel");
+        workbench.show_error("No open source has a template kernel or a Python kernel");
         return None;
     };
     // An instantiation that failed to compile is offered again, so that it can be corrected.
@@ -57,7 +57,7 @@ impl Dialog for Instantiate {
         let rows = widgets::below(inner, 2);
         self.list.draw(frame, rows, len, |index| {
             let (sample, declaration) = &self.samples[index];
-            let name = sample.split('<').next().unwrap_or_default();
+            let name = sample.split(['<', '(']).next().unwrap_or_default();
             let name = span(format!("{name}  "), theme::STRONG);
             (vec![name, span(declaration, theme::FAINT)], None)
         });

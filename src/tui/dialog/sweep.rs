@@ -19,7 +19,22 @@ pub(in crate::tui) fn sweep(workbench: &mut Workbench) -> Option<Box<dyn Dialog>
         return None;
     }
     let last = &workbench.viewer().sweep().text;
-    let text = if last.is_empty() { DEFAULT_AXES } else { last };
+    let replies = workbench
+        .link()
+        .latest()
+        .into_iter()
+        .flat_map(|it| it.python_replies());
+    let has = |name: &str| {
+        replies
+            .clone()
+            .any(|(_, it)| it.constants.iter().any(|it| it == name))
+    };
+    let text = match last.as_str() {
+        "" if has("config") => "config=all",
+        "" if has("num_warps") => "num_warps=2,4,8",
+        "" => DEFAULT_AXES,
+        last => last,
+    };
     Some(TextPrompt::open(SweepForm, text))
 }
 

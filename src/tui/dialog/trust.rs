@@ -1,4 +1,6 @@
-//! The dialog that asks for trust before a project's commands first run.
+//! The dialog that asks for trust before a project's commands or a Python source first run.
+
+use std::path::Path;
 
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::Frame;
@@ -6,6 +8,7 @@ use ratatui::layout::{Position, Rect};
 
 use super::{Dialog, DialogOutcome, widgets};
 use crate::listing::{TextPage, TextRole};
+use crate::project::TrustReview;
 use crate::tui::draw::parts;
 use crate::tui::theme;
 use crate::workbench::{CursorMotion, ScrollState, Workbench};
@@ -47,34 +50,28 @@ impl Dialog for Trust {
     }
 
     fn draw(&mut self, frame: &mut Frame, body: Rect, footer: Rect, workbench: &Workbench) {
-        let project = workbench.project();
-        let Some((open, review)) = project.and_then(|open| Some((open, open.pending_review()?)))
-        else {
-            return;
-        };
         let width = WIDTH.min(usize::from(body.width).saturating_sub(4));
         let mut page = TextPage::new(width);
-        let folder = open.project().folder();
-        let warning = format!(
-            "The commands of {} can run anything. To show its code, fatscope would run them.",
-            folder.display()
-        );
-        page.paragraph(TextRole::Plain, &warning);
-        page.heading("Programs");
-        for program in review.programs() {
-            page.hanging(TextRole::Plain.span("  "), TextRole::Strong, program);
-        }
-        page.heading(match review.flags().len() {
-            0 => "No unusual flags",
-            _ => "Unusual flags",
-        });
-        for flag in review.flags() {
-            page.hanging(TextRole::Plain.span("  "), TextRole::Warning, flag);
-        }
+        let (title, yes) = if let Some(source) = workbench.untrusted_python() {
+            let warning = format!(
+                "Importing {} runs it, and the modules that it imports. They can do anything. \
+                 To show its kernels, fatscope would import it now and on every save.",
+                source.display()
+            );
+            page.paragraph(TextRole::Plain, &warning);
+            ("Trust this file?", "import it, and remember")
+        } else if let Some(open) = workbench.project()
+            && let Some(review) = open.pending_review()
+        {
+            describe_commands(&mut page, &open.project().folder(), review);
+            ("Trust this project?", "run them, and remember")
+        } else {
+            return;
+        };
         let lines = page.into_lines();
         self.rows = lines.len();
 
-        let inner = widgets::popup(frame, body, "Trust this project?", (width, self.rows + 2));
+        let inner = widgets::popup(frame, body, title, (width, self.rows + 2));
         let room = usize::from(inner.height).saturating_sub(2);
         let visible = self.scroll.window(self.rows, room);
         let hidden = self.rows - visible.end;
@@ -85,8 +82,27 @@ impl Dialog for Trust {
             let more = parts::span(format!("↓ {hidden} more lines"), theme::WARNING);
             frame.render_widget(more, parts::row(inner, room));
         }
-        let choices = [("y", "run them, and remember"), ("n", "run nothing")];
+        let choices = [("y", yes), ("n", "run nothing")];
         widgets::hints(frame, parts::row(inner, room + 1), &choices);
         widgets::hints(frame, footer, &choices);
+    }
+}
+
+fn describe_commands(page: &mut TextPage, folder: &Path, review: &TrustReview) {
+    let warning = format!(
+        "The commands of {} can run anything. To show its code, fatscope would run them.",
+        folder.display()
+    );
+    page.paragraph(TextRole::Plain, &warning);
+    page.heading("Programs");
+    for program in review.programs() {
+        page.hanging(TextRole::Plain.span("  "), TextRole::Strong, program);
+    }
+    page.heading(match review.flags().len() {
+        0 => "No unusual flags",
+        _ => "Unusual flags",
+    });
+    for flag in review.flags() {
+        page.hanging(TextRole::Plain.span("  "), TextRole::Warning, flag);
     }
 }

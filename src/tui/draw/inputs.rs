@@ -87,7 +87,11 @@ fn describe(workbench: &Workbench, file: &OpenFile, row: &InputRow, width: usize
     let (name, mut tags) = match (&row.node.part, file.catalog()) {
         (FilePart::Header(path), _) => {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let tag = span("header", theme::FAINT);
+            let tag = match file.catalog().is_some_and(|source| source.is_python()) {
+                true if name.ends_with(".py") => span("module", theme::FAINT),
+                true => span("linked", theme::FAINT),
+                false => span("header", theme::FAINT),
+            };
             (span(name, theme::PLAIN), vec![tag])
         }
         (&FilePart::Entry(index), Some(catalog)) => {

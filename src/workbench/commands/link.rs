@@ -180,6 +180,9 @@ impl Workbench {
     }
 
     pub fn swap_code(&mut self) {
+        if self.viewer.tab() == ViewerTab::TritonIr {
+            return self.viewer.show_next_triton_stage();
+        }
         if self.viewer.swap_code_beside_source() {
             return;
         }

@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 
 use crate::engine::inputs::{ChosenProject, OpenedSet};
 use crate::platform::RealPath;
-use crate::project::{CompileMode, ProjectChoice, ProjectSelection, SetInput, set_file};
+use crate::project::{self, CompileMode, ProjectChoice, ProjectSelection, SetInput, set_file};
+use crate::toolkit::ToolError;
 use crate::workbench::Workbench;
+use crate::workbench::background::ObjectId;
 use crate::workbench::project::{DeclineOutcome, OpenProject};
 use crate::workbench::subject::ViewerTab;
 
@@ -163,7 +165,36 @@ impl Workbench {
         self.show_output();
     }
 
+    /// Returns the Python source that the last build may not import, unless the user has answered.
+    pub fn untrusted_python(&self) -> Option<&Path> {
+        let latest = self.link().latest()?;
+        if self.answered_build == Some(ObjectId::of(latest)) {
+            return None;
+        }
+        latest
+            .sources()
+            .iter()
+            .find_map(|source| match &source.failure {
+                Some(ToolError::UntrustedPython(path)) => Some(path.as_path()),
+                _ => None,
+            })
+    }
+
+    fn answer_python_trust(&mut self, source: &Path, agrees: bool) {
+        self.answered_build = self.link().latest().map(ObjectId::of);
+        if !agrees {
+            return self.show_message("Nothing was run. r asks again");
+        }
+        if let Err(error) = project::remember_python_trust(source) {
+            self.show_error(format!("You will be asked again, as fatscope {error}"));
+        }
+        self.session.link_mut().restart();
+    }
+
     pub fn answer_trust(&mut self, agrees: bool) {
+        if let Some(source) = self.untrusted_python().map(Path::to_owned) {
+            return self.answer_python_trust(&source, agrees);
+        }
         let Some(open) = self
             .project_mut()
             .filter(|open| open.pending_review().is_some())

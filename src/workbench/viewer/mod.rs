@@ -54,6 +54,8 @@ pub(crate) struct ViewerState {
     documents: DocumentCache,
     shows_raw_ptx: bool,
     diffs_sass: bool,
+    /// How often the user has asked for the next stage of Triton's compiler.
+    triton_stage: usize,
     /// The symbol that the Symbols tab scrolls to.
     chosen_symbol: Option<String>,
     /// The architectures that the user named, for the Archs tab.
@@ -101,6 +103,7 @@ impl ViewerState {
             documents: DocumentCache::default(),
             shows_raw_ptx: false,
             diffs_sass: false,
+            triton_stage: 0,
             chosen_symbol: None,
             navigator: SassNavigator::default(),
             sweep: SweepChoice::default(),
@@ -155,6 +158,10 @@ impl ViewerState {
 
     pub(super) fn toggle_sass_diff(&mut self) {
         self.diffs_sass ^= true;
+    }
+
+    pub(super) fn show_next_triton_stage(&mut self) {
+        self.triton_stage += 1;
     }
 
     pub fn placeholder(&self) -> Option<&Placeholder> {

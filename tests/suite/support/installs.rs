@@ -84,6 +84,40 @@ pub fn package(requirement: &str) -> PathBuf {
     folder
 }
 
+/// A virtual environment with Numba and Triton.
+#[allow(
+    dead_code,
+    reason = "not every target that shares this has Python sources"
+)]
+pub fn python_environment() -> PathBuf {
+    const PACKAGES: [&str; 4] = [
+        "numba-cuda[cu13]==0.30.4",
+        "numba==0.68.1",
+        "numpy==2.4.6",
+        "triton==3.9.0",
+    ];
+    static INSTALLING: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let _alone = INSTALLING.lock();
+    let folder = Path::new(SCRATCH).join("numba-0.30.4-triton-3.9.0");
+    if !folder.exists() {
+        let unfinished = tempfile::tempdir_in(SCRATCH).unwrap();
+        succeed(
+            Command::new("python3")
+                .args(["-m", "venv"])
+                .arg(unfinished.path()),
+        );
+        let mut python = Command::new(unfinished.path().join("bin/python"));
+        succeed(
+            python
+                .args(["-m", "pip", "install", "--no-compile"])
+                .args(PACKAGES),
+        );
+        // This fails if another process was quicker.
+        let _ = fs::rename(unfinished.path(), &folder);
+    }
+    folder
+}
+
 /// Mirrors the newest toolkit, with the library names that nvlink and CMake miss in pip's packages.
 pub fn complete_toolkit(target: &Path) {
     let script = r#"cp -rs "$1" "$2" && cd "$2" && cp --remove-destination "$1/bin/nvcc" bin/ &&

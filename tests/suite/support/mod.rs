@@ -122,6 +122,12 @@ impl Project {
         Self { root, variables }
     }
 
+    #[allow(dead_code, reason = "not every target that shares this needs one")]
+    pub fn with_variable(mut self, name: &'static str, value: PathBuf) -> Self {
+        self.variables.push((name, value));
+        self
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.root.path().join("work").join(name)
     }

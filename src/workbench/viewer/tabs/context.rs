@@ -34,7 +34,7 @@ pub(super) fn source_file(path: &Path) -> ViewContent {
     let owned = path.to_owned();
     let size = path.metadata().map_or(0, |metadata| metadata.len());
     let mut request = DocumentRequest::new(move |_| match store::read_text(&owned) {
-        Ok(text) => Ok(listing::source(&text)),
+        Ok(text) => Ok(listing::source(&owned, &text)),
         Err(error) => {
             let message = format!("cannot read {}: {error}", owned.display());
             Err(Diagnostic::error(DiagnosticCode::UnreadableFile, message))

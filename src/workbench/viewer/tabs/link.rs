@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::context::{ViewContext, source_file};
-use super::{analysis, command, targets, variants};
+use super::{analysis, command, python, targets, variants};
 use crate::engine::{BuildOutput, DeviceCode, SMALL_CUBIN};
 use crate::listing::{self, TextRole, build_overview, link_symbols};
 use crate::model::{FunctionSymbol, SuggestedFix, name};
@@ -44,7 +44,15 @@ pub(super) fn view(context: &ViewContext) -> TabView {
         banner: None,
         content: placeholder(context),
     };
-    if !TABS.contains(&view.tab) {
+    if context
+        .session
+        .link()
+        .last_good()
+        .is_some_and(|it| python::has_stages(it))
+    {
+        view.tabs.push(ViewerTab::TritonIr);
+    }
+    if !view.tabs.contains(&view.tab) {
         view.tabs.push(view.tab);
     }
     if let Some(command) = context.command.filter(|_| view.tab == ViewerTab::Log) {
@@ -95,6 +103,7 @@ pub(super) fn view(context: &ViewContext) -> TabView {
             view.title = "On the GPU".to_owned();
             view.content = targets::on_gpu(output, width);
         }
+        (ViewerTab::TritonIr, _, Some(output)) => python::stage(context, output, &mut view),
         (ViewerTab::Analysis, _, Some(_)) => view.content = analysis::of_link(context),
         (ViewerTab::Sweep, _, Some(_)) => analysis::sweep(context, &mut view),
         (ViewerTab::Diff, _, Some(output)) => variants::diff(context, output, &mut view),

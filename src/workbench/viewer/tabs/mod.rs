@@ -8,6 +8,7 @@ mod function;
 mod input;
 mod input_overview;
 mod link;
+mod python;
 mod targets;
 mod variants;
 
