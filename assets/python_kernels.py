@@ -20,7 +20,6 @@ import sysconfig
 import tokenize
 import traceback
 import types
-from collections.abc import Iterator
 from typing import Any
 
 Json = dict[str, Any]
@@ -135,6 +134,7 @@ class Kernel:
         self.node = min(later, key=lambda node: node.lineno, default=None)
         self.body = ast.unparse(self.node.body) if self.node else ""  # type: ignore[arg-type]
         self.configurations: list[Json] = []
+        self.constants: list[str] = []
 
     def is_entry(self) -> bool:
         raise NotImplementedError
@@ -145,6 +145,14 @@ class Kernel:
 
     def instance(self, items: list[str], is_recorded: bool = False) -> Instance:
         raise NotImplementedError
+
+    def recorded(self, items: list[str]) -> list[Instance]:
+        """Returns the instances that a recorded signature stands for."""
+        return [self.instance(items, is_recorded=True)]
+
+    def uses(self, name: str, *patterns: str) -> re.Match[str] | None:
+        """Searches the kernel's body for a pattern, in which `@` stands for a parameter."""
+        return re.search("|".join(patterns).replace("@", rf"\b{name}\b"), self.body)
 
     def sample(self, recorded: list[str]) -> str:
         """Guesses a signature, for the user to correct."""
@@ -193,6 +201,14 @@ class NumbaKernel(Kernel):
         self.dispatcher = dispatcher
         code = self.function.__code__
         self.parameters = code.co_varnames[: code.co_argcount]
+        self.constants = ["fastmath", "max_registers", "opt"]
+        self.options = dict(dispatcher.targetoptions)
+        for option in request.get("defines", {}).keys() & self.constants:
+            text = request["defines"][option]
+            if not re.fullmatch(r"\d+|True|False|None", text):
+                raise SignatureError(f"the option `{option}` can be given only a number or a truth value")
+            value = ast.literal_eval(text)
+            self.options[option] = value if option == "max_registers" else bool(value)
 
     def is_entry(self) -> bool:
         is_called = re.search(rf"(?<!def )\b{self.name}\(", texts[self.path])
@@ -202,51 +218,72 @@ class NumbaKernel(Kernel):
     def declared(self) -> list[Instance]:
         return [self.of_types(tuple(arguments)) for arguments in self.dispatcher.postponed]
 
-    def of_types(self, arguments: tuple[Any, ...]) -> Instance:
-        def spell(argument: Any) -> str:
-            if type(argument).__name__ != "Array":
-                return "boolean" if str(argument) == "bool" else str(argument)
-            axes = [":"] * argument.ndim
-            if argument.layout != "A" and axes:
-                axes[-1 if argument.layout == "C" else 0] = "::1"
-            return f"{spell(argument.dtype)}[{', '.join(axes)}]"
+    def named_types(self) -> Json:
+        """Returns Numba's types, and the records that the kernel's module has a name for."""
+        numba_types = importlib.import_module("numba.cuda.types")
+        random = vars(sys.modules.get("numba.cuda.random", numba_types))
+        known = {}
+        for name, value in {**random, **self.function.__globals__, **vars(numba_types)}.items():
+            if isinstance(value, importlib.import_module("numpy").dtype) and value.names:
+                known[name] = importlib.import_module("numba.cuda.np.numpy_support").from_dtype(value)
+            elif issubclass(value if isinstance(value, type) else type(value), numba_types.Type):
+                known[name] = value
+        return known
 
-        options = self.dispatcher.targetoptions
-        group = [options.get(name) for name in ("fastmath", "debug", "opt", "lto", "max_registers")]
-        return Instance(self, f"{self.name}({', '.join(map(spell, arguments))})", group, arguments)
+    def spell(self, kind: Any) -> str:
+        """Writes a type as `type_of` reads it."""
+        match type(kind).__name__:
+            case "Array" if kind.ndim and kind.mutable:
+                axes = [":"] * kind.ndim
+                if kind.layout != "A":
+                    axes[-1 if kind.layout == "C" else 0] = "::1"
+                return f"{self.spell(kind.dtype)}[{', '.join(axes)}]"
+            case "Array":
+                return f'Array({self.spell(kind.dtype)}, {kind.ndim}, "{kind.layout}", readonly={not kind.mutable})'
+            case "UniTuple":
+                return f"UniTuple({self.spell(kind.dtype)}, {kind.count})"
+            case "Tuple":
+                return f"Tuple(({', '.join(map(self.spell, kind))}))"
+            case "CPointer":
+                return f"CPointer({self.spell(kind.dtype)})"
+            case "Record":
+                return str(max((name for name, it in self.named_types().items() if it == kind), default=kind))
+        return "boolean" if str(kind) == "bool" else str(kind)
+
+    def of_types(self, arguments: tuple[Any, ...]) -> Instance:
+        group = [self.options.get(name) for name in ("fastmath", "debug", "opt", "lto", "max_registers")]
+        return Instance(self, f"{self.name}({', '.join(map(self.spell, arguments))})", group, arguments)
 
     def instance(self, items: list[str], is_recorded: bool = False) -> Instance:
         if len(items) != len(self.parameters):
             raise SignatureError(f"it has {len(items)} types for ({', '.join(self.parameters)})")
         return self.of_types(tuple(self.type_of(item) for item in items))
 
-    @staticmethod
-    def type_of(text: str) -> Any:
+    def type_of(self, text: str) -> Any:
         """Evaluates a type. A signature may come from someone else's link set, so nothing else may run."""
         numba_types = importlib.import_module("numba.cuda.types")
-        known = {}
-        for name, value in vars(numba_types).items():
-            if issubclass(value if isinstance(value, type) else type(value), numba_types.Type):
-                known[name] = value
         plain = (ast.Name, ast.Subscript, ast.Slice, ast.Tuple, ast.Constant, ast.Call, ast.keyword, ast.Load)
         with contextlib.suppress(Exception):
             tree = ast.parse(text, mode="eval")
             if all(isinstance(node, plain) for node in ast.walk(tree.body)):
-                found = eval(compile(tree, "<signature>", "eval"), {"__builtins__": {}, **known})
+                found = eval(compile(tree, "<signature>", "eval"), {"__builtins__": {}, **self.named_types()})
                 if isinstance(found, numba_types.Type):
                     return found
         raise SignatureError(f"`{text}` is not one of Numba's types, such as float32[::1] or int32")
 
     def sample(self, recorded: list[str]) -> str:
-        items = []
-        for name in self.parameters:
-            index = re.search(rf"\b{name}\[((?:[^][]|\[[^][]*\])*)\]", self.body)
-            if index or re.search(rf"\b{name}\.(size|shape)|(len|atomic\.\w+)\({name}\b", self.body):
-                items.append(f"float32[{':, ' * (len(split_list(index[1])) - 1 if index else 0)}::1]")
-            else:
-                is_count = re.search(rf"(range\([^)]*|[<>]=? ?)\b{name}\b", self.body)
-                items.append("int64" if is_count else "float32")
-        return f"{self.name}({', '.join(items)})"
+        return f"{self.name}({', '.join(map(self.guess, self.parameters))})"
+
+    def guess(self, name: str) -> str:
+        if self.uses(name, r"xoroshiro128p_\w+\(@"):
+            return "xoroshiro128p_type[::1]"
+        index = self.uses(name, r"@\[((?:[^][]|\[[^][]*\])*)\]")
+        if not (index or self.uses(name, r"@\.(size|shape)", r"(len|atomic\.\w+)\(@")):
+            return "int64" if self.uses(name, r"range\([^)]*@", r"[<>%]=? ?@") else "float32"
+        axes = [int(axis) + 1 for axis in re.findall(rf"\b{name}\.shape\[(\d)\]", self.body)]
+        dimensions = max([len(split_list(index[1])) if index else 1, *axes])
+        is_index = self.uses(name, r"(\w\[|range\(|atomic\.\w+\(\w+, )@\[")
+        return f"{'int32' if is_index else 'float32'}[{':, ' * (dimensions - 1)}::1]"
 
     @staticmethod
     def build(instances: list[Instance]) -> Json:
@@ -257,7 +294,7 @@ class NumbaKernel(Kernel):
         built = []
         for instance in instances:
             assert isinstance(instance.kernel, NumbaKernel)
-            options = dict(instance.kernel.dispatcher.targetoptions)
+            options = dict(instance.kernel.options)
             options["link"] = list(options.get("link") or [])
             kernel = cuda.dispatcher._Kernel(instance.kernel.function, instance.arguments, **options)
             library = kernel.library
@@ -325,6 +362,7 @@ class TritonKernel(Kernel):
         self.selectors = ["config", f"config_{name}"] if configurations else []
         _, _, self.target, self.backend, _ = wrapper.create_binder()
         self.options = vars(self.backend.parse_options({}))
+        self.constants = [*wrapper.arg_names, *self.options, *self.selectors]
 
     def is_entry(self) -> bool:
         is_used = len(re.findall(rf"\b{self.name}\b", ast.unparse(self.tree))) > 1
@@ -359,6 +397,11 @@ class TritonKernel(Kernel):
                         values.setdefault(name, value)
         return values
 
+    def fitting(self, given: Json) -> list[int]:
+        """Returns the numbers of the configurations that agree with these values."""
+        numbered = enumerate(self.configurations, 1)
+        return [number for number, it in numbered if all(it.get(k, v) == v for k, v in given.items())]
+
     def gather(self, items: list[str], is_recorded: bool) -> tuple[dict[str, str], Json]:
         """Returns the types and the values that are known. Later sources override earlier ones."""
         names = [it.name for it in self.jit.params if not it.is_constexpr]
@@ -387,8 +430,7 @@ class TritonKernel(Kernel):
             values = {**dict.fromkeys(set(names) - kinds.keys(), 1), **values, **self.launch_values()}
         number: Any = given.pop(self.selectors[1], given.pop("config", None)) if self.selectors else None
         if self.configurations and number is None:
-            fitting = [it for it in self.configurations if all(it.get(k, v) == v for k, v in given.items())]
-            values.update((fitting or self.configurations)[0])
+            values.update(self.configurations[min(self.fitting(given), default=1) - 1])
         elif self.configurations:
             if number not in range(1, len(self.configurations) + 1):
                 raise SignatureError(f"its configurations are 1 to {len(self.configurations)}")
@@ -409,6 +451,12 @@ class TritonKernel(Kernel):
         except SignatureError:
             return []
 
+    def recorded(self, items: list[str]) -> list[Instance]:
+        options = {name: self.value_of(text) for name, _, text in (item.partition("=") for item in items)}
+        numbers = self.fitting({name: options.get(name) for name in ("num_warps", "num_stages", "maxnreg")})
+        choices = [[f"config={number}"] for number in numbers] or [[]]
+        return [self.instance(items + choice, is_recorded=True) for choice in choices]
+
     def describe(self, kinds: dict[str, str], values: Json) -> str:
         items = [self.spell(name, values[name]) if name in values else kinds[name] for name in self.jit.arg_names]
         options = sorted(values.keys() & self.options.keys() - set(self.jit.arg_names))
@@ -426,19 +474,29 @@ class TritonKernel(Kernel):
         kinds, values = self.gather(recorded, bool(recorded))
         values.update(self.launch_values())
         for it in self.jit.params:
-            if it.name in kinds or it.name in values:
-                continue
-            elif it.is_constexpr:
-                values[it.name] = False if re.search(rf"if (not )?{it.name}:", self.body) else 64
-            elif (
-                re.search(r"(?i:ptr|pointer)|^[A-Z](ut)?$", it.name)
-                and it.name not in "MNKHZ"
-                or re.search(rf"(load|store|atomic_\w+)\({it.name}\b", self.body)
-            ):
-                kinds[it.name] = "*fp16" if "dot(" in self.body else "*fp32"
-            else:
-                kinds[it.name] = "fp32" if re.search(r"scale|alpha|beta|eps|^p$", it.name) else "i32"
+            if it.name not in kinds and it.name not in values:
+                if it.is_constexpr:
+                    values[it.name] = self.guess_value(it.name)
+                else:
+                    kinds[it.name] = self.guess_type(it.name)
         return self.describe(kinds, values)
+
+    def guess_value(self, name: str) -> Any:
+        if compared := self.uses(name, r"@ == ('\w+'|-?\d+)"):
+            return ast.literal_eval(compared[1])
+        if "dtype" in name.lower() or self.uses(name, r"\.to\(@\)", r"dtype=@"):
+            return self.value_of("tl.float32")
+        if re.match(r"(?i)(has|is|use|even)_", name) or self.uses(name, r"(if|not|and|or) @(:| and| or| else)"):
+            return False
+        return 0 if self.uses(name, r"@ (== _?[A-Z]|> 0\b)") else 64
+
+    def guess_type(self, name: str) -> str:
+        is_pointer = re.search(r"(?i:ptr|pointer)|^[A-Z](ut)?$", name) and name not in "MNKHZ"
+        if not (is_pointer or self.uses(name, r"(load|store|atomic_\w+)\(@")):
+            return "fp32" if re.search(r"scale|alpha|beta|eps|multiplier|^(p|lr)$", name) else "i32"
+        if re.search(r"(?i)(\b|_)(idx|ids|indices|index|indptr|offsets|labels?|\w*lens?)(\b|_)", name):
+            return "*i32"
+        return "*fp16" if "dot(" in self.body else "*fp32"
 
     def compile(self, kinds: dict[str, str], values: Json) -> Any:
         signature, attributes = {}, {}
@@ -509,14 +567,20 @@ def join_ptx(modules: list[str]) -> str:
     return "\n".join([*declarations, *bodies, *(f".file {number} {path}" for path, number in files.items())])
 
 
-def kernels_in(module: types.ModuleType) -> Iterator[Kernel]:
+def kernels_in(module: types.ModuleType) -> list[Kernel]:
+    found: dict[int, Kernel] = {}
     for name, value in list(vars(module).items()):
         classes = {it.__name__ for it in type(value).__mro__}
         if "CUDADispatcher" in classes:
             importlib.import_module("numba_cuda")
-            yield NumbaKernel(name, value)
+            found.setdefault(id(value), NumbaKernel(name, value))
         elif "KernelInterface" in classes:
-            yield TritonKernel(name, value)
+            found.setdefault(id(value), kernel := TritonKernel(name, value))
+            # In `tuned = autotune(...)(base)`, `base` is no kernel of its own unless it is launched too.
+            inner = found.get(id(kernel.jit))
+            if kernel.jit is not value and inner and f"{inner.name}[" not in texts.get(inner.path, ""):
+                del found[id(kernel.jit)]
+    return list(found.values())
 
 
 # The request
@@ -548,30 +612,40 @@ def choose_instances(kernels: dict[str, Kernel], reply: Json) -> list[Instance]:
     for kernel in kernels.values():
         if kernel not in named and not (kernel.path == request["path"] and kernel.is_entry()):
             continue
-        recorded = [items for name, items in map(parse_signature, request["recorded"]) if name == kernel.name]
+        names = (kernel.name, kernel.function.__name__)
+        recorded = [items for name, items in map(parse_signature, request["recorded"]) if name in names]
         own = kernel.declared() if kernel not in named or isinstance(kernel, NumbaKernel) else []
         for items in recorded:
             try:
-                own.append(kernel.instance(items, is_recorded=True))
-            except SignatureError:
-                # The sample then has what the recording knows.
-                continue
+                own += kernel.recorded(items)
+            except SignatureError as error:
+                reply["left_out"].append([f"{kernel.name}({', '.join(items)})", str(error)])
         instances += own
         reply["kernels"].append({
             "name": kernel.name,
+            "function": kernel.function.__name__,
             "path": kernel.path,
             "line": kernel.node.lineno if kernel.node else 1,
             "sample": kernel.sample(recorded[0] if recorded else []),
             "has_signature": bool(own) or kernel in named,
             "configurations": [" ".join(f"{k}={v}" for k, v in it.items() if (k, v) != ("num_ctas", 1)) for it in kernel.configurations],
         })  # fmt: skip
-        if isinstance(kernel, TritonKernel):
-            reply["constants"] += [*kernel.jit.arg_names, *kernel.options, *kernel.selectors]
+        reply["constants"] += kernel.constants
     distinct = list({instance.signature: instance for instance in instances}.values())
     first = (wanted + distinct)[:1]
     chosen = [it for it in distinct if (it.kernel.package, it.group) == (first[0].kernel.package, first[0].group)]
     reply["apart"] = [it.signature for it in distinct if it not in chosen]
     return chosen
+
+
+def places_in_numba(error: BaseException) -> list[tuple[str, int | None]]:
+    """Returns the user's lines that Numba was at. Some of its typing errors name none."""
+    places = []
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        at: Any = getattr(frame.f_locals.get("self"), "loc", None)
+        if getattr(at, "filename", None) in texts:
+            places.append((at.filename, at.line))
+    return places
 
 
 def describe_failure(error: BaseException, is_importing: bool) -> Json:
@@ -592,11 +666,14 @@ def describe_failure(error: BaseException, is_importing: bool) -> Json:
         message = cause.error_message or str(cause.__cause__ or type(cause).__name__)
         cause = cause.__cause__
     if not is_importing:
+        places = places_in_numba(error) + places
         named = re.findall(r'File "(.+)", line (\d+)', message + str(getattr(error, "msg", "")))
         places += [(os.path.abspath(path), int(line)) for path, line in named if os.path.abspath(path) in texts][:1]
         message = re.sub(r'(?s)Failed in \w+ mode pipeline[^\n]*\n|\nDuring: [^\n]*|\n+File ".*', "", message)
     kind = "import" if is_importing else "compile"
-    if isinstance(error, ModuleNotFoundError):
+    if isinstance(error, SignatureError):
+        kind, message = "signature", str(error)
+    elif isinstance(error, ModuleNotFoundError):
         kind, message = "package", str(error.name)
     elif isinstance(error, SystemExit):
         kind = "exit"
@@ -613,7 +690,8 @@ def describe_failure(error: BaseException, is_importing: bool) -> Json:
 
 
 def serve() -> Json:
-    reply: Json = {"kernels": [], "constants": [], "python": sys.executable, "version": sys.version_info[:2]}
+    reply: Json = {"python": sys.executable, "version": sys.version_info[:2]}
+    reply.update(kernels=[], constants=[], left_out=[])
     is_importing = True
     try:
         faulthandler.dump_traceback_later(request["import_seconds"], exit=True)

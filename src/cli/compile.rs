@@ -162,7 +162,9 @@ fn report(
         let form = emit.extension();
         let place = file.map_or(String::new(), |file| format!(" in {}", file.display()));
         let mode = output.map_or("Tile IR", |output| {
-            output.mode().unwrap_or_default().label()
+            // Only a Numba kernel is linked on its way to a cubin.
+            let linked = output.plan().map(|_| CompileMode::WholeProgram);
+            output.mode().or(linked).unwrap_or_default().label()
         });
         let details = format!(" {arch} · {mode} · {compiler} · {size} of {form}{place}");
         messages::status(messages::GOOD, "compiled", details);

@@ -37,6 +37,12 @@ pub(super) fn run(arguments: &SnapshotArgs) -> CommandResult {
     if CommandStatus::of(&opened.diagnostics) == CommandStatus::Success {
         let message = "there is no device code to take a snapshot of";
         let file = file.ok_or_else(|| Diagnostic::error(DiagnosticCode::NoMatch, message))?;
+        if file.is_python() && file.entries.is_empty() {
+            let error = Diagnostic::error(DiagnosticCode::NoMatch, message);
+            return Err(error
+                .help("give its kernels signatures with --instantiate")
+                .into());
+        }
         let tools = &arguments.common.sources.tools;
         let toolkit = tools.find_toolkit(&opened.toolkit, &InterruptListener::listen()?)?;
         let filter = DiffFilter {

@@ -13,6 +13,7 @@ use crate::engine::inputs::{InputUse, ResolvedInput};
 use crate::engine::sweep::{self, BuiltVariant, SweepVariant};
 use crate::listing::{self, TextPage};
 use crate::model::{Diagnostic, DiagnosticCode, Severity};
+use crate::project::SetInput;
 
 pub(super) fn run(arguments: &SweepArgs) -> CommandResult {
     let sources = &arguments.common.sources;
@@ -53,9 +54,16 @@ pub(super) fn run(arguments: &SweepArgs) -> CommandResult {
     }
     if code.len() > 1 && code[1..].iter().all(|other| other.has_same_code(&code[0])) {
         let message = "every variant compiles to the same code";
-        let help = "a macro can vary only if the source reads it, and leaves its own value to an \
+        let help = match base.set.inputs.iter().all(SetInput::is_python) {
+            true => {
+                "vary a constant that the kernel reads, or an option such as num_warps or fastmath"
+            }
+            false => {
+                "a macro can vary only if the source reads it, and leaves its own value to an \
                     `#ifndef`; `__launch_bounds__` wins over a register limit; no option changes \
-                    an input that is SASS already";
+                    an input that is SASS already"
+            }
+        };
         diagnostics.push(
             Diagnostic::new(Severity::Note, DiagnosticCode::OptionNotApplied, message).help(help),
         );

@@ -8,11 +8,12 @@ use regex::Regex;
 
 use super::{CompileGoal, CompiledSource};
 use crate::model::CancelToken;
+use crate::model::options::LINKER_OPTIONS;
 use crate::project::{self, CompileMode, UnappliedOption};
 use crate::store::{self, FileStamp};
 use crate::toolkit::linker::OutputKind;
 use crate::toolkit::python::{
-    self, PythonCode, PythonFailure, PythonFailureKind, PythonReply, PythonRequest,
+    self, PythonCode, PythonFailure, PythonFailureKind, PythonLink, PythonReply, PythonRequest,
 };
 use crate::toolkit::{ToolContext, ToolError, ToolProgress};
 
@@ -122,7 +123,7 @@ impl CompiledSource {
         PythonRequest {
             path,
             texts,
-            sm: goal.arch.sm.into(),
+            sm: goal.arch.sm,
             suffix: arch
                 .rsplit(char::is_numeric)
                 .next()
@@ -178,6 +179,9 @@ impl CompiledSource {
             if let Some(package) = reply.packages.iter().find(|it| it.name == package) {
                 self.compiler = format!("{name} {}", package.version);
             }
+            if module.kind == PythonCode::Cubin {
+                self.command.mode = CompileMode::WholeProgram;
+            }
             match (module.kind, goal.output) {
                 (PythonCode::Cubin, _) if goal.link_options.is_some() => {}
                 (PythonCode::Cubin, OutputKind::LtoIr) => {
@@ -188,21 +192,28 @@ impl CompiledSource {
                 }
                 _ => self.output = Some(module.code.clone()),
             }
-            self.note_unapplied_options(reply, module.kind == PythonCode::Cubin);
+            let is_source =
+                |link: &PythonLink| link.is_source || link.path.extension() == Some("cu".as_ref());
+            // Numba's kernels go through a link, and may have sources beside them.
+            if module.kind == PythonCode::Cubin
+                || !(goal.has_other_sources || module.links.iter().any(is_source))
+            {
+                self.note_unapplied_options(reply, module.kind);
+            }
         }
         self.log = run.log;
         self.python = Some(run.reply);
     }
 
-    fn note_unapplied_options(&mut self, reply: &PythonReply, is_triton: bool) {
+    fn note_unapplied_options(&mut self, reply: &PythonReply, kind: PythonCode) {
         let command = &mut self.command;
         for setting in command.options.settings() {
             for value in command.options.values(setting.name) {
                 let name = value.split('=').next().unwrap_or_default();
                 let reason = match setting.name {
                     "instantiate" | "lineinfo" | "maxrregcount" => continue,
-                    // These reach the sources that Numba links.
-                    "define" | "include" if !is_triton => continue,
+                    "use-fast-math" if kind == PythonCode::LtoIr => continue,
+                    name if kind != PythonCode::Cubin && is_for_linker(name) => continue,
                     "define" if reply.constants.iter().any(|known| known == name) => continue,
                     "define" => "no kernel has a parameter or an option of that name",
                     _ => {
@@ -225,6 +236,10 @@ impl CompiledSource {
             python::keep_ready(&reply.packages);
         }
     }
+}
+
+fn is_for_linker(option: &str) -> bool {
+    LINKER_OPTIONS.iter().any(|known| known.name == option)
 }
 
 /// A package reads its variables on import, so such a module cannot use a warm interpreter.

@@ -69,7 +69,12 @@ pub(crate) fn unread_members(scope: &CoverageScope) -> Vec<Diagnostic> {
     let file = scope.file;
     let is_whole_file = scope.entries.len() == file.entries.len();
     let warning = |member: &FileMember| {
-        let (reason, help) = if file.kind == FileKind::Source && file.fatbins.is_empty() {
+        let (reason, help) = if file.is_python() && file.fatbins.is_empty() {
+            (
+                "it has no code",
+                "give its kernels signatures with --instantiate",
+            )
+        } else if file.kind == FileKind::Source && file.fatbins.is_empty() {
             (
                 "it was not compiled",
                 "check its object, or install a toolkit",

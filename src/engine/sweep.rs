@@ -46,9 +46,14 @@ pub(crate) fn sweep(
     context: ToolContext,
 ) -> Result<Vec<SweepVariant>, Diagnostic> {
     let mut axes = axes.to_vec();
+    let mut function = function.map(str::to_owned);
     for axis in axes.iter_mut().filter(|it| it.is_every_configuration()) {
-        *axis = configurations(base, function, context)?;
+        // The configurations say nothing about the other kernels of the file.
+        let (tuned, configurations) = configurations(base, function.as_deref(), context)?;
+        *axis = configurations;
+        function.get_or_insert(tuned);
     }
+    let function = function.as_deref();
     let mut all: Vec<Vec<AxisValue>> = vec![Vec::new()];
     for (index, axis) in axes.iter().enumerate() {
         if let Some(name) = axis.name()
@@ -78,12 +83,12 @@ pub(crate) fn sweep(
     Ok(variants)
 }
 
-/// Returns an axis with the configurations of the kernel's autotuner.
+/// Returns the name of the kernel that has an autotuner, and an axis with its configurations.
 fn configurations(
     base: &BuildRequest,
     function: Option<&str>,
     context: ToolContext,
-) -> Result<SweepAxis, Diagnostic> {
+) -> Result<(String, SweepAxis), Diagnostic> {
     let output = super::build(base, BuildOptions::default(), context)?;
     let kernels = output
         .python_replies()
@@ -91,13 +96,11 @@ fn configurations(
     let mut tuned: Vec<_> = kernels.filter(|it| !it.configurations.is_empty()).collect();
     let is_named =
         |name: &str| function.is_none_or(|it| it.split("__").next() == Some(name) || it == name);
-    tuned.retain(|kernel| kernel.has_signature && is_named(&kernel.name));
+    tuned.retain(|kernel| kernel.has_signature && is_named(&kernel.function));
     let help = match &tuned[..] {
         [only] => {
-            return Ok(SweepAxis::of_configurations(
-                &only.name,
-                &only.configurations,
-            ));
+            let axis = SweepAxis::of_configurations(&only.name, &only.configurations);
+            return Ok((only.function.clone(), axis));
         }
         [] => "give one a signature with --instantiate",
         _ => "choose one with --function",

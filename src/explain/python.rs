@@ -32,6 +32,12 @@ pub(super) fn explain(compiled: &CompiledSource, reply: &PythonReply) -> Vec<Dia
             .help("install a known release, or compare with `fatscope record`");
         all.push(warning);
     }
+    for (signature, reason) in &reply.left_out {
+        let message = format!("the recorded `{signature}` is left out");
+        let code = DiagnosticCode::KernelNotInstantiated;
+        let note = Diagnostic::new(Severity::Note, code, message).note(reason);
+        all.push(note.help("a recording lacks Triton's constants and the fields of records; write it out with --instantiate"));
+    }
     if let Some(first) = reply.apart.first() {
         let others = text::list(&reply.apart, 4);
         let message =
@@ -106,8 +112,12 @@ fn explain_failure(
                 format!("fix that line; if only a real run needs it, {MAIN_GUARD}"),
             )
         }
-        PythonFailureKind::Compile => Diagnostic::error(SourceCompileError, first)
-            .help("fix that line, or correct the kernel's signature with --instantiate"),
+        PythonFailureKind::Compile => {
+            Diagnostic::error(SourceCompileError, first).help(match failure.line {
+                Some(_) => "fix that line, or correct the kernel's signature with --instantiate",
+                None => "correct the kernel's signature or its options with --instantiate",
+            })
+        }
         PythonFailureKind::Signature => {
             let mut kernels = reply.kernels.iter();
             let error = Diagnostic::error(DiagnosticCode::Usage, first);
@@ -116,7 +126,7 @@ fn explain_failure(
                     location: Some(location_of(compiled, kernel)),
                     ..error.help(format!("write it like --instantiate '{}'", kernel.sample))
                 },
-                None if reply.kernels.is_empty() => error.note(format!("{path} defines none")),
+                None if reply.kernels.is_empty() => error,
                 None => {
                     let names = text::list(reply.kernels.iter().map(|it| &it.name), 8);
                     error.note(format!("{path} defines {names}"))

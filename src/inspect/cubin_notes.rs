@@ -41,6 +41,9 @@ pub(crate) struct TritonMetadata {
     pub shared: u32,
     pub num_warps: u32,
     pub num_stages: Option<u32>,
+    pub num_ctas: Option<u32>,
+    pub maxnreg: Option<u32>,
+    pub enable_fp_fusion: Option<bool>,
 }
 
 impl TritonMetadata {

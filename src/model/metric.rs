@@ -67,7 +67,7 @@ pub(crate) const METRICS: [Metric; 12] = [
         set: |r, n| r.shared = Some(n),
     },
     Metric {
-        key: "dynamic_shared", slug: "dynamic-shared", heading: "dynamic", label: ("dynamic shared memory", " B"),
+        key: Metric::DYNAMIC_SHARED, slug: "dynamic-shared", heading: "dynamic", label: ("dynamic shared memory", " B"),
         min_width: MetricVisibility::NoTable, weight: 3, is_additive: false, of: |r| r.dynamic_shared,
         set: |r, n| r.dynamic_shared = Some(n),
     },
@@ -109,11 +109,17 @@ pub(crate) struct MetricDelta {
 
 impl Metric {
     const SPILL_WEIGHT: u8 = 7;
+    const DYNAMIC_SHARED: &str = "dynamic_shared";
 
     /// Returns the metrics that a table of this width shows.
     pub fn within(reach: MetricVisibility) -> impl Iterator<Item = Self> + Clone {
         let all = METRICS.into_iter();
         all.filter(move |metric| metric.min_width <= reach)
+    }
+
+    /// Returns true if the launch sets this metric, so that it is no part of the code.
+    pub fn is_set_by_launch(&self) -> bool {
+        self.key == Self::DYNAMIC_SHARED
     }
 
     pub fn needs_analysis(&self) -> bool {

@@ -7,7 +7,8 @@ use super::files::SaveResult;
 use super::index::IndexLine;
 use super::job::{JobKind, NamedBytes, RecordedJob};
 use super::launches::LoadedModule;
-use super::python::{TritonCache, numba_signature};
+use super::python::TritonCache;
+use super::signatures;
 use super::writer::RecordingWriter;
 use crate::inspect::{CubinNotes, KnownLaunch};
 use crate::project::{RecordedStatus, RecordedTool, SIGNATURES_FILE};
@@ -87,7 +88,12 @@ impl RecordingWriter {
         let mut signatures = BTreeSet::new();
         let cache = self.is_on_this_machine.then(TritonCache::open);
         for entry in self.known.values() {
-            signatures.extend(entry.kernels.iter().filter_map(|it| numba_signature(it)));
+            signatures.extend(
+                entry
+                    .kernels
+                    .iter()
+                    .filter_map(|it| signatures::of_numba(it)),
+            );
             if let (Some(cache), Some(output), [kernel]) =
                 (&cache, &entry.output, &entry.kernels[..])
                 && let Some((metadata, signature)) = cache.find(kernel, &self.files.path(output))

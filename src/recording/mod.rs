@@ -18,6 +18,7 @@ mod links;
 mod open;
 mod python;
 mod sets;
+mod signatures;
 mod static_linker;
 mod writer;
 

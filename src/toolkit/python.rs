@@ -30,7 +30,7 @@ pub(crate) struct PythonRequest {
     pub recorded: Vec<String>,
     /// Whether a signature for a kernel that the file lacks is an error.
     pub is_alone: bool,
-    /// The values of Triton's constants and options, which override those of a signature.
+    /// The values of constants and options, which override those of a signature or a decorator.
     pub defines: BTreeMap<String, String>,
     pub lines: bool,
     /// `None` leaves the choice between LTO-IR and PTX to Numba's decorator.
@@ -52,6 +52,8 @@ pub(crate) struct PythonReply {
     pub constants: Vec<String>,
     /// The signatures whose options keep them out of `module`.
     pub apart: Vec<String>,
+    /// The recorded signatures that cannot be compiled, each with the reason.
+    pub left_out: Vec<(String, String)>,
     pub module: Option<PythonModule>,
     pub failure: Option<PythonFailure>,
 }
@@ -67,7 +69,10 @@ pub(crate) struct PythonPackage {
 
 #[derive(Deserialize)]
 pub(crate) struct PythonKernel {
+    /// The name that the module launches it by.
     pub name: String,
+    /// The name in its `def`, which Triton gives to its code.
+    pub function: String,
     pub path: PathBuf,
     pub line: usize,
     /// A guessed signature.

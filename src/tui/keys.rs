@@ -163,7 +163,7 @@ pub(super) static GROUPS: [(&str, &[KeyBinding]); 8] = [
         key("c", A::OpenTab(ViewerTab::Log), "Log of the compiler and the linker"),
         key("V", A::Sweep, "Sweep a macro, a limit or the target").hint("sweep", Sweep, 1).hint("sweep", Link, 8),
         key("f", A::Fix, "Apply the fix that a problem offers").hint("fix", Fixable, 0),
-        key("I", A::Instantiate, "Instantiate a template kernel"),
+        key("I", A::Instantiate, "Instantiate a template or Python kernel"),
         key("r", A::Relink, "Run the command, or link, again").hint("run again", Ran, 1),
         key("w", A::Write, "Write the result to a file").hint("write", Link, 4),
         key("Ctrl-s", A::Save, "Save the link set"),
@@ -177,7 +177,7 @@ pub(super) static GROUPS: [(&str, &[KeyBinding]); 8] = [
             .hint("pin", Diff, 1).hint("pin", Sweep, 1)
             .hint("pin to compare", File, 7),
         key("D", A::CompareLto, "Compare LTO on with LTO off").hint("LTO on/off", Diff, 1),
-        key("v", A::SwapCode, "PTX or SASS, beside source or in a diff").hint("PTX/SASS", Diff, 1),
+        key("v", A::SwapCode, "PTX or SASS, or the next IR stage").hint("PTX/SASS", Diff, 1),
         key("<", A::Step { outwards: true }, "Out to the caller of an inlined line").hint("caller", Inlined, 2),
         key(">", A::Step { outwards: false }, "Back into the inlined callee").hint("callee", Inlined, 3),
     ]),

@@ -203,6 +203,146 @@ triton.compile(source, target=GPUTarget("cuda", 90, 32), options={"num_warps": 8
 }
 
 #[test]
+fn a_recording_gives_signs_options_and_compound_types_or_names_what_it_lacks() {
+    let project = project();
+    project.write(
+        "signs.py",
+        r#"
+import triton, triton.language as tl
+@triton.jit
+def shift(x, y, z, n, B: tl.constexpr = 128):
+    at = tl.arange(0, B)
+    tl.store(x + at, tl.load(x + at) >> 4, mask=at < n)
+    tl.store(y + at, tl.load(y + at) >> 4)
+    tl.store(z + at, tl.load(y + at) * 0.5)
+if __name__ == "__main__":
+    types = {"x": "*u8", "y": "*i8", "z": "*u16", "n": "u32", "B": "constexpr"}
+    source = triton.compiler.ASTSource(shift, types, {"B": 128})
+    target = triton.backends.compiler.GPUTarget("cuda", 90, 32)
+    triton.compile(source, target=target, options={"maxnreg": 32})
+"#,
+    );
+    project.write(
+        "kinds.py",
+        r#"
+import numpy
+from numba import cuda, from_dtype, types
+@cuda.jit
+def wait(a, b):
+    cuda.syncthreads()
+if __name__ == "__main__":
+    for pair in [
+        (types.Array(types.float32, 1, "C", readonly=True), types.UniTuple(types.int64, 2)),
+        (types.CPointer(types.float32), types.Array(types.uint8, 0, "C")),
+        (from_dtype(numpy.dtype([("x", "f4")]))[::1], types.int16),
+    ]:
+        cuda.compile(wait.py_func, pair, device=False, cc=(9, 0), abi="numba")
+"#,
+    );
+    let python = python_environment().join("bin/python");
+    for name in ["signs", "kinds"] {
+        let record = format!("record -o {name} -- {} -B {name}.py", python.display());
+        project.run(&record).assert_status(0);
+    }
+    assert_has(
+        &String::from_utf8_lossy(&project.read("signs/signatures.txt")),
+        &["x=*u8:1, y=*i8:1, z=*u16:1, n=u32", "maxnreg=32"],
+    );
+    let same = project.run("diff signs.py signs --trust --instantiate signs");
+    assert_has(&same.assert_status(0).stdout, &["1 same (identical)"]);
+
+    let result = project.json("functions kinds.py --trust --instantiate kinds", 0);
+    assert_has(
+        &names(&result).join("\n"),
+        &["readonly", "UniTuple", "float32_2a"],
+    );
+    assert_has(
+        &words_of(&result, "kernel-not-instantiated"),
+        &["Record", "left out"],
+    );
+}
+
+#[test]
+fn guessed_signatures_compile_and_a_wrong_one_fails_on_its_line() {
+    let project = project();
+    project.write(
+        "lookup.py",
+        "from numba import cuda
+from numba.cuda.random import xoroshiro128p_uniform_float32
+@cuda.jit
+def gather(out, rows, index, states):
+    i = cuda.grid(1)
+    for j in range(rows.shape[1]):
+        out[i] += rows[index[i]][j] * xoroshiro128p_uniform_float32(states, i)
+alias = gather
+",
+    );
+    project.write(
+        "act.py",
+        "import triton, triton.language as tl
+@triton.jit
+def act(X, Idx, ACT: tl.constexpr, KIND: tl.constexpr, BLOCK: tl.constexpr):
+    x = tl.load(X + tl.load(Idx) + tl.arange(0, BLOCK)).to(KIND)
+    if ACT == 'relu':
+        x = tl.maximum(x, 0)
+    tl.store(X + tl.arange(0, BLOCK), x)
+",
+    );
+    for (file, guess) in [
+        (
+            "lookup.py",
+            "gather(float32[::1], float32[:, ::1], int32[::1], xoroshiro128p_type[::1])",
+        ),
+        (
+            "act.py",
+            "act(*fp32, *i32, ACT='relu', KIND=tl.float32, BLOCK=64)",
+        ),
+    ] {
+        assert_has(
+            &project.run(&format!("functions {file} --trust")).stderr,
+            &[guess],
+        );
+        let result = project.json(
+            &format!("functions {file} --trust --instantiate \"{guess}\""),
+            0,
+        );
+        assert_eq!(names(&result).len(), 1);
+        assert_eq!(items(&result, "diagnostics").len(), 0);
+    }
+    let wrong = "gather(float32[::1], float32[:, ::1], float32[::1], xoroshiro128p_type[::1])";
+    let failed = project.run(&format!(
+        "functions lookup.py --trust --instantiate '{wrong}'"
+    ));
+    assert_has(&failed.assert_status(1).stderr, &["lookup.py:7"]);
+}
+
+#[test]
+fn an_option_reaches_a_numba_kernel_or_is_named() {
+    let project = project();
+    project.write(
+        "ratio.py",
+        "from numba import cuda
+@cuda.jit('void(float32[::1])')
+def ratio(x):
+    x[0] = x[1] / x[2]
+",
+    );
+    let ptx =
+        |options: &str| project.run(&format!("link ratio.py --trust --emit ptx -o - {options}"));
+    assert_has(&ptx("").stdout, &["div.rn"]);
+    for option in ["--use-fast-math", "-D fastmath=True"] {
+        let fast = ptx(option);
+        assert!(fast.stdout.contains("div.") && !fast.stdout.contains("div.rn"));
+        assert!(
+            !fast.stderr.contains("option-not-applied"),
+            "{}",
+            fast.stderr
+        );
+    }
+    assert_has(&ptx("-D TILE=3").stderr, &["option-not-applied", "TILE"]);
+}
+
+#[test]
 fn nothing_is_imported_without_a_yes() {
     let project = project();
     project.write(

@@ -478,10 +478,10 @@ fn a_strangers_recording_names_nothing_outside_and_writes_nothing() {
         &words_of(&project.json("list rec", 0), "incomplete-recording"),
         &["3 lines"],
     );
-    project.edit("rec/recording.jsonl", "recording\":1", "recording\":2");
+    project.edit("rec/recording.jsonl", "recording\":2", "recording\":3");
     assert_has(
         &words_of(&project.json("list rec", 1), "invalid-recording"),
-        &["version 2"],
+        &["version 3"],
     );
 }
 

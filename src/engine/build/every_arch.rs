@@ -34,7 +34,7 @@ pub(crate) fn build_with_verdict(
     }
     let mut others: Vec<Arch> = link.targets.architectures();
     others.retain(|&arch| request.set.arch.is_none() && arch != first.arch);
-    let known = first.tool.library.architectures();
+    let known = first.tool.architectures();
     let is_supported = |arch: &Arch| {
         request.set.backend != Backend::Driver && known.iter().any(|own| own.sm == arch.sm)
     };

@@ -17,12 +17,12 @@ use crate::link::resolve::SymbolResolution;
 use crate::link::{self, InputModule, LinkPlan, LinkedCode, OpenedInputs, PreparedLink};
 use crate::model::instances::InstanceNames;
 use crate::model::{
-    Arch, CodeKind, Diagnostic, DiagnosticLocation, FunctionSymbol, Severity, name, text,
+    Arch, CodeKind, Diagnostic, DiagnosticLocation, FunctionSymbol, Severity, Version, name, text,
 };
 use crate::platform::RealPath;
 use crate::project::{CompileMode, GencodeTargets, UnappliedOption};
 use crate::source::{self, ScannedSource};
-use crate::toolkit::VersionedTool;
+use crate::toolkit::{VersionedTool, architectures_of};
 
 pub(crate) struct BuildOutput {
     pub request: BuildRequest,
@@ -74,9 +74,26 @@ pub(crate) struct ToolRelease {
     pub library: VersionedTool,
 }
 
+impl ToolRelease {
+    /// An interpreter that has not run has not told its version.
+    pub(super) const UNKNOWN_VERSION: Version = Version::new(0, 0);
+    /// Triton brings its own ptxas, and is taken to know the architectures of this CUDA release.
+    pub(super) const ASSUMED_CUDA: Version = Version::new(13, 0);
+
+    pub fn architectures(&self) -> Vec<Arch> {
+        match self.library.architectures() {
+            none if none.is_empty() => architectures_of(Self::ASSUMED_CUDA),
+            known => known,
+        }
+    }
+}
+
 impl fmt::Display for ToolRelease {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.name, self.library.version)
+        match self.library.version {
+            Self::UNKNOWN_VERSION => f.write_str(self.name),
+            version => write!(f, "{} {version}", self.name),
+        }
     }
 }
 

@@ -16,9 +16,6 @@ use crate::toolkit::linker::OutputKind;
 use crate::toolkit::python::{PythonCode, PythonInstance, PythonReply};
 use crate::toolkit::{ToolContext, ToolError, VersionedTool};
 
-/// Without a toolkit, the default architecture is chosen among those of this release.
-const ASSUMED_RELEASE: Version = Version::new(13, 0);
-
 /// Returns `None` if the request has Numba kernels to link.
 pub(super) fn compile(
     request: &BuildRequest,
@@ -31,7 +28,7 @@ pub(super) fn compile(
     let mut library = context.toolchain.nvjitlink().map_or_else(
         |_| VersionedTool {
             path: "python".into(),
-            version: ASSUMED_RELEASE,
+            version: ToolRelease::ASSUMED_CUDA,
         },
         |linker| linker.library,
     );
@@ -55,7 +52,7 @@ pub(super) fn compile(
     }
 
     let (name, version) = framework_of(&reply);
-    library.version = version.unwrap_or(Version::new(3, 0));
+    library.version = version.unwrap_or(ToolRelease::UNKNOWN_VERSION);
     let mut diagnostics = explain::explain_compilation(&compiled, &SystemLookup(context));
     diagnostics.sort_by_key(|diagnostic| diagnostic.severity);
     let steps = BuildSteps::Compile(Arc::new(inputs), Some(Arc::new(compiled)));

@@ -199,8 +199,7 @@ fn unescaped(field: &str) -> Option<String> {
 }
 
 fn stored_metrics(has_accesses: bool) -> impl Iterator<Item = Metric> {
-    // A launch's dynamic shared memory is no part of the code.
-    let all = METRICS.into_iter().filter(|it| it.key != "dynamic_shared");
+    let all = METRICS.into_iter().filter(|it| !it.is_set_by_launch());
     all.filter(move |metric| has_accesses || !metric.needs_analysis())
 }
 

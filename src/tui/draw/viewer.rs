@@ -124,7 +124,9 @@ fn summary(workbench: &Workbench, width: usize) -> String {
     let Some(function) = selected.filter(|_| workbench.viewer().shows_link()) else {
         return String::new();
     };
-    let known = Metric::within(MetricVisibility::Brief).filter_map(|metric| {
+    let shown = Metric::within(MetricVisibility::NoTable)
+        .filter(|metric| metric.min_width <= MetricVisibility::Brief || metric.is_set_by_launch());
+    let known = shown.filter_map(|metric| {
         let value = (metric.of)(&function.resources)?;
         Some(format!(" {value}{} {} ", metric.label.1, metric.heading))
     });

@@ -42,7 +42,7 @@ fn compared(output: &BuildOutput, named: &[Arch]) -> Vec<Arch> {
             .modules()
             .iter()
             .flat_map(|module| &module.candidates);
-        let known = output.tool.library.architectures();
+        let known = output.tool.architectures();
         all = entries.map(|entry| entry.arch).collect();
         all.extend(COMMON_ARCHS.map(Arch::plain));
         all.retain(|arch| known.contains(arch));
