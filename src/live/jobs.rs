@@ -8,10 +8,13 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender};
 
 use crate::model::CancelToken;
+use crate::platform;
 use crate::toolkit::ToolLimits;
 
 /// How long quitting waits for jobs to kill their children and remove their scratch files.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
+/// A job that takes this long may free so much memory that releasing it would hold up a key.
+const LONG_JOB: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub(crate) struct JobSpawner {
@@ -91,7 +94,14 @@ impl JobSpawner {
         let (outbox, job) = self.channel();
         let mut threads = self.threads.0.borrow_mut();
         threads.retain(|(_, thread)| !thread.is_finished());
-        threads.push((job.cancel.clone(), thread::spawn(move || work(&outbox))));
+        let thread = thread::spawn(move || {
+            let started = Instant::now();
+            work(&outbox);
+            if started.elapsed() > LONG_JOB {
+                platform::release_freed_memory();
+            }
+        });
+        threads.push((job.cancel.clone(), thread));
         job
     }
 

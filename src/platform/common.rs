@@ -66,3 +66,13 @@ pub(crate) fn poll_exit(_: &mut std::process::Child) -> io::Result<Option<super:
 
 #[cfg(all(feature = "cli", not(target_os = "linux")))]
 pub(crate) fn stop_in_background(_: &std::process::Child) {}
+
+/// Returns freed memory to the system now. The program's allocator would otherwise do so a little
+/// later, on whichever thread allocates next.
+pub(crate) fn release_freed_memory() {
+    // SAFETY: The call has no preconditions, and touches only memory that is not in use.
+    #[cfg(feature = "cli")]
+    unsafe {
+        libmimalloc_sys::mi_collect(true);
+    }
+}

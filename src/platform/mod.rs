@@ -38,7 +38,7 @@ pub(crate) use windows::*;
 pub(crate) use background_command::{poll_exit, start_in_background, stop_in_background};
 #[cfg(all(feature = "cli", not(target_os = "linux")))]
 pub(crate) use common::SignalRelay;
-pub(crate) use common::{FileState, RealPath, TerminationSignal};
+pub(crate) use common::{FileState, RealPath, TerminationSignal, release_freed_memory};
 #[cfg(all(feature = "cli", not(target_os = "linux")))]
 pub(crate) use common::{poll_exit, start_in_background, stop_in_background};
 pub(crate) use names::{NAMES, PlatformNames, advice_on_temporary_folder};

@@ -118,7 +118,7 @@ fn banners(workbench: &Workbench, width: usize) -> Vec<Line<'static>> {
     banners
 }
 
-/// Formats the selected function's metrics, which a narrow window shows nowhere else.
+/// Formats the selected function's metrics, as many as fit. A narrow window shows them nowhere else.
 fn summary(workbench: &Workbench, width: usize) -> String {
     let selected = workbench.functions().selected();
     let Some(function) = selected.filter(|_| workbench.viewer().shows_link()) else {
@@ -130,12 +130,9 @@ fn summary(workbench: &Workbench, width: usize) -> String {
         let value = (metric.of)(&function.resources)?;
         Some(format!(" {value}{} {} ", metric.label.1, metric.heading))
     });
-    let whole = known.collect::<Vec<_>>().join("·");
-    if whole.width() + 10 <= width {
-        whole
-    } else {
-        String::new()
-    }
+    let mut parts = Vec::from_iter(known);
+    while parts.join("·").width() + 10 > width && parts.pop().is_some() {}
+    parts.join("·")
 }
 
 /// Returns the text at the bottom right: the pending work, or else the position of the cursor.

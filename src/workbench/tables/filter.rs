@@ -8,11 +8,10 @@ use crate::inspect::index::WordFilter;
 use crate::model::text;
 use crate::workbench::files::IndexedFile;
 
-/// A filter that caches whether each name matches. Several rows share a name, and typing one more
-/// letter can only remove matches.
+/// A filter that caches whether each name matches. Several rows share a name. Typing a letter can
+/// only remove matches, and deleting one can only add them.
 #[derive(Default)]
 pub(super) struct NameFilter {
-    text: String,
     words: WordFilter,
     results: Vec<Option<bool>>,
     /// The file whose names the cached results are for.
@@ -23,15 +22,21 @@ impl NameFilter {
     pub fn set(&mut self, source: &TableSource, text: &str) {
         let words = WordFilter::new(text);
         let file = Arc::downgrade(&source.indexed.file);
-        if !file.ptr_eq(&self.file) || !words.is_narrower_than(&self.words) {
+        if !file.ptr_eq(&self.file) {
             self.results.clear();
-        } else if text != self.text {
-            for result in &mut self.results {
-                result.take_if(|passed| *passed);
-            }
+        }
+        let keeps_misses = words.is_narrower_than(&self.words);
+        let keeps_matches = self.words.is_narrower_than(&words);
+        for result in &mut self.results {
+            result.take_if(|passed| {
+                if *passed {
+                    !keeps_matches
+                } else {
+                    !keeps_misses
+                }
+            });
         }
         self.results.resize(source.indexed.index.names.len(), None);
-        self.text = text.to_owned();
         self.words = words;
         self.file = file;
     }

@@ -18,8 +18,15 @@ pub(super) struct ResourceTable {
     column: Option<usize>,
     reversed: bool,
     /// All rows in scope, sorted. It is reset when the order or the index changes.
-    sorted: Option<Vec<u32>>,
+    sorted: Option<Vec<RowKey>>,
     filter: NameFilter,
+}
+
+/// The part of a row that the filter reads. Whole rows are too large to scan on every key.
+struct RowKey {
+    position: u32,
+    entry: u32,
+    name: u32,
 }
 
 /// Returns how many of the function's instructions match the filter's `op:` pattern, if there is
@@ -45,18 +52,29 @@ impl TableModel for ResourceTable {
             if self.reversed {
                 positions.reverse();
             }
-            positions
+            let key = |position: u32| {
+                let FunctionRow { entry, name, .. } = self.index.rows[position as usize];
+                RowKey {
+                    position,
+                    entry,
+                    name,
+                }
+            };
+            positions.into_iter().map(key).collect()
         });
         self.filter.set(source, &opcode_query::split(filter).0);
-        let mut shown = sorted.clone();
-        shown.retain(|&position| {
-            let row = &self.index.rows[position as usize];
-            self.filter.passes(source, row.entry, row.name) && matches(source, row) != Some(0)
-        });
-        if source.opcode_matches != OpcodeMatches::NotRequested && self.column.is_none() {
-            let rows = &self.index.rows;
-            shown
-                .sort_by_cached_key(|&position| Reverse(matches(source, &rows[position as usize])));
+        let mut shown = Vec::new();
+        for key in sorted.iter() {
+            if self.filter.passes(source, key.entry, key.name) {
+                shown.push(key.position);
+            }
+        }
+        if source.opcode_matches != OpcodeMatches::NotRequested {
+            let found = |position: &u32| matches(source, &self.index.rows[*position as usize]);
+            shown.retain(|position| found(position) != Some(0));
+            if self.column.is_none() {
+                shown.sort_by_cached_key(|position| Reverse(found(position)));
+            }
         }
         shown
     }
