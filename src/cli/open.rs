@@ -132,6 +132,7 @@ pub(super) fn workbench(
     check_toolkit(linking)?;
     let options = linking.input_options(InputUse::Workbench);
     let start = StartupOptions {
+        kernel: None,
         inputs: resolve_inputs(&linking.build.files(paths), &options)?,
         overrides: options.overrides,
         architectures: linking.architectures(),

@@ -75,7 +75,8 @@ pub(crate) fn run_recording(
         }
         if let (Some(JobListRequest::Open), Some(entry)) = (request, jobs.list.selected()) {
             match open(jobs.list.recording().0, entry) {
-                Ok(start) => {
+                Ok(mut start) => {
+                    start.kernel = jobs.list.selected_kernel().map(str::to_owned);
                     let greeting = "q goes back to the recording".to_owned();
                     let (mut app, wakes) = start_app(start, Some(greeting));
                     app.is_in_recording = true;

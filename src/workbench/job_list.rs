@@ -93,6 +93,15 @@ impl JobList {
         }
     }
 
+    /// Returns the mangled name of the selected kernel, if the rows are kernels.
+    pub fn selected_kernel(&self) -> Option<&str> {
+        let row = self
+            .shown
+            .get(self.scroll.cursor)
+            .filter(|_| self.shows_kernels)?;
+        Some(&self.recording.kernels[*row as usize].name)
+    }
+
     pub fn filter(&self) -> &str {
         &self.filter
     }

@@ -65,6 +65,8 @@ pub(crate) struct StartupOptions {
     pub diff: Option<DiffFilter>,
     /// The command to run and explain, whose sources then open as a project.
     pub command: Option<CommandToRun>,
+    /// The mangled name of the kernel to open on.
+    pub kernel: Option<String>,
     pub timeout: Duration,
 }
 
@@ -96,6 +98,7 @@ pub(crate) struct Workbench {
     jobs: JobSpawner,
     /// Whether the first view has been chosen, which happens once the files are read.
     has_first_view: bool,
+    first_kernel: Option<String>,
     /// Whether the tree and the problems must be derived again.
     is_dirty: bool,
 }
@@ -122,6 +125,7 @@ impl Workbench {
             write_jobs: Vec::new(),
             jobs,
             has_first_view: false,
+            first_kernel: start.kernel,
             is_dirty: true,
         };
         match (inputs.set_file, inputs.project) {
@@ -191,11 +195,22 @@ impl Workbench {
         }
         if !self.has_first_view && self.files.inputs().is_some() {
             self.has_first_view = true;
-            if !self.files.has_link() && self.project.is_none() {
-                self.show_selected_input();
-            }
+            self.choose_first_view();
         }
         self.present();
+    }
+
+    fn choose_first_view(&mut self) {
+        let is_browsing = !self.files.has_link() && self.project.is_none();
+        match (self.first_kernel.take(), self.files.list()) {
+            (Some(kernel), [cubin]) if is_browsing => {
+                let node = InputNode::new(cubin.id, FilePart::Entry(0));
+                self.go_to(FinderTarget::Function(node, kernel.into(), ViewerTab::Sass));
+            }
+            _ if is_browsing => self.show_selected_input(),
+            (Some(kernel), _) => self.functions.choose(kernel),
+            (None, _) => {}
+        }
     }
 
     fn present(&mut self) {

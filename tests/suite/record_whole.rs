@@ -266,5 +266,6 @@ fn a_timed_recording_has_only_what_ran_with_each_variant_and_its_launch() {
         .press("\t")
         .wait_for("Jobs, in order")
         .press("\t\r")
-        .wait_for("q goes back");
+        .wait_for("q goes back")
+        .wait_for("EXIT");
 }
