@@ -9,8 +9,8 @@ use crate::inspect::{self, CodeFile, EntryPurpose, choose};
 use crate::link::{self, LinkPlan};
 use crate::model::{Arch, FileKind};
 use crate::project::LinkSet;
-use crate::source;
 use crate::toolkit::ToolContext;
+use crate::{source, store};
 
 /// The time limit of the search, which only improves a hint and must not delay the diagnostics.
 const SEARCH_TIME: Duration = Duration::from_secs(2);
@@ -28,13 +28,16 @@ pub(super) fn providers(
     names: &[&str],
     context: ToolContext,
 ) -> Vec<Option<PathBuf>> {
+    if names.is_empty() {
+        return Vec::new();
+    }
     let started = Instant::now();
     let mut searched = Vec::new();
     for path in candidates(&plan.set) {
         if started.elapsed() >= SEARCH_TIME {
             break;
         }
-        let defined = defines(&path, names, plan.arch, context);
+        let defined = store::search_without_inputs(|| defines(&path, names, plan.arch, context));
         let count = defined.iter().filter(|&&is_defined| is_defined).count();
         searched.push((Reverse(count), path, defined));
         if count == names.len() {

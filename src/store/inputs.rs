@@ -1,5 +1,6 @@
 //! The files that this process has read, none of which an output may replace.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -8,6 +9,19 @@ use crate::platform;
 
 /// The paths of the inputs. File identities would not do, because saving in an editor changes them.
 static INPUTS: OnceLock<Mutex<BTreeSet<PathBuf>>> = OnceLock::new();
+
+thread_local! {
+    static IS_SEARCHING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs a search through files that the user has not named. They do not become inputs, since one of
+/// them may be the output of an earlier run.
+pub(crate) fn search_without_inputs<T>(search: impl FnOnce() -> T) -> T {
+    let was_searching = IS_SEARCHING.replace(true);
+    let found = search();
+    IS_SEARCHING.set(was_searching);
+    found
+}
 
 /// Starts to record reads. Only the program calls this: in a process that uses the library, an
 /// earlier job's input may well be a later job's output.
@@ -19,7 +33,8 @@ pub(crate) fn protect_inputs() {
 /// Registers a file that only a child process reads. Reading or stamping through `store` does this
 /// automatically.
 pub(crate) fn register_input(path: &Path) {
-    if let Some(mut inputs) = inputs()
+    if !IS_SEARCHING.get()
+        && let Some(mut inputs) = inputs()
         && !inputs.contains(path)
     {
         inputs.insert(path.to_owned());

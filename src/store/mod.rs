@@ -17,7 +17,7 @@ pub(crate) use cache_use::{CacheUsage, clear_cache};
 pub(crate) use dependencies::{FileDependencies, files_named_in, option_words};
 #[cfg(feature = "cli")]
 pub(crate) use inputs::protect_inputs;
-pub(crate) use inputs::register_input;
+pub(crate) use inputs::{register_input, search_without_inputs};
 #[cfg(feature = "cli")]
 pub(crate) use output_folder::OutputFolder;
 pub(crate) use read::{read_at_most, read_bytes, read_start, read_text};

@@ -98,6 +98,26 @@ fn watching_rewrites_its_output_until_that_becomes_an_input() {
 }
 
 #[test]
+fn an_earlier_output_is_no_input_although_the_search_for_a_symbol_has_read_it() {
+    let project = Project::new();
+    let source = |value| format!("__global__ void k(int *p) {{ *p = {value}; }}");
+    project.write("k.cu", source("77701"));
+    for _ in 0..2 {
+        project.run("link k.cu -o out.cubin").assert_status(0);
+    }
+    project.write("k.cu", format!("__device__ int f();{}", source("f()")));
+    project.write("out.ptx", made_up::ptx(["k".to_owned()], 1));
+    let watch = Watch::start(&project, "k.cu -o out.ptx");
+    watch.until_code("missing-definition");
+    project.write("k.cu", source("77702"));
+    watch.until_value(77702);
+    assert_has(
+        &String::from_utf8_lossy(&project.read("out.ptx")),
+        &["77702"],
+    );
+}
+
+#[test]
 fn the_workbench_asks_before_it_replaces_a_set_that_is_not_open() {
     let project = project();
     let other = "version = 1\ninputs = [\"other.cu\"]\n";
