@@ -179,6 +179,31 @@ fn a_sweep_says_which_configurations_fit_and_which_spill() {
 }
 
 #[test]
+fn an_autotuner_that_wraps_a_kernel_is_swept_without_the_other_kernels() {
+    let project = project();
+    project.write(
+        "wrapped.py",
+        "import triton, triton.language as tl
+@triton.jit
+def base(x: tl.pointer_type(tl.float32), B: tl.constexpr):
+    tl.store(x + tl.arange(0, B), 1.0)
+tuned = triton.autotune([triton.Config({'B': 128}), triton.Config({'B': 1024})], key=[])(base)
+@triton.jit
+def bystander(x: tl.pointer_type(tl.float32)):
+    tl.store(x, 2.0)
+",
+    );
+    let listed = project.json("functions wrapped.py --trust", 0);
+    assert_eq!(names(&listed), ["base", "bystander"]);
+    assert_eq!(items(&listed, "diagnostics").len(), 0);
+    let swept = project
+        .run("sweep wrapped.py --trust --vary config=all")
+        .assert_status(0);
+    assert_has(&swept.stdout, &["B=128", "B=1024"]);
+    assert!(!swept.stdout.contains("bystander"), "{}", swept.stdout);
+}
+
+#[test]
 fn a_recording_gives_the_signatures_and_keeps_the_sources() {
     let project = project();
     project.write("run.py", r#"
