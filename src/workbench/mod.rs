@@ -205,7 +205,8 @@ impl Workbench {
         match (self.first_kernel.take(), self.files.list()) {
             (Some(kernel), [cubin]) if is_browsing => {
                 let node = InputNode::new(cubin.id, FilePart::Entry(0));
-                self.go_to(FinderTarget::Function(node, kernel.into(), ViewerTab::Sass));
+                let subject = ViewerSubject::Function(node, kernel.into());
+                self.viewer.go_to(subject, ViewerTab::Sass);
             }
             _ if is_browsing => self.show_selected_input(),
             (Some(kernel), _) => self.functions.choose(kernel),
