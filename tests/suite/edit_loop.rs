@@ -180,6 +180,9 @@ fn a_save_that_makes_a_kernel_spill_is_marked() {
     terminal.wait_for("· 0 B spill ");
     project.write("tile.h", "#define TILE 100");
     terminal.wait_for("Δ NEW SPILL +");
+    // The spill comes before the stack that it grows, so a narrow list still has it.
+    project.write("tile.h", "#define TILE 120");
+    terminal.wait_for("Δ spill +");
 }
 
 #[test]

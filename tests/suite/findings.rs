@@ -214,6 +214,29 @@ fn a_minor_finding_is_counted_and_one_flag_away() {
 }
 
 #[test]
+fn a_loop_of_many_spills_is_named_even_beside_a_far_heavier_loop() {
+    let project = Project::new();
+    project.write(
+        "k.cu",
+        r#"#define LOOP(i) _Pragma("unroll 1") for (int i = 0; i < n; ++i)
+__global__ void __launch_bounds__(1024, 1) k(const float *a, float *c, int n) {
+  float sum[81] = {};
+  LOOP(k) {
+#pragma unroll
+    for (int i = 0; i < 81; ++i) sum[i] += a[(k + i / 9) * n + threadIdx.x] * a[k + i % 9 * n];
+  }
+#pragma unroll
+  for (int i = 0; i < 81; ++i) c[i * n + threadIdx.x] = sum[i];
+  float x = a[0];
+  LOOP(p) LOOP(q) LOOP(r) LOOP(s) LOOP(t) LOOP(u) x = x * x + 1;
+  c[threadIdx.x] = x;
+}"#,
+    );
+    let result = project.json("analyze k.cu --arch 90", 0);
+    assert_eq!(codes(&result), ["spill-in-loop"]);
+}
+
+#[test]
 fn the_toolkits_own_code_and_paths_that_never_run_get_no_finding() {
     let project = Project::new();
     project.write(

@@ -49,6 +49,16 @@ fn the_tree_is_filtered_and_only_what_is_chosen_is_compiled() {
 }
 
 #[test]
+fn a_narrow_top_line_has_the_comparison_with_the_build_only_if_there_is_one() {
+    let project = Project::sample();
+    project.with_flags("");
+    let mut terminal = Terminal::start(&project, "include/step.cuh --trust", (80, 24));
+    terminal.wait_for("✓ compiled");
+    project.nvidia("nvcc", &format!("{FLAGS} -c {SOURCE} -o kernels.o"));
+    terminal.wait_for("equals the built object");
+}
+
+#[test]
 fn a_header_finds_its_project_and_a_save_shows_its_change() {
     let project = Project::sample();
     project

@@ -521,6 +521,15 @@ fn the_workbench_asks_offers_a_signature_and_follows_an_imported_module() {
 }
 
 #[test]
+fn a_triton_file_has_a_table_of_architectures() {
+    let project = project();
+    let arguments = format!("with_triton.py --trust {SCALE}");
+    let mut terminal = Terminal::start(&project, &arguments, (160, 40));
+    terminal.wait_for(".reqntid 256").press("A");
+    terminal.wait_for("sm_80   ✓").wait_for("sm_120  ✓");
+}
+
+#[test]
 fn a_save_of_a_linked_source_reaches_a_numba_kernel() {
     let project = project();
     let mut terminal = Terminal::start(&project, "with_numba.py --trust", (140, 60));
