@@ -180,9 +180,23 @@ fn a_save_that_makes_a_kernel_spill_is_marked() {
     terminal.wait_for("· 0 B spill ");
     project.write("tile.h", "#define TILE 100");
     terminal.wait_for("Δ NEW SPILL +");
-    // The spill comes before the stack that it grows, so a narrow list still has it.
-    project.write("tile.h", "#define TILE 120");
-    terminal.wait_for("Δ spill +");
+}
+
+#[test]
+fn a_change_of_registers_comes_before_one_of_the_stack() {
+    let project = Project::new();
+    let kernel = r#"#define TILE 32
+        __global__ void pick(volatile float *p, int at) {
+            float held[TILE];
+            _Pragma("unroll") for (int i = 0; i < TILE; i++) held[i] = p[i];
+            _Pragma("unroll") for (int i = 0; i < TILE; i++) p[i] = held[TILE - 1 - i];
+            *p = held[at];
+        }"#;
+    project.write("k.cu", kernel);
+    let mut terminal = Terminal::start(&project, "k.cu", SIZE);
+    terminal.wait_for("· 0 B stack ");
+    project.edit("k.cu", "TILE 32", "TILE 64");
+    terminal.wait_for("· 256 B stack ").wait_for("Δ regs +");
 }
 
 #[test]

@@ -119,7 +119,7 @@ fn changes(old: &BuildOutput, new: &BuildOutput) -> HashMap<usize, Vec<TextSpan>
         let old = earlier.get(&*function.name);
         let mut change = old
             .map(|old| {
-                // A narrow list shows only the first, and the stack usually follows the spills.
+                // A narrow list shows only the first changes, so spills and registers lead.
                 let mut deltas = MetricDelta::between(&old.resources, &function.resources);
                 deltas.sort_by_key(|it| it.metric.min_width > MetricVisibility::Narrowest);
                 diff::deltas(&deltas, true)
