@@ -1,7 +1,6 @@
 //! Compiles the Numba or Triton kernels of a Python source.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use regex::Regex;
@@ -9,6 +8,7 @@ use regex::Regex;
 use super::{CompileGoal, CompiledSource};
 use crate::model::CancelToken;
 use crate::model::options::LINKER_OPTIONS;
+use crate::project::build::normalize_path;
 use crate::project::{self, CompileMode, UnappliedOption};
 use crate::store::{self, FileStamp};
 use crate::toolkit::linker::OutputKind;
@@ -73,10 +73,10 @@ impl CompiledSource {
 
         let name = self.file.path.file_name().unwrap_or_default().display();
         context.stage(format!("compiling {name} with Python"));
-        let (mut reply, mut log) =
-            python::run(&request, !sets_variables(&self.text), context.limits)?;
-        let texts = reply.iter().flat_map(|reply| &reply.texts);
-        if !sets_variables(&self.text) && texts.clone().any(|(_, text)| sets_variables(text)) {
+        let may_be_warm = !sets_variables(&self.text);
+        let (mut reply, mut log) = python::run(&request, may_be_warm, context.limits)?;
+        let mut texts = reply.iter().flat_map(|reply| &reply.texts);
+        if may_be_warm && texts.any(|(_, text)| sets_variables(text)) {
             (reply, log) = python::run(&request, false, context.limits)?;
         }
         let reply = reply.unwrap_or_else(|| reply_of_stack(&log, &request));
@@ -96,10 +96,10 @@ impl CompiledSource {
 
     fn python_request(&self, goal: CompileGoal, context: ToolContext) -> PythonRequest {
         let options = &self.command.options;
-        let path = absolute(&self.file.path);
+        let path = normalize_path(&self.file.path);
         let pinned = goal.header_overrides.iter();
         let mut texts: BTreeMap<_, _> = pinned
-            .map(|(at, text)| (absolute(at), text.clone()))
+            .map(|(at, text)| (normalize_path(at), text.clone()))
             .collect();
         texts.insert(path.clone(), self.text.clone());
         let mut instances = Vec::new();
@@ -118,17 +118,12 @@ impl CompiledSource {
         for limit in options.values("maxrregcount") {
             defines.insert("maxnreg".to_owned(), limit.clone());
         }
-        let arch = goal.arch.to_string();
         let seconds = context.limits.timeout.as_secs_f64() * IMPORT_SHARE;
         PythonRequest {
             path,
             texts,
             sm: goal.arch.sm,
-            suffix: arch
-                .rsplit(char::is_numeric)
-                .next()
-                .unwrap_or_default()
-                .to_owned(),
+            suffix: goal.arch.suffix.letter(),
             instances,
             recorded,
             is_alone: !goal.has_other_sources,
@@ -172,11 +167,7 @@ impl CompiledSource {
         (context.observer)(ToolProgress::Read(stamps));
 
         if let Some(module) = &reply.module {
-            let (package, name) = match module.kind {
-                PythonCode::Cubin => ("triton", "Triton"),
-                _ => ("numba_cuda", "numba-cuda"),
-            };
-            if let Some(package) = reply.packages.iter().find(|it| it.name == package) {
+            if let Some((name, package)) = reply.framework() {
                 self.compiler = format!("{name} {}", package.version);
             }
             if module.kind == PythonCode::Cubin {
@@ -185,7 +176,7 @@ impl CompiledSource {
             match (module.kind, goal.output) {
                 (PythonCode::Cubin, _) if goal.link_options.is_some() => {}
                 (PythonCode::Cubin, OutputKind::LtoIr) => {
-                    self.failure = Some(ToolError::failed(name, "it makes no LTO-IR"));
+                    self.failure = Some(ToolError::failed("Triton", "it makes no LTO-IR"));
                 }
                 (PythonCode::Cubin, OutputKind::Ptx) => {
                     self.output = module.ptx.clone().map(Vec::from)
@@ -249,10 +240,6 @@ fn sets_variables(text: &str) -> bool {
             .expect("the pattern is valid")
     });
     SETTER.is_match(text)
-}
-
-fn absolute(path: &Path) -> PathBuf {
-    project::build::normalize_path(&std::path::absolute(path).unwrap_or_default())
 }
 
 /// Makes the reply of an interpreter that has printed its stack and ended.

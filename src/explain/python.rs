@@ -67,8 +67,7 @@ pub(super) fn explain(compiled: &CompiledSource, reply: &PythonReply) -> Vec<Dia
                 instance.signature, compiled.arch
             );
             let mut warning = Diagnostic::warning(DiagnosticCode::MemoryLimitExceeded, message);
-            let mut kernels = reply.kernels.iter();
-            let kernel = kernels.find(|it| instance.signature.split('(').next() == Some(&it.name));
+            let kernel = reply.kernel(instance.kernel_name());
             warning.location = kernel.map(|kernel| location_of(compiled, kernel));
             all.push(warning.help("lower `num_stages` or the block sizes"));
         }
@@ -119,9 +118,8 @@ fn explain_failure(
             })
         }
         PythonFailureKind::Signature => {
-            let mut kernels = reply.kernels.iter();
             let error = Diagnostic::error(DiagnosticCode::Usage, first);
-            match kernels.find(|kernel| Some(&kernel.name) == failure.kernel.as_ref()) {
+            match failure.kernel.as_ref().and_then(|name| reply.kernel(name)) {
                 Some(kernel) => Diagnostic {
                     location: Some(location_of(compiled, kernel)),
                     ..error.help(format!("write it like --instantiate '{}'", kernel.sample))

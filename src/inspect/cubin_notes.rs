@@ -63,9 +63,10 @@ impl CubinNotes {
         if !cubin.with_extension("json").is_file() {
             return Self::default();
         }
-        let own = read_beside(cubin).and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        own.unwrap_or_else(|| {
-            let launch = TritonMetadata::beside(cubin).map(|metadata| KnownLaunch {
+        let bytes = read_beside(cubin).unwrap_or_default();
+        serde_json::from_slice(&bytes).unwrap_or_else(|_| {
+            let metadata = serde_json::from_slice::<TritonMetadata>(&bytes).ok();
+            let launch = metadata.map(|metadata| KnownLaunch {
                 kernel: metadata.name,
                 block: None,
                 shared: metadata.shared,

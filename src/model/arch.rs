@@ -30,6 +30,16 @@ pub enum Suffix {
     Specific,
 }
 
+impl Suffix {
+    pub(crate) fn letter(self) -> &'static str {
+        match self {
+            Self::None => "",
+            Self::Family => "f",
+            Self::Specific => "a",
+        }
+    }
+}
+
 impl Arch {
     pub(crate) const OLDEST_FOR_TILE_IR: Self = Self::plain(80);
 
@@ -159,12 +169,7 @@ impl Arch {
 
 impl fmt::Display for Arch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let suffix = match self.suffix {
-            Suffix::None => "",
-            Suffix::Family => "f",
-            Suffix::Specific => "a",
-        };
-        f.pad(&format!("sm_{}{suffix}", self.sm))
+        f.pad(&format!("sm_{}{}", self.sm, self.suffix.letter()))
     }
 }
 

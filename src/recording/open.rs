@@ -63,16 +63,14 @@ impl Recording {
             );
             return Err(invalid(why).help("update fatscope"));
         }
+        let is_inside = |path: &String| safe_relative_path(path).is_some();
         let stays_inside = |entry: &JobEntry| {
-            let mut paths = [&entry.set, &entry.output, &entry.log]
-                .into_iter()
-                .flatten();
-            paths.all(|path| safe_relative_path(path).is_some())
+            let paths = [&entry.set, &entry.output, &entry.log];
+            paths.into_iter().flatten().all(is_inside)
         };
         let warn = |message: String| {
             Diagnostic::warning(DiagnosticCode::IncompleteRecording, message).about(folder)
         };
-        let is_inside = |path: &String| safe_relative_path(path).is_some();
         let mut entries = Vec::new();
         let mut kernels = Vec::new();
         let mut notes = Vec::new();

@@ -140,14 +140,12 @@ impl RecordingWriter {
     }
 
     fn keep_python_sources(&mut self, job: &RecordedJob) -> SaveResult<()> {
+        if !self.is_on_this_machine {
+            return Ok(());
+        }
         let has_ptx = job.tool == RecordedTool::Ptxas || job.kind == JobKind::Load;
         let input = job.inputs.first().filter(|_| has_ptx).map(|it| &it.bytes);
-        for code in job
-            .output
-            .iter()
-            .chain(input)
-            .filter(|_| self.is_on_this_machine)
-        {
+        for code in job.output.iter().chain(input) {
             for (place, text) in python::sources_of(code) {
                 self.files
                     .write_once(self.files.folder.path.join(place), &text)?;

@@ -24,7 +24,7 @@ pub(crate) struct PythonRequest {
     /// The texts that replace files on disk.
     pub texts: BTreeMap<PathBuf, String>,
     pub sm: u32,
-    pub suffix: String,
+    pub suffix: &'static str,
     /// The signatures that the user has given, and those that a recording has.
     pub instances: Vec<String>,
     pub recorded: Vec<String>,
@@ -151,6 +151,31 @@ pub(crate) enum PythonFailureKind {
     Exit,
     Hang,
     Crash,
+}
+
+impl PythonReply {
+    pub fn kernel(&self, name: &str) -> Option<&PythonKernel> {
+        self.kernels.iter().find(|kernel| kernel.name == name)
+    }
+
+    /// Returns the name and the package of the framework that made the code. Without code, that is
+    /// one that the file has imported.
+    pub fn framework(&self) -> Option<(&'static str, &PythonPackage)> {
+        let package = |name: &str| self.packages.iter().find(|package| package.name == name);
+        let triton = package("triton").map(|package| ("Triton", package));
+        let numba = package("numba_cuda").map(|package| ("numba-cuda", package));
+        match self.module.as_ref().map(|module| module.kind) {
+            Some(PythonCode::Cubin) => triton,
+            Some(_) => numba,
+            None => triton.or(numba),
+        }
+    }
+}
+
+impl PythonInstance {
+    pub fn kernel_name(&self) -> &str {
+        self.signature.split('(').next().unwrap_or_default()
+    }
 }
 
 /// Returns the active environment's interpreter, or else the one on `PATH`.

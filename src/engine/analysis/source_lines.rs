@@ -30,14 +30,16 @@ pub(super) fn code_with_source_lines(
 /// or if that gives other code.
 pub(crate) fn replay_with_lines(entry: EntryRef, context: ToolContext) -> Option<CodeFile> {
     let path = entry.member.notes.replay_set.as_ref()?;
-    let has_lines = DeviceCode::of_entry(entry).read_cubin(|it| Ok(!it.source_files().is_empty()));
-    let mut set = set_file::load(path)
-        .ok()
-        .filter(|_| has_lines.is_ok_and(|it| !it))?;
+    let code = DeviceCode::of_entry(entry);
+    let files = code.read_cubin(|cubin| Ok(cubin.source_files())).ok()?;
+    if !files.is_empty() {
+        return None;
+    }
+    let mut set = set_file::load(path).ok()?;
     set.options.add_lineinfo();
     let output = engine::build(&BuildRequest::link(set), Default::default(), context).ok()?;
     let replayed = output.product?;
-    if !DeviceCode::of_result(&replayed).has_same_code(&DeviceCode::of_entry(entry)) {
+    if !DeviceCode::of_result(&replayed).has_same_code(&code) {
         return None;
     }
     let mut file = inspect::open_bytes(&entry.file.path, Arc::clone(&replayed.cubin)).ok()?;

@@ -153,9 +153,12 @@ fn with_kernels_built_apart(
     let apart: Vec<String> = apart.cloned().collect();
     let mut outputs = vec![first];
     for signature in apart {
-        let mut built = outputs.iter().flat_map(BuildOutput::python_instances);
-        if built.all(|instance| instance.signature != signature) {
-            drop(built);
+        let is_built = |output: &BuildOutput| {
+            output
+                .python_instances()
+                .any(|it| it.signature == signature)
+        };
+        if !outputs.iter().any(is_built) {
             let mut request = outputs[0].request.clone();
             let instances = [request.set.options.values("instantiate"), &[signature]].concat();
             request.set.options.set("instantiate", instances);

@@ -264,13 +264,14 @@ impl BuildOutput {
 
     /// Finds the definition of a function in the sources and headers, by its name.
     pub fn definition_of(&self, symbol: &str) -> Option<DiagnosticLocation> {
-        let identifier = name::identifier(symbol);
         for (compiled, reply) in self.python_replies() {
             let mut instances = reply.module.iter().flat_map(|module| &module.instances);
             let instance = instances.find(|instance| instance.symbol == symbol);
-            let name = instance.and_then(|it| it.signature.split('(').next());
-            let mut kernels = reply.kernels.iter();
-            if let Some(kernel) = kernels.find(|it| it.name == name.unwrap_or(&identifier)) {
+            let kernel = match instance {
+                Some(instance) => reply.kernel(instance.kernel_name()),
+                None => reply.kernel(&name::identifier(symbol)),
+            };
+            if let Some(kernel) = kernel {
                 return Some(explain::location_of_python_kernel(compiled, kernel));
             }
         }

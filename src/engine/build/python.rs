@@ -51,7 +51,15 @@ pub(super) fn compile(
         return Ok(None);
     }
 
-    let (name, version) = framework_of(&reply);
+    let (name, version) = match reply.framework() {
+        Some((name, package)) => (name, package.version.parse().ok()),
+        None => (
+            "Python",
+            reply
+                .version
+                .map(|(major, minor)| Version::new(major, minor)),
+        ),
+    };
     library.version = version.unwrap_or(ToolRelease::UNKNOWN_VERSION);
     let mut diagnostics = explain::explain_compilation(&compiled, &SystemLookup(context));
     diagnostics.sort_by_key(|diagnostic| diagnostic.severity);
@@ -66,33 +74,6 @@ pub(super) fn compile(
     output.diagnostics = diagnostics;
     output.elapsed = started.elapsed();
     Ok(Some(output))
-}
-
-fn framework_of(reply: &PythonReply) -> (&'static str, Option<Version>) {
-    let is_numba = reply
-        .module
-        .as_ref()
-        .is_some_and(|it| it.kind != PythonCode::Cubin);
-    for (package, name) in [("triton", "Triton"), ("numba_cuda", "numba-cuda")] {
-        if let Some(found) = reply.packages.iter().find(|it| it.name == package)
-            && !(is_numba && package == "triton")
-        {
-            let mut numbers = found.version.split('.').map(|it| it.parse().unwrap_or(0));
-            return (
-                name,
-                numbers
-                    .next()
-                    .zip(numbers.next())
-                    .map(|(a, b)| Version::new(a, b)),
-            );
-        }
-    }
-    (
-        "Python",
-        reply
-            .version
-            .map(|(major, minor)| Version::new(major, minor)),
-    )
 }
 
 fn product_of(output: &BuildOutput) -> Result<LinkedCode, String> {
